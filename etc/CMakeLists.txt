@@ -1,0 +1,7 @@
+# The drop-in names the plugin by its full path, which is known only at `cmake --install --prefix`.
+install(CODE "
+  set(plugin \"${PLUGIN_DIR}/debugger_stop.so\")
+  set(settings \"${CMAKE_INSTALL_SYSCONFDIR}\")
+  set(drop_in_template \"${CMAKE_CURRENT_SOURCE_DIR}/debugger-stop.conf.in\")
+  set(scratch \"${CMAKE_CURRENT_BINARY_DIR}\")")
+install(SCRIPT InstallDropIn.cmake)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace debugger_stop {
+
+/// `payload` behind its length, as four bytes, most significant first.
+std::string frame(std::string_view payload);
+
+/// Cuts a stream of bytes back into payloads.
+class FrameReader {
+public:
+    static constexpr std::size_t max_payload = std::size_t{64} << 20;
+
+    void feed(std::string_view bytes) { buffer_.append(bytes); }
+    /// The next complete payload. Throws as soon as a length above max_payload is seen.
+    std::optional<std::string> next();
+
+private:
+    std::string buffer_;
+    std::size_t taken_ = 0;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "debugger_stop/fd.hpp"
+#include "debugger_stop/rank.hpp"
+
+namespace debugger_stop {
+
+/// A set of signals, as /proc and ptrace give it.
+struct SignalMask {
+    std::uint64_t bits = 0;
+    bool has(int signal) const { return (bits >> (signal - 1) & 1) != 0; }
+};
+
+/// What /proc/PID/status says about a process or thread.
+struct ProcessStatus {
+    char state = '?';  ///< 'R', 'S', 'D', 'T' (group-stop), 't' (ptrace-stop) or 'Z'
+    pid_t process = 0;
+    pid_t parent = 0;
+    pid_t tracer = 0;
+    unsigned threads = 0;
+    SignalMask pending;
+    SignalMask blocked;
+    SignalMask ignored;
+    SignalMask caught;
+
+    static std::optional<ProcessStatus> read(pid_t pid);
+    RankState rank_state() const;
+};
+
+/// A process, held by a pidfd, so that a reused pid is never mistaken for it.
+class Process {
+public:
+    /// A process that has already gone is not an error: it is one that has exited.
+    explicit Process(pid_t pid);
+
+    pid_t pid() const { return pid_; }
+    /// Becomes readable when the process exits. Negative if it had gone from the start.
+    int pidfd() const { return pidfd_.get(); }
+
+    bool has_exited() const;
+    bool signal(int signal) const;
+    /// Nothing if the process has gone, or /proc hides it.
+    std::optional<ProcessStatus> status() const;
+    RankState state() const;
+    /// The absolute path of its program. Empty if it is setuid or execute-only, or has gone.
+    std::string executable() const;
+
+    /// Waits for a SIGSTOP that is already pending to take effect. Gives up on a process that is stuck in
+    /// the kernel, which can run no instruction of its own before it stops.
+    void await_stop() const;
+
+private:
+    pid_t pid_;
+    Fd pidfd_;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,93 @@
+// What a helper and the starter say to each other over TCP.
+//
+//   1. The helper sends its token and a Hello, and then a Heartbeat a second. It reads nothing while its
+//      privileged trace is live.
+//   2. When every helper has said hello, the starter answers each with its own token and a Plan.
+//   3. The helper carries the plan out, and sends a Report of all its ranks.
+//   4. When all have reported, the starter publishes the table and says Published. Heartbeats end.
+//   5. The helper reports changes, and obeys Continue.
+//   6. When its last task has ended, the helper says Finished and waits for the starter to hang up.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "debugger_stop/duration.hpp"
+#include "debugger_stop/rank_set.hpp"
+#include "debugger_stop/wire.hpp"
+
+namespace debugger_stop {
+
+/// Rises with every change to the messages. Hello alone must stay as it is, to carry the news.
+inline constexpr std::uint32_t starter_protocol_version = 1;
+
+inline constexpr Duration heartbeat_period = std::chrono::seconds(1);
+
+/// How long either side waits for the other at launch.
+inline constexpr Duration launch_patience = std::chrono::seconds(5);
+
+struct Hello {
+    std::uint32_t version = starter_protocol_version;
+    std::string node;
+    StepId step;              ///< The component's own, in a heterogeneous job.
+    std::vector<pid_t> pids;  ///< Of the tasks. Only srun knows their ranks.
+    WIRE_FIELDS(version, node, step, pids)
+};
+
+struct Heartbeat {
+    WIRE_FIELDS()
+};
+
+struct RankReport {
+    Rank rank = 0;
+    pid_t pid = 0;
+    RankState state = RankState::running;
+    std::string executable;  ///< Empty if it could not be read.
+    int fatal_signal = 0;
+    WIRE_FIELDS(rank, pid, state, executable, fatal_signal)
+};
+
+struct Report {
+    std::vector<RankReport> ranks;
+    WIRE_FIELDS(ranks)
+};
+
+/// Slurm sent SIGCONT to this part of the step.
+struct StepContinued {
+    WIRE_FIELDS()
+};
+
+/// The timeout has passed with ranks still stopped, and the helper continues them.
+struct TimedOut {
+    WIRE_FIELDS()
+};
+
+struct Finished {
+    WIRE_FIELDS()
+};
+
+using HelperMessage = std::variant<Hello, Heartbeat, Report, StepContinued, TimedOut, Finished>;
+
+struct Plan {
+    std::string token;
+    std::vector<Rank> ranks;  ///< One for each pid of the Hello.
+    RankSet to_stop;
+    WIRE_FIELDS(token, ranks, to_stop)
+};
+
+struct Published {
+    std::optional<Duration> timeout;  ///< The helper keeps the time: a debugger may have srun stopped.
+    WIRE_FIELDS(timeout)
+};
+
+struct Continue {
+    WIRE_FIELDS()
+};
+
+using StarterMessage = std::variant<Plan, Published, Continue>;
+
+}  // namespace debugger_stop

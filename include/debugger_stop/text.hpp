@@ -1,0 +1,42 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "debugger_stop/rank.hpp"
+
+namespace debugger_stop {
+
+/// Makes text from a job safe for a terminal: control characters and broken UTF-8 become "\x1b" and the like.
+std::string printable(std::string_view text);
+
+/// printable(text) in quotes, cut short if it is long: for showing bad input in an error.
+std::string in_quotes(std::string_view text);
+
+/// "1 rank", "32 ranks"
+std::string counted(std::size_t count, std::string_view noun);
+
+/// "SIGSEGV"
+std::string signal_name(int signal);
+
+/// "12.0"
+std::string to_string(StepId id);
+
+std::string_view trim(std::string_view text);
+
+/// The non-empty pieces of `text` between any of the `separators`.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+/// The number that is the whole of `text`, if it is one and fits.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text, int base = 10) {
+    Number number{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+    if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+    return number;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,18 @@
+choose_ptrace_form(PTRACE_FORM)
+
+add_library(common STATIC
+  duration.cpp
+  event_loop.cpp
+  file.cpp
+  frames.cpp
+  process.cpp
+  process_table.cpp
+  rank_set.cpp
+  slurm.cpp
+  starter_protocol.cpp
+  text.cpp
+  wire.cpp)
+target_compile_definitions(common PUBLIC ${PTRACE_FORM})
+target_include_directories(common SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+# Not libslurm: srun brings its own copy, and the helper needs none.
+target_link_libraries(common PUBLIC project_headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

@@ -1,0 +1,33 @@
+#include "debugger_stop/frames.hpp"
+
+#include <arpa/inet.h>
+
+#include <cstring>
+#include <utility>
+
+#include "debugger_stop/error.hpp"
+
+namespace debugger_stop {
+
+std::string frame(std::string_view payload) {
+    const std::uint32_t length = htonl(static_cast<std::uint32_t>(payload.size()));
+    return std::string(reinterpret_cast<const char*>(&length), sizeof length).append(payload);
+}
+
+std::optional<std::string> FrameReader::next() {
+    const std::string_view rest = std::string_view(buffer_).substr(taken_);
+    std::uint32_t length = 0;
+    if (rest.size() >= sizeof length) {
+        std::memcpy(&length, rest.data(), sizeof length);
+        length = ntohl(length);
+        if (length > max_payload) throw Error("a message of {} bytes is over the limit of {}", length, max_payload);
+        if (rest.size() >= sizeof length + length) {
+            taken_ += sizeof length + length;
+            return std::string(rest.substr(sizeof length, length));
+        }
+    }
+    if (std::exchange(taken_, 0) > 0) std::string(rest).swap(buffer_);
+    return std::nullopt;
+}
+
+}  // namespace debugger_stop

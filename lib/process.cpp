@@ -1,0 +1,89 @@
+#include "debugger_stop/process.hpp"
+
+#include <poll.h>
+
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/pidfd.hpp"
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+
+std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
+    const auto contents = read_file(fmt::format("/proc/{}/status", pid));
+    if (!contents) return std::nullopt;
+
+    // Fields are asked for in the file's order. The kernel escapes newlines in the name on the first line.
+    std::string_view rest = *contents;
+    const auto field = [&](std::string_view label) {
+        rest.remove_prefix(std::min(rest.find(label), rest.size()));
+        rest.remove_prefix(std::min(label.size(), rest.size()));
+        return rest.substr(0, rest.find('\n'));
+    };
+    const auto number = [&](std::string_view label) { return parse_number<int>(field(label)).value_or(0); };
+    const auto mask = [&](std::string_view label) {
+        return parse_number<std::uint64_t>(field(label), 16).value_or(0);
+    };
+
+    const std::string_view state = field("\nState:\t");
+    if (state.empty()) return std::nullopt;
+    ProcessStatus status;
+    status.state = state[0];
+    status.process = number("\nTgid:\t");
+    status.parent = number("\nPPid:\t");
+    status.tracer = number("\nTracerPid:\t");
+    status.threads = number("\nThreads:\t");
+    status.pending.bits = mask("\nSigPnd:\t");
+    status.pending.bits |= mask("\nShdPnd:\t");
+    status.blocked.bits = mask("\nSigBlk:\t");
+    status.ignored.bits = mask("\nSigIgn:\t");
+    status.caught.bits = mask("\nSigCgt:\t");
+    return status;
+}
+
+RankState ProcessStatus::rank_state() const {
+    // A main thread that called pthread_exit is a zombie while the other threads run on.
+    if ((state == 'Z' || state == 'X') && threads <= 1) return RankState::exited;
+    if (tracer != 0 || state == 't') return RankState::traced;
+    return state == 'T' || pending.has(SIGSTOP) ? RankState::stopped : RankState::running;
+}
+
+Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
+    if (!pidfd_ && errno != ESRCH) check(-1, "cannot open process {}", pid);
+}
+
+bool Process::has_exited() const {
+    pollfd exit{pidfd_.get(), POLLIN, 0};
+    return !pidfd_ || poll(&exit, 1, 0) > 0;
+}
+
+bool Process::signal(int signal) const { return signal_pidfd(pidfd_.get(), signal); }
+
+std::optional<ProcessStatus> Process::status() const {
+    const auto status = ProcessStatus::read(pid_);
+    return has_exited() ? std::nullopt : status;  // Checked afterwards, in case the pid was reused.
+}
+
+RankState Process::state() const {
+    if (const auto known = status()) return known->rank_state();
+    return has_exited() ? RankState::exited : RankState::running;
+}
+
+std::string Process::executable() const {
+    return read_link(fmt::format("/proc/{}/exe", pid_)).value_or("");
+}
+
+void Process::await_stop() const {
+    using namespace std::chrono_literals;
+    for (auto pause = 20us; pause < 1s; pause *= 2) {
+        const auto known = status();
+        if (!known || known->state == 'T' || known->state == 't' || !known->pending.has(SIGSTOP)) return;
+        std::this_thread::sleep_for(pause);
+    }
+}
+
+}  // namespace debugger_stop

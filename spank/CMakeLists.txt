@@ -1,0 +1,19 @@
+# Builds a shared object that exports only what `exports` lists.
+function(add_srun_module target exports)
+  add_library(${target} MODULE ${ARGN})
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  set_target_properties(${target} PROPERTIES PREFIX "" LINK_DEPENDS ${exports})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  # Debuggers take MPIR's types from our debug information, so every build type needs it.
+  target_compile_options(${target} PRIVATE -g)
+  install(TARGETS ${target} LIBRARY DESTINATION ${PLUGIN_DIR})
+endfunction()
+
+# Every srun and slurmstepd of a site loads the plugin, so it links to libc alone.
+add_srun_module(debugger_stop exports.map dispatch.cpp helper_process.cpp local.cpp remote.cpp site.cpp)
+set_target_properties(debugger_stop PROPERTIES LINKER_LANGUAGE C CXX_VISIBILITY_PRESET default)
+target_compile_options(debugger_stop PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS)
+target_link_libraries(debugger_stop PRIVATE project_headers)
+define_relative_path(debugger_stop HELPER_PATH ${PLUGIN_DIR} ${HELPER_DIR}/debugger-stop-helper)
+
+add_subdirectory(starter)

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "spank/spank.hpp"
+
+namespace debugger_stop {
+
+enum class Option : std::size_t { stop, ranks, timeout, proctable };
+
+struct OptionSpec {
+    enum Argument { none, required, optional };  // As getopt numbers them.
+
+    const char* name;
+    const char* variable;
+    Argument argument;
+    const char* argument_name;
+    const char* help;
+    /// It only qualifies other options, so its variable alone leaves srun as it is.
+    bool is_qualifier = false;
+};
+
+/// In the order of Option.
+inline constexpr std::array option_specs{
+    OptionSpec{"debugger-stop", "SLURM_DEBUGGER_STOP", OptionSpec::none, nullptr,
+               "stop every rank at its first instruction, for a debugger to attach"},
+    OptionSpec{"debugger-ranks", "SLURM_DEBUGGER_RANKS", OptionSpec::required, "LIST",
+               "stop only these ranks, such as 0,3,8-15", true},
+    OptionSpec{"debugger-timeout", "SLURM_DEBUGGER_TIMEOUT", OptionSpec::required, "TIME",
+               "after TIME (90s, 10m, 2h), continue the ranks that no debugger has", true},
+    OptionSpec{"debugger-proctable", "SLURM_DEBUGGER_PROCTABLE", OptionSpec::required, "FILE",
+               "write each rank's node, pid and program to FILE as JSON"},
+};
+
+/// `callback` gets the option's index as its first argument.
+inline void register_options(spank_t spank, spank_opt_cb_f callback) {
+    int index = 0;
+    for (const OptionSpec& spec : option_specs) {
+        // Slurm copies the strings; its struct merely lacks const.
+        spank_option option{const_cast<char*>(spec.name), const_cast<char*>(spec.argument_name),
+                            const_cast<char*>(spec.help), spec.argument, index++, callback};
+        spank_option_register(spank, &option);
+    }
+}
+
+}  // namespace debugger_stop

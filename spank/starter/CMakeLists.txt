@@ -1,0 +1,15 @@
+add_library(starter_core OBJECT
+  barrier.cpp
+  listener.cpp
+  output_path.cpp
+  settings.cpp
+  srun.cpp
+  starter.cpp
+  modules/file.cpp
+  modules/mpir.cpp
+  modules/terminal.cpp)
+target_compile_options(starter_core PRIVATE -g)
+target_link_libraries(starter_core PUBLIC common)
+
+add_srun_module(debugger_stop_starter exports.map entry.cpp)
+target_link_libraries(debugger_stop_starter PRIVATE starter_core)

@@ -1,0 +1,101 @@
+#include "spank/starter/barrier.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "debugger_stop/error.hpp"
+#include <utility>
+
+namespace debugger_stop {
+namespace {
+
+constexpr auto patience_in_beats = static_cast<unsigned>(launch_patience / heartbeat_period);
+
+}  // namespace
+
+Barrier::Barrier(ProcessTable& table, std::size_t rank_count, std::vector<std::string> nodes)
+    : table_(table), rank_count_(rank_count), nodes_(std::move(nodes)) {}
+
+Barrier::HelperId Barrier::admit(Hello hello) {
+    if (hello.version != starter_protocol_version) {
+        throw Error("{} has another release of debugger-stop (protocol {}, and {} here); install the same on all hosts",
+                    hello.node, hello.version, starter_protocol_version);
+    }
+    if (hello.pids.empty() || hello.pids.size() > rank_count_ - tasks_present_) {
+        throw Error("the helper on {} has tasks that the step lacks", hello.node);
+    }
+    tasks_present_ += hello.pids.size();
+    beats_without_arrival_ = 0;
+    helpers_.push_back({std::move(hello)});
+    return helpers_.size() - 1;
+}
+
+void Barrier::assign_ranks(std::span<const MPIR_PROCDESC> srun_table,
+                           const std::function<std::string(const std::string&)>& address_of) {
+    std::unordered_map<std::string_view, std::vector<std::pair<pid_t, Rank>>> tasks_by_host;
+    for (Rank rank = 0; rank < srun_table.size(); ++rank) {
+        const MPIR_PROCDESC& task = srun_table[rank];
+        if (task.host_name != nullptr) tasks_by_host[task.host_name].emplace_back(task.pid, rank);
+    }
+    for (auto& [host, tasks] : tasks_by_host) std::ranges::sort(tasks);
+
+    std::vector<ProcessTable::Entry> entries(rank_count_);
+    for (Helper& helper : helpers_) {
+        const std::string* node = table_.intern(helper.hello.node);
+        const auto host = tasks_by_host.find(tasks_by_host.contains(*node) ? *node : address_of(*node));
+        if (host == tasks_by_host.end()) throw Error("srun has no tasks on {}", *node);
+        for (const pid_t pid : std::exchange(helper.hello.pids, {})) {
+            const auto task = std::ranges::lower_bound(host->second, std::pair(pid, Rank{0}));
+            if (task == host->second.end() || task->first != pid || entries.at(task->second).node != nullptr) {
+                throw Error("srun has no task with pid {} on {}", pid, *node);
+            }
+            const char* as_typed = srun_table[task->second].executable_name;
+            entries[task->second] = {node, table_.intern(as_typed != nullptr ? as_typed : ""), pid};
+            helper.ranks.push_back(task->second);
+        }
+    }
+    table_.entries = std::move(entries);
+}
+
+void Barrier::record(HelperId id, const Report& report) {
+    Helper& helper = helpers_.at(id);
+    const std::string* node = table_.intern(helper.hello.node);
+    if (!helper.has_reported && (helper.ranks.empty() || report.ranks.size() != helper.ranks.size())) {
+        throw Error("the helper on {} did not report the ranks that it was given", *node);
+    }
+    for (const RankReport& news : report.ranks) {
+        if (news.rank >= table_.entries.size() || table_.entries[news.rank].node != node) {
+            throw Error("the helper on {} reported rank {}, which is not there", *node, news.rank);
+        }
+        ProcessTable::Entry& entry = table_.entries[news.rank];
+        entry.pid = news.pid;
+        entry.state = news.state;
+        if (!news.executable.empty()) entry.executable = table_.intern(news.executable);
+    }
+    if (!std::exchange(helper.has_reported, true)) ++reported_;
+}
+
+void Barrier::beat(bool tasks_are_forked) {
+    if (tasks_are_forked) ++beats_without_arrival_;
+    for (Helper& helper : helpers_) ++helper.silent_beats;
+}
+
+Barrier::Stragglers Barrier::stragglers(bool step_has_ended) const {
+    Stragglers result;
+    std::multiset<std::string> absent(nodes_.begin(), nodes_.end());
+    for (const Helper& helper : helpers_) {
+        if (const auto node = absent.find(helper.hello.node); node != absent.end()) absent.erase(node);
+        if (helper.is_lost) {
+            result.lost.push_back(helper.hello.node);
+        } else if (helper.silent_beats > patience_in_beats) {
+            result.silent.push_back(helper.hello.node);
+        }
+    }
+    if (!all_are_present() && (step_has_ended || beats_without_arrival_ > patience_in_beats)) {
+        // Components of a heterogeneous job can share a node, and then the list does not tell which is short.
+        result.absent = absent.empty() ? nodes_ : std::vector(absent.begin(), absent.end());
+    }
+    return result;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,54 @@
+// The starter as the plugin sees it. No exception gets past this file into srun.
+
+#include <cstdlib>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/text.hpp"
+#include "spank/starter/srun.hpp"
+#include "spank/starter/starter.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Never destroyed: srun may call exit from any of its threads.
+Starter& starter() {
+    static auto* const instance = new Starter;
+    return *instance;
+}
+
+template <typename Action>
+bool succeeds(Action action) noexcept {
+    try {
+        action();
+        return true;
+    } catch (const std::exception& error) {
+        srun::complain(error.what());
+        return false;
+    }
+}
+
+bool configure(const Request& request) {
+    return succeeds([&] { starter().configure(Settings::parse(request)); });
+}
+
+bool launch(const Request& request, std::uint32_t step, bool tool_waits) {
+    return succeeds([&] { starter().launch(Settings::parse(request), srun::describe_launch(step, tool_waits)); });
+}
+
+/// srun is already inside exit, and would report success if the tasks ran to their end without being stopped.
+void turn_success_into_failure(int status, void* /*unused*/) {
+    if (status == EXIT_SUCCESS) _exit(EXIT_FAILURE);
+}
+
+void finish() {
+    succeeds([] {
+        starter().finish();
+        if (starter().has_failed()) on_exit(turn_success_into_failure, nullptr);
+    });
+}
+
+}  // namespace
+}  // namespace debugger_stop
+
+extern "C" [[gnu::visibility("default")]] const debugger_stop::StarterApi debugger_stop_starter{
+    debugger_stop::configure, debugger_stop::launch, debugger_stop::finish};

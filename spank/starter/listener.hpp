@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <optional>
+
+#include "debugger_stop/contact.hpp"
+#include "debugger_stop/event_loop.hpp"
+
+namespace debugger_stop {
+
+/// The starter's port. It passes on only connections that begin with the step's secret, and reads nothing
+/// else from anyone.
+class Listener {
+public:
+    using OnHelper = std::function<void(Fd)>;
+
+    /// Opens a port, within SrunPortRange if that is set, and draws the secrets.
+    explicit Listener(EventLoop& loop);
+
+    const Contact& contact() const { return contact_; }
+    std::uint16_t port() const { return port_; }
+
+    /// Throws from the event loop if srun runs out of descriptors.
+    void start(OnHelper on_helper);
+    void close();
+
+private:
+    struct Caller {
+        Fd socket;
+        std::string token;  ///< As much of it as has come.
+        std::optional<Watch> watch;
+    };
+    using Callers = std::list<Caller>;
+
+    void accept_callers();
+    /// Returns whether the caller is still undecided.
+    bool hear(Callers::iterator caller);
+
+    EventLoop& loop_;
+    Fd socket_;
+    std::uint16_t port_ = 0;
+    Contact contact_{};
+    std::optional<Watch> watch_;
+    Callers callers_;  // Oldest first.
+    OnHelper on_helper_;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "debugger_stop/event_loop.hpp"
+#include "debugger_stop/process_table.hpp"
+#include "spank/starter/settings.hpp"
+#include "spank/starter/srun.hpp"
+
+namespace debugger_stop {
+
+/// What the starter does for its modules.
+class StepControl {
+public:
+    virtual EventLoop& loop() = 0;
+
+    /// Continues the stopped ranks. One that a debugger has is continued when that lets go.
+    virtual void continue_ranks() = 0;
+
+    /// Whether some node has yet to tell srun that its tasks have ended. Only then are srun's table and its
+    /// MPIR_Breakpoint safe to use.
+    virtual bool step_lives() const = 0;
+
+protected:
+    ~StepControl() = default;
+};
+
+struct Abort {
+    std::string reason;
+    bool is_our_failure = false;  ///< As opposed to a rank's, which srun reports itself.
+};
+
+/// One way of publishing the process table. An exception from a module fails the step.
+/// The first two steps and the last run on srun's thread, the others on the starter's, never two at once.
+class Module {
+public:
+    virtual ~Module() = default;
+
+    /// Before any allocation. A heterogeneous step calls it again with each component's additional options.
+    virtual void init(const Settings& /*settings*/) {}
+    /// The step exists, and its tasks do not.
+    virtual void before_spawn(const Launch& /*launch*/) {}
+    /// Every chosen rank is stopped. The table outlives the module.
+    virtual void after_spawn(const ProcessTable& /*table*/) {}
+    /// Since then these ranks have stopped, or have become another process.
+    virtual void changed(const ProcessTable& /*table*/, const RankSet& /*ranks*/) {}
+    virtual void aborted(const Abort& /*abort*/) {}
+    /// srun is exiting, and has freed its table.
+    virtual void finalize() {}
+};
+
+std::unique_ptr<Module> make_mpir_module(StepControl& control);
+std::unique_ptr<Module> make_file_module();
+std::unique_ptr<Module> make_terminal_module();
+
+}  // namespace debugger_stop

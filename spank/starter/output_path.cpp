@@ -1,0 +1,39 @@
+#include "spank/starter/output_path.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+
+std::string expand_output_path(std::string_view pattern, StepId step) {
+    constexpr unsigned widest = 10;
+    if (pattern.empty()) throw Error("the file's name is empty");
+
+    std::string path;
+    if (const char* home = std::getenv("HOME"); home != nullptr && pattern.starts_with("~/")) {
+        path = home;
+        pattern.remove_prefix(1);
+    }
+    for (std::size_t percent = 0; (percent = pattern.find('%')) != std::string_view::npos;) {
+        path += pattern.substr(0, percent);
+        const std::size_t letter = std::min(pattern.find_first_not_of("0123456789", percent + 1), pattern.size());
+        const std::string_view digits = pattern.substr(percent + 1, letter - percent - 1);
+        const unsigned width = std::clamp(parse_number<unsigned>(digits).value_or(1), 1U, widest);
+        switch (letter < pattern.size() ? pattern[letter] : '\0') {
+            case 'j': path += fmt::format("{:0{}}", step.job, width); break;
+            case 's': path += fmt::format("{:0{}}", step.step, width); break;
+            case 'J': path += fmt::format("{:0{}}.{}", step.job, width, step.step); break;
+            case '%': path += '%'; break;
+            default:
+                throw Error("{} has no meaning here; use %j for the job, %s for the step or %% for a percent sign",
+                            in_quotes(pattern.substr(percent, letter - percent + 1)));
+        }
+        pattern.remove_prefix(letter + 1);
+    }
+    return path.append(pattern);
+}
+
+}  // namespace debugger_stop

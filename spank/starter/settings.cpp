@@ -1,0 +1,76 @@
+#include "spank/starter/settings.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/text.hpp"
+#include "spank/starter/output_path.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Runs `use` on an option's text, if it was given, and puts the option's name before any error.
+template <typename Use>
+void with_option(const Request& request, Option option, Use use) {
+    const OptionSpec& spec = option_specs.at(static_cast<std::size_t>(option));
+    const Request::Value& value = request.values.at(static_cast<std::size_t>(option));
+    try {
+        if (value.text != nullptr) use(value.text);
+    } catch (const Error& error) {
+        throw Error("{}: {}", value.from_variable ? spec.variable : fmt::format("--{}", spec.name), error.what());
+    }
+}
+
+/// The plugin has already dropped the words for "off".
+bool parse_switch(const char* text) {
+    const auto is_text = [&](const char* word) { return strcasecmp(text, word) == 0; };
+    if (std::ranges::any_of(std::array{"", "1", "yes", "on", "true"}, is_text)) return true;
+    throw Error("{} is neither 1 nor 0", in_quotes(text));
+}
+
+std::optional<Duration> site_timeout(const Request& request) try {
+    return request.site_timeout != nullptr ? parse_time_limit(request.site_timeout) : std::nullopt;
+} catch (const Error& error) {
+    throw Error("timeout= in plugstack.conf: {}", error.what());
+}
+
+void refuse_idle_qualifiers(const Request& request) {
+    for (const Option option : {Option::ranks, Option::timeout}) {
+        if (request.values.at(static_cast<std::size_t>(option)).from_variable) continue;
+        with_option(request, option, [](const char*) { throw Error("nothing is stopped; add --debugger-stop"); });
+    }
+}
+
+}  // namespace
+
+Settings Settings::parse(const Request& request) {
+    Settings settings;
+    bool has_timeout = false;
+    with_option(request, Option::stop, [&](const char* text) { settings.stop = parse_switch(text); });
+    with_option(request, Option::ranks, [&](const char* text) { settings.ranks = RankSet::parse(text); });
+    with_option(request, Option::timeout, [&](const char* text) {
+        settings.timeout = parse_time_limit(text);
+        has_timeout = true;
+    });
+    with_option(request, Option::proctable, [&](const char* text) {
+        expand_output_path(text, {});
+        settings.proctable = text;
+    });
+    if (!has_timeout) settings.timeout = site_timeout(request);
+    if (!settings.stop && !request.may_be_incomplete) refuse_idle_qualifiers(request);
+    return settings;
+}
+
+RankSet Settings::ranks_to_stop(std::size_t rank_count) const {
+    if (!stop) return {};
+    RankSet all = RankSet::first(rank_count);
+    if (!ranks) return all;
+    if (const RankSet beyond = ranks->without(all); !beyond.empty()) {
+        throw Error("--debugger-ranks: the step has no {}; it has {}", beyond.described(), all.described());
+    }
+    return *ranks;
+}
+
+}  // namespace debugger_stop

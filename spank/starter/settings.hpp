@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "debugger_stop/duration.hpp"
+#include "debugger_stop/rank_set.hpp"
+#include "spank/starter_api.hpp"
+
+namespace debugger_stop {
+
+/// The options, parsed and checked.
+struct Settings {
+    bool stop = false;
+    std::optional<RankSet> ranks;
+    std::optional<Duration> timeout;
+    std::optional<std::string> proctable;
+
+    /// Throws an error that names the option or variable at fault.
+    static Settings parse(const Request& request);
+
+    /// Throws if a chosen rank is beyond the step.
+    RankSet ranks_to_stop(std::size_t rank_count) const;
+};
+
+}  // namespace debugger_stop

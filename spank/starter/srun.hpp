@@ -1,0 +1,42 @@
+// What the starter reads from and does to the srun that it lives in.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "debugger_stop/rank.hpp"
+#include "spank/mpir.hpp"
+
+namespace debugger_stop {
+
+struct Launch {
+    StepId step;
+    std::size_t rank_count = 0;
+    std::string nodes;        ///< As a folded list.
+    bool tool_waits = false;  ///< MPIR_being_debugged was set, and the plugin has cleared it for the launch.
+};
+
+namespace srun {
+
+/// Covers all components of a heterogeneous step. Valid in slurm_spank_local_user_init.
+Launch describe_launch(std::uint32_t step, bool tool_waits);
+
+/// Whether every node has forked its tasks. srun has then filled its table, and writes to it no more.
+bool has_launched();
+
+/// srun frees this without telling any hook. Use it only after has_launched(), and while the step lives.
+std::span<MPIR_PROCDESC> table();
+
+/// Ends the step, in all its components, as SIGTERM to srun does.
+void end_step();
+
+std::string host_name();
+
+/// A line on standard error, unless srun is --quiet.
+void say(std::string_view line);
+void complain(std::string_view line);
+
+}  // namespace srun
+}  // namespace debugger_stop

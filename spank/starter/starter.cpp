@@ -1,0 +1,233 @@
+#include "spank/starter/starter.hpp"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/overloaded.hpp"
+#include "debugger_stop/slurm.hpp"
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string explain(const Barrier::Stragglers& stragglers, std::uint16_t port) {
+    std::string causes;
+    const auto add = [&](const std::vector<std::string>& nodes, std::string_view cause) {
+        if (!nodes.empty()) causes += fmt::format("{}on {} {}", causes.empty() ? "" : "; ", slurm::fold_hosts(nodes), cause);
+    };
+    add(stragglers.absent, fmt::format("the plugin or its helper did not start, or cannot reach {} port {}",
+                                       srun::host_name(), port));
+    add(stragglers.lost, "the helper died");
+    add(stragglers.silent, "the helper has stopped answering");
+    return causes + " (slurmd's log there may say more)";
+}
+
+}  // namespace
+
+Starter::Starter() {
+    // The terminal comes last, so that whoever reads its announcement finds everything else in place.
+    modules_.push_back(make_mpir_module(*this));
+    modules_.push_back(make_file_module());
+    modules_.push_back(make_terminal_module());
+}
+
+void Starter::configure(const Settings& settings) {
+    for (const auto& module : modules_) module->init(settings);
+    // A SLURM_ variable that is set this early reaches every component, even with --export=NONE.
+    check(setenv(Contact::variable, listener_.contact().text(), 1), "setenv");
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // Under Yama, lets the owner's debugger attach to srun.
+}
+
+void Starter::launch(const Settings& settings, const Launch& launch) {
+    unsetenv(Contact::variable);  // srun has taken its copies.
+    settings_ = settings;
+    to_stop_ = settings.ranks_to_stop(launch.rank_count);
+    table_.step = launch.step;
+    table_.starter_host = srun::host_name();
+    table_.starter_pid = getpid();
+    barrier_.emplace(table_, launch.rank_count, slurm::expand_hosts(launch.nodes));
+    for (const auto& module : modules_) module->before_spawn(launch);
+
+    phase_ = Phase::launching;
+    listener_.start([this](Fd socket) { connect(std::move(socket)); });
+    beat_.every(heartbeat_period, [this] {
+        barrier_->beat(srun::has_launched());
+        check_stragglers(false);
+    });
+    thread_ = std::thread([this] { serve(); });
+}
+
+void Starter::finish() {
+    if (thread_.joinable() && thread_.get_id() != std::this_thread::get_id()) {
+        loop_.stop();
+        thread_.join();
+    }
+    links_.clear();
+    // If srun never launched the step, it has said why.
+    if (phase_ == Phase::launching && srun::has_launched()) check_stragglers(true);
+    for (const auto& module : modules_) module->finalize();
+}
+
+void Starter::serve() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);  // Signals are srun's business.
+    pthread_setname_np(pthread_self(), "debugger-stop");
+    while (true) {
+        try {
+            return loop_.run();
+        } catch (const std::exception& error) {
+            fail(error.what());
+        }
+    }
+}
+
+void Starter::connect(Fd socket) {
+    const auto link = links_.emplace(links_.end());
+    link->channel.emplace(
+        loop_, std::move(socket), [this, link](HelperMessage message) { receive(link, std::move(message)); },
+        [this, link](const std::string& problem) { disconnect(link, problem); });
+}
+
+void Starter::receive(Links::iterator link, HelperMessage message) {
+    if (link->helper.has_value() == std::holds_alternative<Hello>(message)) {
+        return disconnect(link, "its messages are out of order");
+    }
+    if (link->helper) barrier_->heard_from(*link->helper);
+    std::visit(Overloaded{
+                   [&](Hello& hello) {
+                       link->helper = barrier_->admit(std::move(hello));
+                       if (!barrier_->all_are_present()) return;
+                       listener_.close();
+                       send_plans();
+                   },
+                   [](const Heartbeat&) {},
+                   [&](const Report& report) { record(*link->helper, report); },
+                   // scancel reaches only one component of a heterogeneous step.
+                   [&](const StepContinued&) { continue_ranks(); },
+                   [&](const TimedOut&) {
+                       if (std::exchange(has_timed_out_, true) || !settings_.timeout) return;
+                       srun::say(fmt::format("timeout after {}: continuing the ranks that no debugger has",
+                                             format_duration(*settings_.timeout)));
+                   },
+                   [&](const Finished&) { links_.erase(link); },
+               },
+               message);
+}
+
+void Starter::disconnect(Links::iterator link, const std::string& problem) {
+    const auto helper = link->helper;
+    links_.erase(link);
+    if (!helper) return;
+    if (!problem.empty()) {
+        srun::complain(fmt::format("dropping the helper on {}: {}", barrier_->helpers()[*helper].hello.node, problem));
+    }
+    barrier_->lose(*helper);
+    newly_lost_.push_back(*helper);
+    // When a step is cancelled its helpers die with it, and srun exits before this fires.
+    if (phase_ == Phase::published && !after_loss_.is_set()) after_loss_.after(1s, [this] { rescue_orphans(); });
+}
+
+void Starter::broadcast(const StarterMessage& message) {
+    for (Link& link : links_) {
+        if (link.helper) link.channel->send(message);
+    }
+}
+
+bool Starter::step_lives() const {
+    return std::ranges::any_of(links_, [](const Link& link) { return link.helper && link.channel->peer_is_open(); });
+}
+
+void Starter::continue_ranks() {
+    if (phase_ == Phase::published && !std::exchange(has_continued_, true)) broadcast(Continue{});
+}
+
+void Starter::send_plans() {
+    if (phase_ != Phase::launching || !step_lives()) return;
+    // No hook tells when srun has filled its table. The last node's word to srun left with its Hello.
+    if (!srun::has_launched()) return launch_poll_.after(1ms, [this] { send_plans(); });
+
+    barrier_->assign_ranks(srun::table(), [](const std::string& node) { return slurm::node_address(node).value_or(node); });
+    for (Link& link : links_) {
+        if (!link.helper) continue;
+        Plan plan{std::string(view(listener_.contact().starter_token)), barrier_->helpers()[*link.helper].ranks};
+        for (const Rank rank : plan.ranks) {
+            if (to_stop_.contains(rank)) plan.to_stop.insert(rank);
+        }
+        link.channel->send(plan);
+    }
+}
+
+void Starter::record(Barrier::HelperId helper, const Report& report) {
+    barrier_->record(helper, report);
+    if (phase_ == Phase::launching && barrier_->all_have_reported()) publish();
+
+    const auto killed = std::ranges::find_if(report.ranks, [](const RankReport& news) { return news.fatal_signal != 0; });
+    if (phase_ == Phase::published && killed != report.ranks.end() && !std::exchange(rank_was_killed_, true)) {
+        const Abort abort{fmt::format("rank {} on {} was killed by {}", killed->rank, *table_.entries[killed->rank].node,
+                                      signal_name(killed->fatal_signal))};
+        for (const auto& module : modules_) module->aborted(abort);
+    }
+}
+
+void Starter::publish() {
+    beat_.cancel();
+    const RankSet exited = table_.ranks_in(RankState::exited);
+    // Such as when the program does not exist. Slurm's own message and exit status say it best.
+    if (!to_stop_.empty() && exited.size() == table_.entries.size()) return;
+    if (const RankSet missed = to_stop_.common(exited); !missed.empty()) {
+        throw Error("{} on {} ended before starting the program", missed.described(),
+                    slurm::fold_hosts(table_.nodes_of(missed)));
+    }
+
+    for (const auto& module : modules_) module->after_spawn(table_);
+    phase_ = Phase::published;
+    broadcast(Published{settings_.timeout});
+    if (!newly_lost_.empty()) rescue_orphans();
+}
+
+void Starter::check_stragglers(bool step_has_ended) {
+    const Barrier::Stragglers stragglers = barrier_->stragglers(step_has_ended);
+    if (!stragglers.any()) return;
+    if (!step_has_ended && slurm::is_suspended(table_.step.job)) {  // Then so are the helpers.
+        for (Barrier::HelperId id = 0; id < barrier_->helpers().size(); ++id) barrier_->heard_from(id);
+        return;
+    }
+    fail(explain(stragglers, listener_.port()));
+}
+
+/// Without its helper, nothing would ever continue a stopped rank. Slurm can, though only the whole step.
+void Starter::rescue_orphans() {
+    std::vector<std::string> nodes;
+    std::vector<StepId> components;
+    for (const Barrier::HelperId id : std::exchange(newly_lost_, {})) {
+        const Barrier::Helper& helper = barrier_->helpers()[id];
+        const auto may_be_stopped = [&](Rank rank) {
+            const RankState state = table_.entries[rank].state;
+            return state != RankState::running && state != RankState::exited;
+        };
+        if (std::ranges::none_of(helper.ranks, may_be_stopped)) continue;
+        nodes.push_back(helper.hello.node);
+        if (std::ranges::count(components, helper.hello.step) == 0) components.push_back(helper.hello.step);
+    }
+    const auto continued = std::ranges::count_if(components, [](StepId step) { return slurm::signal_step(step, SIGCONT); });
+    if (continued > 0) srun::complain(fmt::format("the helper on {} died; continuing the step", slurm::fold_hosts(nodes)));
+}
+
+void Starter::fail(const std::string& reason) {
+    if (std::exchange(phase_, Phase::failed) == Phase::failed) return;
+    beat_.cancel();
+    listener_.close();
+    const Abort abort{fmt::format("ending step {}: {}", to_string(table_.step), reason), true};
+    // In reverse, so that the user reads the reason even if a debugger then keeps srun stopped.
+    std::for_each(modules_.rbegin(), modules_.rend(), [&](const auto& module) { module->aborted(abort); });
+    srun::end_step();
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <list>
+#include <thread>
+
+#include "debugger_stop/channel.hpp"
+#include "spank/starter/barrier.hpp"
+#include "spank/starter/listener.hpp"
+#include "spank/starter/module.hpp"
+
+namespace debugger_stop {
+
+/// srun's side of starter_protocol.hpp: waits for every node, and then tells the modules.
+class Starter final : private StepControl {
+public:
+    Starter();
+
+    void configure(const Settings& settings);
+    /// Starts the thread on which everything private runs.
+    void launch(const Settings& settings, const Launch& launch);
+    void finish();
+    bool has_failed() const { return phase_ == Phase::failed; }
+
+private:
+    enum class Phase { configuring, launching, published, failed };
+
+    struct Link {
+        std::optional<Channel<HelperMessage, StarterMessage>> channel;
+        std::optional<Barrier::HelperId> helper;  ///< Known from its Hello on.
+    };
+    using Links = std::list<Link>;
+
+    EventLoop& loop() override { return loop_; }
+    void continue_ranks() override;
+    bool step_lives() const override;
+
+    void serve();
+    void connect(Fd socket);
+    void receive(Links::iterator link, HelperMessage message);
+    void disconnect(Links::iterator link, const std::string& problem);
+    void broadcast(const StarterMessage& message);
+
+    void send_plans();
+    void record(Barrier::HelperId helper, const Report& report);
+    void publish();
+    void check_stragglers(bool step_has_ended);
+    void rescue_orphans();
+    void fail(const std::string& reason);
+
+    EventLoop loop_;
+    Listener listener_{loop_};
+    Timer beat_{loop_};
+    Timer launch_poll_{loop_};
+    Timer after_loss_{loop_};
+    Links links_;
+
+    Phase phase_ = Phase::configuring;
+    Settings settings_;
+    RankSet to_stop_;
+    ProcessTable table_;
+    std::optional<Barrier> barrier_;
+    std::vector<Barrier::HelperId> newly_lost_;
+    bool has_continued_ = false;
+    bool has_timed_out_ = false;
+    bool rank_was_killed_ = false;
+
+    std::vector<std::unique_ptr<Module>> modules_;
+    std::thread thread_;
+};
+
+}  // namespace debugger_stop

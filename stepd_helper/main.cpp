@@ -1,0 +1,23 @@
+// debugger-stop-helper: slurmstepd starts one for each node of a step that asked for it.
+// The first stage, in privileged/, stops the tasks at exec. The second has only the user's rights.
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "debugger_stop/stepd_protocol.hpp"
+#include "stepd_helper/privileged/stage.hpp"
+#include "stepd_helper/session.hpp"
+
+int main() {
+    using namespace debugger_stop;
+    try {
+        Session(run_privileged_stage()).run();
+        return EXIT_SUCCESS;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "debugger-stop-helper: %s\n", error.what());
+        stepd::Verdict verdict;
+        std::snprintf(verdict.problem.data(), verdict.problem.size(), "%s", error.what());
+        stepd::send_all(stepd::helper_socket, &verdict);
+        return EXIT_FAILURE;
+    }
+}

@@ -1,0 +1,63 @@
+#include "stepd_helper/privileged/identity.hpp"
+
+#include <fcntl.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <memory>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/fd.hpp"
+#include "debugger_stop/file.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// The step's cgroup does not limit slurmstepd's children.
+constexpr rlim_t memory_limit = rlim_t{512} << 20;
+
+void set_capabilities(const char* text) {
+    const std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap_free)> wanted(cap_from_text(text), cap_free);
+    check(cap_set_proc(wanted.get()), "cannot set the capabilities to '{}'", text);
+}
+
+}  // namespace
+
+void shed_what_slurmstepd_passed_on() {
+    // Slurm sends the step's signals to the helper too. The kernel overrides SIG_IGN for a real fault.
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    for (int signal = 1; signal < NSIG; ++signal) {
+        const bool is_awaited = signal == SIGCHLD || signal == SIGCONT;
+        if (is_awaited) sigaddset(&awaited, signal);
+        std::signal(signal, is_awaited ? SIG_DFL : SIG_IGN);
+    }
+    check(sigprocmask(SIG_SETMASK, &awaited, nullptr), "sigprocmask");
+
+    const Fd oom_score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+    if (!write_all(oom_score.get(), "0")) check(-1, "cannot reset oom_score_adj");
+
+    rlimit memory{};
+    check(getrlimit(RLIMIT_DATA, &memory), "getrlimit");
+    memory.rlim_cur = memory.rlim_max = std::min(memory.rlim_max, memory_limit);
+    check(setrlimit(RLIMIT_DATA, &memory), "cannot limit memory");
+    raise_descriptor_limit();
+}
+
+void become_user_with_ptrace(uid_t uid, gid_t gid, std::span<const gid_t> groups) {
+    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot set no_new_privs");
+    for (cap_value_t capability = 0; capability < cap_max_bits(); ++capability) {
+        check(cap_drop_bound(capability), "cannot empty the capability bounding set");
+    }
+    // These two keep the permitted capabilities, and until those shrink the user cannot trace us.
+    check(cap_setgroups(gid, groups.size(), groups.data()), "cannot change to gid {}", gid);
+    check(cap_setuid(uid), "cannot change to uid {}", uid);
+    check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "cannot become non-dumpable");
+    set_capabilities("cap_sys_ptrace=ep");
+}
+
+void drop_all_capabilities() { set_capabilities("="); }
+
+}  // namespace debugger_stop

@@ -1,0 +1,91 @@
+// The helper's first stage:
+//
+//   1. As root, read slurmstepd's description of the step, and become its user, keeping CAP_SYS_PTRACE.
+//   2. Seize each task that slurmstepd names. They wait for slurmstepd, and some may still be root.
+//   3. Drop the capability, and let slurmstepd release the tasks.
+//   4. Say hello to the starter.
+//   5. Turn each task's exec into a plain stop.
+//
+// A trace that was made with the capability lets a setuid program keep its privileges. So until step 5 is over
+// we read nothing from the starter or from a task, and the only text of the user's that we use is a port.
+
+#include "stepd_helper/privileged/stage.hpp"
+
+#include <netdb.h>
+
+#include <memory>
+
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/frames.hpp"
+#include "debugger_stop/socket.hpp"
+#include "debugger_stop/starter_protocol.hpp"
+#include "debugger_stop/stepd_protocol.hpp"
+#include "debugger_stop/text.hpp"
+#include "stepd_helper/privileged/identity.hpp"
+#include "stepd_helper/privileged/stop_at_exec.hpp"
+
+namespace debugger_stop {
+namespace {
+
+template <typename T>
+void receive_from_stepd(T* values, std::size_t count = 1) {
+    if (!stepd::receive_all(stepd::helper_socket, values, count)) {
+        throw Error("no word from slurmstepd, which alone starts this program");
+    }
+}
+
+stepd::Setup become_the_steps_user() {
+    stepd::Setup setup;
+    receive_from_stepd(&setup);
+    if (setup.version != stepd::protocol_version) throw Error("the plugin and the helper are of different releases");
+    std::vector<gid_t> groups(setup.group_count);
+    receive_from_stepd(groups.data(), groups.size());
+    become_user_with_ptrace(setup.uid, setup.gid, groups);
+    return setup;
+}
+
+Fd connect_to_starter(const stepd::Setup& setup) {
+    const std::string port = std::to_string(parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0));
+    const char* host = setup.srun_address.data();
+    const addrinfo numeric{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (getaddrinfo(host, port.c_str(), &numeric, &found) != 0) throw Error("slurmd gave no address for srun");
+    const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
+
+    Fd starter(check(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+    tune_for_control(starter);
+    set_option(starter, SOL_SOCKET, SO_SNDTIMEO, timeval{launch_patience / std::chrono::seconds(1), 0});
+    const int result = connect(starter.get(), address->ai_addr, address->ai_addrlen);
+    if (result < 0 && errno == EINPROGRESS) errno = ETIMEDOUT;
+    check(result, "cannot reach srun at {} port {}", host, port);
+    return starter;
+}
+
+void send_to_starter(const Fd& starter, std::string_view bytes) {
+    if (!write_all(starter.get(), bytes)) check(-1, "lost srun before the tasks were stopped");
+}
+
+}  // namespace
+
+StoppedTasks run_privileged_stage() {
+    shed_what_slurmstepd_passed_on();
+    const stepd::Setup setup = become_the_steps_user();
+
+    StoppedTasks result{.step = setup.step, .starter_token = setup.contact.starter_token};
+    Hello hello{.node = setup.node.data(), .step = setup.step};
+    while (result.tasks.size() < setup.task_count) {
+        receive_from_stepd(&hello.pids.emplace_back());
+        seize_until_exec(result.tasks.emplace_back(hello.pids.back()));
+    }
+    drop_all_capabilities();
+    const stepd::Verdict success;
+    if (!stepd::send_all(stepd::helper_socket, &success)) throw Error("slurmstepd has gone");
+
+    result.starter = connect_to_starter(setup);
+    send_to_starter(result.starter, std::string(view(setup.contact.helper_token)) + frame(encode<HelperMessage>(hello)));
+    const std::string heartbeat = frame(encode<HelperMessage>(Heartbeat{}));
+    stop_all_at_exec(result.tasks, heartbeat_period, [&] { send_to_starter(result.starter, heartbeat); });
+    return result;
+}
+
+}  // namespace debugger_stop

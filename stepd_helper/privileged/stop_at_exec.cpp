@@ -1,0 +1,64 @@
+#include "stepd_helper/privileged/stop_at_exec.hpp"
+
+#include <csignal>
+#include <unordered_map>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/ptrace.hpp"
+#include "debugger_stop/wait_status.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Returns whether the trace is over. A request fails only for a task that was killed, whose end is still to come.
+bool advance(const Process& task, WaitStatus status) {
+    if (status.kind() == WaitStatus::Kind::ended) return true;
+    if (status.event() == PTRACE_EVENT_EXEC) {
+        if (!task.signal(SIGSTOP)) check(-1, "cannot stop task {}", task.pid());
+        return ptrace_detach(task.pid());
+    }
+    // Until then it must behave as if untraced: its signals arrive, and a stop lasts until SIGCONT.
+    if (status.kind() == WaitStatus::Kind::group_stop) {
+        _PTRACE(PTRACE_LISTEN, task.pid(), 0, 0);
+    } else {
+        ptrace_resume(task.pid(), status.signal_to_pass());
+    }
+    return false;
+}
+
+void await_child_signal(Duration patience) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    const timespec limit{patience.count() / 1000, patience.count() % 1000 * 1'000'000};
+    sigtimedwait(&child, nullptr, &limit);
+}
+
+}  // namespace
+
+void seize_until_exec(const Process& task) {
+    check(_PTRACE(PTRACE_SEIZE, task.pid(), 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL),
+          "cannot trace task {} (is kernel.yama.ptrace_scope 3, or does something else trace it?)", task.pid());
+}
+
+void stop_all_at_exec(std::span<const Process> tasks, Duration period, const std::function<void()>& tick) {
+    std::unordered_map<pid_t, const Process*> traced;
+    for (const Process& task : tasks) traced[task.pid()] = &task;
+
+    auto last_tick = std::chrono::steady_clock::now();
+    while (!traced.empty()) {
+        int status = 0;
+        const pid_t pid = check(waitpid(-1, &status, __WALL | WNOHANG), "waitpid");
+        if (pid == 0) {
+            await_child_signal(period);
+        } else if (advance(*traced.at(pid), WaitStatus(status))) {
+            traced.erase(pid);
+        }
+        if (const auto now = std::chrono::steady_clock::now(); now - last_tick >= period) {
+            last_tick = now;
+            tick();
+        }
+    }
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "debugger_stop/duration.hpp"
+#include "debugger_stop/process.hpp"
+
+namespace debugger_stop {
+
+/// Traces a task without disturbing it. If we die before its exec, so does the task: it never runs unstopped.
+void seize_until_exec(const Process& task);
+
+/// Waits until each seized task has executed a program or has ended. Leaves it untraced, with a SIGSTOP that
+/// takes effect before its first instruction. Calls `tick` once a `period` meanwhile. SIGCHLD must be blocked.
+void stop_all_at_exec(std::span<const Process> tasks, Duration period, const std::function<void()>& tick);
+
+}  // namespace debugger_stop

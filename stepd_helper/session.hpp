@@ -1,0 +1,38 @@
+#pragma once
+
+#include "debugger_stop/channel.hpp"
+#include "stepd_helper/node_ranks.hpp"
+#include "stepd_helper/privileged/stage.hpp"
+
+namespace debugger_stop {
+
+/// The helper's second stage: serves the starter until the node's last task has ended.
+class Session {
+public:
+    explicit Session(StoppedTasks stopped);
+    void run() { loop_.run(); }
+
+private:
+    void hear_starter(const StarterMessage& message);
+    void lose_starter(const std::string& problem);
+    void hear_stepd();
+    void hear_signal();
+
+    void time_out();
+    void continue_ranks();
+    void send(const HelperMessage& message);
+    void report();
+
+    EventLoop loop_;
+    NodeRanks ranks_;
+    Contact::Token starter_token_;
+    std::optional<Channel<StarterMessage, HelperMessage>> starter_;
+    std::optional<Watch> stepd_;  // Gone once the last task has ended.
+    Fd signals_;
+    Watch signal_watch_;
+    Timer heartbeat_{loop_};
+    Timer timeout_{loop_};
+    Timer debugger_poll_{loop_};
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+
+# Like install, but only tests/sandbox asks for this component.
+macro(install_in_sandbox)
+  install(${ARGN} COMPONENT sandbox EXCLUDE_FROM_ALL)
+endmacro()
+
+add_subdirectory(support)
+add_subdirectory(unit)
+add_subdirectory(programs)
+add_subdirectory(cluster)
+add_subdirectory(bench)
+install_in_sandbox(PROGRAMS sandbox/demo DESTINATION programs)

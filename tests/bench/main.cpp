@@ -1,0 +1,31 @@
+// Usage: bench [SECTION...], as root in the sandbox. Prints each figure beside its peer's from the same run.
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <span>
+
+#include <fmt/core.h>
+
+#include "tests/bench/measure.hpp"
+
+int main(int argc, char** argv) try {
+    using namespace debugger_stop::testing;
+    constexpr std::array sections{
+        std::pair(std::string_view("launch"), bench_launch),
+    };
+
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    const std::vector<std::string_view> chosen(argv + 1, argv + argc);
+    for (const std::string_view name : chosen) {
+        if (std::ranges::none_of(sections, [&](const auto& section) { return section.first == name; })) {
+            throw std::runtime_error(fmt::format("there is no section '{}'", name));
+        }
+    }
+    for (const auto& [name, bench] : sections) {
+        if (chosen.empty() || std::ranges::count(chosen, name) > 0) bench();
+    }
+} catch (const std::exception& error) {
+    std::fprintf(stderr, "bench: %s\n", error.what());
+    return 1;
+}

@@ -1,0 +1,31 @@
+# Each file is one suite, which ctest runs in a sandbox of its own.
+set(suites
+  Continuing continuing_test.cpp
+  Ending ending_test.cpp
+  Launching launching_test.cpp
+  Refusing refusing_test.cpp
+  Trust trust_test.cpp)
+
+add_executable(cluster-tests cluster.cpp)
+target_link_libraries(cluster-tests PRIVATE test_support GTest::gmock GTest::gtest_main)
+target_compile_options(cluster-tests PRIVATE -O0 -g1)
+target_precompile_headers(cluster-tests PRIVATE cluster.hpp)
+install_in_sandbox(TARGETS cluster-tests DESTINATION bin)
+
+function(add_suite suite)
+  add_test(NAME cluster.${suite} COMMAND ${PROJECT_SOURCE_DIR}/tests/sandbox/sandbox ${PROJECT_BINARY_DIR}
+                                         cluster-tests --gtest_filter=${suite}.*)
+  set_tests_properties(cluster.${suite} PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION "Running 0 tests")
+endfunction()
+
+while(suites)
+  list(POP_FRONT suites suite source)
+  target_sources(cluster-tests PRIVATE ${source})
+  add_suite(${suite})
+endwhile()
+
+# These mostly wait for Slurm's clocks, so they start first and run beside the others.
+add_suite(TimeLimit)
+set_tests_properties(cluster.TimeLimit PROPERTIES COST 1000)
+
+add_test(NAME sandbox COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/../sandbox/test-sandbox ${PROJECT_BINARY_DIR})

@@ -1,0 +1,130 @@
+#include "tests/cluster/cluster.hpp"
+
+#include <regex.h>
+
+#include <map>
+#include <thread>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
+
+namespace debugger_stop::testing {
+namespace {
+
+std::string next_table_file(const std::string& user) {
+    static int count = 0;
+    return fmt::format("/home/{}/table-{}.json", user, ++count);
+}
+
+std::string users_processes() { return run("ps -U user1,user2 -o pid=,stat=,args= | grep -v ' Z'", "root").out; }
+
+}  // namespace
+
+bool eventually(const std::function<bool()>& condition, Duration limit) {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
+    while (!condition()) {
+        if (std::chrono::steady_clock::now() > deadline) return false;
+        std::this_thread::sleep_for(30ms);
+    }
+    return true;
+}
+
+std::size_t count_of(std::string_view text, std::string_view part) {
+    std::size_t count = 0;
+    for (std::size_t at = 0; (at = text.find(part, at)) != std::string_view::npos; at += part.size()) ++count;
+    return count;
+}
+
+std::string captured(const std::string& text, const std::string& pattern) {
+    regex_t expression;
+    std::array<regmatch_t, 2> groups{};
+    if (regcomp(&expression, pattern.c_str(), REG_EXTENDED | REG_NEWLINE) != 0) throw Error("bad pattern {}", pattern);
+    const bool found = regexec(&expression, text.c_str(), groups.size(), groups.data(), 0) == 0;
+    regfree(&expression);
+    if (!found) throw Error("no match for {} in:\n{}", pattern, text);
+    return text.substr(groups[1].rm_so, groups[1].rm_eo - groups[1].rm_so);
+}
+
+std::string jq(const std::string& json, const std::string& program) {
+    Command filter({"jq", "--raw-output", "--compact-output", program});
+    filter.type(json);
+    const Outcome outcome = filter.finish();
+    if (outcome.status != 0) throw Error("{}in:\n{}", outcome.err, json);
+    return std::string(trim(outcome.out));
+}
+
+void write_file(const std::string& path, const std::string& text, const std::string& user) {
+    Command writer({"bash", "-c", R"(cat >"$0" && chmod +x "$0")", path}, user);
+    writer.type(text);
+    ASSERT_EQ(writer.finish().status, 0);
+}
+
+std::string Row::status(const std::string& field) const {
+    return on_node(node, fmt::format("sed -n 's/^{}:\\s*//p' /proc/{}/status", field, pid));
+}
+
+std::vector<Row> parse_table(const std::string& json) {
+    const std::string lines = jq(json, ".ranks[] | [.node, .pid, .executable, .state] | @tsv");
+    std::vector<Row> rows;
+    for (const std::string_view line : split(lines, "\n")) {
+        const auto cells = split(line, "\t");
+        rows.push_back({std::string(cells.at(0)), parse_number<pid_t>(cells.at(1)).value(), std::string(cells.at(2)),
+                        std::string(cells.at(3))});
+    }
+    return rows;
+}
+
+StoppedStep::StoppedStep(const std::string& arguments, const std::string& user, const std::string& launcher)
+    : owner(user),
+      table_file(next_table_file(user)),
+      srun(start(fmt::format("{} srun --debugger-stop --debugger-proctable={} {}", launcher, table_file, arguments), user)) {
+    banner = srun.await_err("continue:");
+    banner += srun.await_err("\n");
+    id = captured(banner, "of step ([0-9.]+) ");
+    table = parse_table(read_file(table_file).value());
+}
+
+std::string StoppedStep::stopped_ranks() const {
+    std::map<std::string, std::string> stopped_pids;
+    RankSet stopped;
+    for (Rank rank = 0; rank < table.size(); ++rank) {
+        const auto [pids, is_new] = stopped_pids.try_emplace(table[rank].node);
+        if (is_new) pids->second = " " + on_node(pids->first, "pgrep -d ' ' --runstates T || true") + " ";
+        if (pids->second.find(fmt::format(" {} ", table[rank].pid)) != std::string::npos) stopped.insert(rank);
+    }
+    return stopped.to_string();
+}
+
+Outcome StoppedStep::continue_to_end() {
+    output_of("scancel --signal=CONT " + id, owner);
+    return srun.finish();
+}
+
+Row helper_on(const std::string& node) {
+    const std::string pid = on_node(node, "pgrep --runstates R,S,T,D -f '^debugger-stop-helper'");
+    return {node, parse_number<pid_t>(pid).value()};
+}
+
+void Cluster::set_plugstack(const std::string& line) {
+    afterwards("login", "mv /etc/slurm/plugstack.saved /etc/slurm/plugstack.conf || true");
+    output_of(fmt::format("cd /etc/slurm; cp -n plugstack.conf plugstack.saved; echo '{}' >plugstack.conf", line), "root");
+}
+
+std::string Cluster::with_setting(const std::string& line) {
+    output_of(fmt::format("cd /etc/slurm; (cat slurm.conf; echo '{}') >altered.conf", line), "root");
+    return "SLURM_CONF=/etc/slurm/altered.conf ";
+}
+
+bool Cluster::empties() {
+    return eventually([] { return output_of("squeue --noheader", "root").empty() && users_processes().empty(); });
+}
+
+void Cluster::TearDown() {
+    for (const auto& [host, script] : undo_) host == "login" ? output_of(script, "root") : on_node(host, script);
+    run("scancel --partition=all", "root");
+    EXPECT_TRUE(empties()) << users_processes() << output_of("squeue", "root");
+    EXPECT_TRUE(eventually([] { return output_of("sinfo --noheader --format '%D %t'", "root") == "4 idle"; }))
+        << output_of("sinfo --list-reasons", "root");
+}
+
+}  // namespace debugger_stop::testing

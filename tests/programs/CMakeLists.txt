@@ -1,0 +1,24 @@
+# Things to debug. The sandbox has them, and their source, in /opt/sandbox/programs.
+pkg_check_modules(openmpi REQUIRED IMPORTED_TARGET ompi-c)
+pkg_check_modules(mpich REQUIRED IMPORTED_TARGET mpich)
+set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_COMPILE_OPTIONS "")  # Debian's leak its LTO flags.
+set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_LINK_OPTIONS "")
+
+function(add_program name source)
+  cmake_parse_arguments(program "" "" "FLAGS;LINK" ${ARGN})
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE -g -O0 ${program_FLAGS}
+                         -fdebug-prefix-map=${CMAKE_CURRENT_SOURCE_DIR}=/opt/sandbox/programs)
+  target_link_libraries(${name} PRIVATE ${program_LINK})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  install_in_sandbox(TARGETS ${name} DESTINATION programs)
+  install_in_sandbox(FILES ${source} DESTINATION programs)
+endfunction()
+
+add_program(hello hello.c)
+add_program(hello-static hello.c LINK -static)
+set_target_properties(hello-static PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+add_program(setuid-root hello.c)
+add_program(describe describe.c)
+add_program(ring ring.c LINK PkgConfig::openmpi)
+add_program(ring-mpich ring.c LINK PkgConfig::mpich)

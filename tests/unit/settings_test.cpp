@@ -1,0 +1,46 @@
+#include "spank/starter/settings.hpp"
+
+#include "spank/starter/output_path.hpp"
+#include "tests/unit/unit.hpp"
+
+namespace debugger_stop {
+namespace {
+
+Request request_of(std::initializer_list<std::pair<Option, Request::Value>> values) {
+    Request request;
+    for (const auto& [option, value] : values) request.values.at(static_cast<std::size_t>(option)) = value;
+    return request;
+}
+
+TEST(Settings, TheUsersTimeoutBeatsTheSites) {
+    Request request = request_of({{Option::stop, {""}}});
+    request.site_timeout = "1h";
+    EXPECT_EQ(Settings::parse(request).timeout, 1h);
+    request = request_of({{Option::stop, {""}}, {Option::timeout, {"0"}}});
+    request.site_timeout = "1h";
+    EXPECT_EQ(Settings::parse(request).timeout, std::nullopt);
+}
+
+TEST(Settings, AnErrorNamesWhereTheValueCameFrom) {
+    EXPECT_EQ(error_of([] { Settings::parse(request_of({{Option::stop, {"maybe", true}}})); }),
+              "SLURM_DEBUGGER_STOP: 'maybe' is neither 1 nor 0");
+    Request request = request_of({{Option::stop, {""}}});
+    request.site_timeout = "later";
+    EXPECT_THAT(error_of([&] { Settings::parse(request); }), HasSubstr("timeout= in plugstack.conf"));
+}
+
+TEST(Settings, AQualifierMayWaitForALaterComponent) {
+    Request request = request_of({{Option::ranks, {"1"}}});
+    EXPECT_THAT(error_of([&] { Settings::parse(request); }), HasSubstr("nothing is stopped"));
+    request.may_be_incomplete = true;
+    EXPECT_EQ(Settings::parse(request).ranks, RankSet::parse("1"));
+}
+
+TEST(OutputPath, ExpandsAsSrunsOutputDoes) {
+    EXPECT_EQ(expand_output_path("t-%j.%s-%J-%4j-100%%", {12, 3}), "t-12.3-12.3-0012-100%");
+    EXPECT_THAT(error_of([] { expand_output_path("t-%N", {}); }), HasSubstr("'%N' has no meaning"));
+    EXPECT_THAT(error_of([] { expand_output_path("t-%", {}); }), HasSubstr("'%' has no meaning"));
+}
+
+}  // namespace
+}  // namespace debugger_stop

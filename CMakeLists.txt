@@ -34,6 +34,11 @@ add_library(project_headers INTERFACE)
 target_include_directories(project_headers INTERFACE include ${PROJECT_SOURCE_DIR})
 target_include_directories(project_headers SYSTEM INTERFACE ${SLURM_INCLUDE_DIR})
 
+# For what starts while the user waits, often once a node: loading libstdc++ would double its start-up time.
+function(link_for_quick_start target)
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+endfunction()
+
 add_subdirectory(lib)
 add_subdirectory(spank)
 add_subdirectory(stepd_helper)

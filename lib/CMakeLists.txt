@@ -15,4 +15,4 @@ add_library(common STATIC
 target_compile_definitions(common PUBLIC ${PTRACE_FORM})
 target_include_directories(common SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 # Not libslurm: srun brings its own copy, and the helper needs none.
-target_link_libraries(common PUBLIC project_headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(common PUBLIC project_headers fmt::fmt-header-only nlohmann_json::nlohmann_json Threads::Threads)

@@ -94,7 +94,9 @@ Watch::~Watch() {
 }
 
 struct Stream::State : std::enable_shared_from_this<State> {
-    State(EventLoop& loop, Fd fd) : descriptor(loop.context(), fd.release()) { descriptor.non_blocking(true); }
+    State(EventLoop& loop, Fd fd) : descriptor(loop.context(), fd.release()) {
+        descriptor.non_blocking(true);
+    }
 
     // Waiting first and reading afterwards spares each of thousands of idle streams a buffer.
     void await_data() { descriptor.async_wait(Descriptor::wait_read, unless_gone(*this, &State::read)); }

@@ -20,7 +20,8 @@ std::optional<std::string> FrameReader::next() {
     if (rest.size() >= sizeof length) {
         std::memcpy(&length, rest.data(), sizeof length);
         length = ntohl(length);
-        if (length > max_payload) throw Error("a message of {} bytes is over the limit of {}", length, max_payload);
+        if (length > max_payload)
+            throw Error("a message of {} bytes is over the limit of {}", length, max_payload);
         if (rest.size() >= sizeof length + length) {
             taken_ += sizeof length + length;
             return std::string(rest.substr(sizeof length, length));

@@ -73,17 +73,18 @@ RankState Process::state() const {
     return has_exited() ? RankState::exited : RankState::running;
 }
 
-std::string Process::executable() const {
-    return read_link(fmt::format("/proc/{}/exe", pid_)).value_or("");
-}
+std::string Process::executable() const { return read_link(fmt::format("/proc/{}/exe", pid_)).value_or(""); }
 
-void Process::await_stop() const {
+std::optional<ProcessStatus> Process::await_stop() const {
     using namespace std::chrono_literals;
     for (auto pause = 20us; pause < 1s; pause *= 2) {
         const auto known = status();
-        if (!known || known->state == 'T' || known->state == 't' || !known->pending.has(SIGSTOP)) return;
+        if (!known || known->state == 'T' || known->state == 't') return known;
+        // The state is read before the signals, so it may have stopped between the two.
+        if (!known->pending.has(SIGSTOP)) break;
         std::this_thread::sleep_for(pause);
     }
+    return status();
 }
 
 }  // namespace debugger_stop

@@ -40,8 +40,9 @@ void write_json(const ProcessTable& table, const std::function<void(std::string_
         return place->second;
     };
 
-    std::string text = fmt::format(R"({{"version": 1, "step": "{}", "starter": {{"host": {}, "pid": {}}}, "ranks": [)",
-                                   to_string(table.step), json_string(table.starter_host), table.starter_pid);
+    std::string text =
+        fmt::format(R"({{"version": 1, "step": "{}", "starter": {{"host": {}, "pid": {}}}, "ranks": [)",
+                    to_string(table.step), json_string(table.starter_host), table.starter_pid);
     for (Rank rank = 0; rank < table.entries.size(); ++rank) {
         const auto& [node, executable, pid, state] = table.entries[rank];
         text += rank == 0 ? "\n " : ",\n ";

@@ -1,13 +1,12 @@
 // The plugin's entry points. Each only routes a callback to the file for its context.
 //
-// Slurm ignores the result of a callback when the plugin is `optional`, and may drain the node for one when it
-// is `required`. So failures end the step by other means, and every callback returns success.
-
-#include "spank/spank.hpp"
+// Slurm ignores the result of a callback when the plugin is `optional`, and may drain the node for one when
+// it is `required`. So failures end the step by other means, and every callback returns success.
 
 #include "spank/local.hpp"
 #include "spank/remote.hpp"
 #include "spank/site.hpp"
+#include "spank/spank.hpp"
 
 namespace local = debugger_stop::local;
 namespace remote = debugger_stop::remote;

@@ -53,7 +53,8 @@ void HelperProcess::start(const char* program, const stepd::Setup& setup, const 
     pid_t pid = 0;
     if (const int error = spawn(program, other_end.get(), pid)) return fail(program, std::strerror(error));
     pidfd_ = open_pidfd(pid);  // slurmstepd reaps no child before its tasks run, so the pid is still ours.
-    if (pidfd_ < 0 || !stepd::send_all(socket_, &setup) || !stepd::send_all(socket_, groups, setup.group_count)) {
+    if (pidfd_ < 0 || !stepd::send_all(socket_, &setup) ||
+        !stepd::send_all(socket_, groups, setup.group_count)) {
         fail("cannot set up the helper", std::strerror(errno));
     }
 }
@@ -66,12 +67,14 @@ void HelperProcess::hand_over(pid_t task) {
 }
 
 bool HelperProcess::await_seizure() {
-    if (!has_failed() && !receive_verdict(launch_patience_in_seconds)) fail("the helper", "it died or is stopped");
+    if (!has_failed() && !receive_verdict(launch_patience_in_seconds))
+        fail("the helper", "it died or is stopped");
     return !has_failed();
 }
 
 void HelperProcess::tell(const stepd::TaskExit& exit) {
-    if (!has_failed() && !stepd::send_all(socket_, &exit) && errno == EAGAIN) fail("the helper", "it is stopped");
+    if (!has_failed() && !stepd::send_all(socket_, &exit) && errno == EAGAIN)
+        fail("the helper", "it is stopped");
 }
 
 void HelperProcess::await_exit() {

@@ -29,7 +29,9 @@ const StarterApi* starter = nullptr;
     &MPIR_i_am_starter, &MPIR_acquired_pre_main, &MPIR_partial_attach_ok};
 
 /// glibc gives a library's constructors the program's arguments; SPANK has no other way to them.
-[[gnu::constructor]] void remember_command_line(int argc, char** argv) { command_line = std::span(argv, argc); }
+[[gnu::constructor]] void remember_command_line(int argc, char** argv) {
+    command_line = std::span(argv, argc);
+}
 
 bool is_heterogeneous() {
     return std::ranges::any_of(command_line, [](const char* word) { return std::strcmp(word, ":") == 0; });
@@ -98,7 +100,8 @@ void init(spank_t spank) {
 void init_post_opt(const Site& site) {
     if (!requested) return;
     if (site.unknown_argument != nullptr) {
-        slurm_error("debugger-stop: ignoring the unknown argument '%s' in plugstack.conf", site.unknown_argument);
+        slurm_error("debugger-stop: ignoring the unknown argument '%s' in plugstack.conf",
+                    site.unknown_argument);
     }
     if (starter == nullptr) starter = load_starter();
     request.site_timeout = site.timeout;
@@ -108,7 +111,8 @@ void init_post_opt(const Site& site) {
 void user_init(spank_t spank) {
     std::uint32_t step = 0;
     spank_get_item(spank, S_JOB_STEPID, &step);
-    // salloc's own shell is a step too, and inherits the variables that were meant for the steps typed into it.
+    // salloc's own shell is a step too, and inherits the variables that were meant for the steps typed into
+    // it.
     if (!requested || step == SLURM_INTERACTIVE_STEP) {
         if (tool_waits) MPIR_being_debugged = 1;
         return;

@@ -1,9 +1,8 @@
 // The plugin in srun: collects the options and, if there are any, loads the starter.
 #pragma once
 
-#include "spank/spank.hpp"
-
 #include "spank/site.hpp"
+#include "spank/spank.hpp"
 
 namespace debugger_stop::local {
 

@@ -38,8 +38,12 @@ inline void register_options(spank_t spank, spank_opt_cb_f callback) {
     int index = 0;
     for (const OptionSpec& spec : option_specs) {
         // Slurm copies the strings; its struct merely lacks const.
-        spank_option option{const_cast<char*>(spec.name), const_cast<char*>(spec.argument_name),
-                            const_cast<char*>(spec.help), spec.argument, index++, callback};
+        spank_option option{const_cast<char*>(spec.name),
+                            const_cast<char*>(spec.argument_name),
+                            const_cast<char*>(spec.help),
+                            spec.argument,
+                            index++,
+                            callback};
         spank_option_register(spank, &option);
     }
 }

@@ -48,7 +48,8 @@ void describe_step(spank_t spank) {
     spank_get_item(spank, S_JOB_STEPID, &setup.step.step);
     spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &setup.task_count);
     // The first is in slurmstepd's own environment, and slurmd sets the second over whatever the user sent.
-    if (const char* node = std::getenv("SLURMD_NODENAME")) std::strncpy(setup.node.data(), node, sizeof setup.node - 1);
+    if (const char* node = std::getenv("SLURMD_NODENAME"))
+        std::strncpy(setup.node.data(), node, sizeof setup.node - 1);
     spank_getenv(spank, "SLURM_SRUN_COMM_HOST", setup.srun_address.data(), sizeof setup.srun_address);
     spank_getenv(spank, Contact::variable, reinterpret_cast<char*>(&setup.contact), sizeof setup.contact);
     spank_unsetenv(spank, Contact::variable);
@@ -67,7 +68,8 @@ void init_post_opt(spank_t spank, const Site& site) {
     requested = true;
     slurm_info("debugger-stop: tracing %u tasks of step %u.%u for uid %u", setup.task_count, setup.step.job,
                setup.step.step, setup.uid);
-    if (site.unknown_argument != nullptr) slurm_info("debugger-stop: unknown argument '%s'", site.unknown_argument);
+    if (site.unknown_argument != nullptr)
+        slurm_info("debugger-stop: unknown argument '%s'", site.unknown_argument);
 
     // An srun that a rank starts must not inherit the options.
     for (const OptionSpec& spec : option_specs) spank_unsetenv(spank, spec.variable);

@@ -1,9 +1,8 @@
 // The plugin in slurmstepd: hands a step's tasks to the helper, if the step's srun asked for that.
 #pragma once
 
-#include "spank/spank.hpp"
-
 #include "spank/site.hpp"
+#include "spank/spank.hpp"
 
 namespace debugger_stop::remote {
 

@@ -3,4 +3,5 @@ target_link_libraries(helper_core PUBLIC common)
 
 add_executable(debugger-stop-helper main.cpp privileged/identity.cpp privileged/stage.cpp privileged/stop_at_exec.cpp)
 target_link_libraries(debugger-stop-helper PRIVATE helper_core PkgConfig::libcap)
+link_for_quick_start(debugger-stop-helper)
 install(TARGETS debugger-stop-helper RUNTIME DESTINATION ${HELPER_DIR})

@@ -20,8 +20,8 @@ public:
     void follow(const Plan& plan);
     bool has_plan() const { return has_plan_; }
 
-    /// Continues the ranks that we stopped. One that a debugger traces gets no signal, and would fall back into
-    /// our stop when that detaches. Returns whether there is none such; if there is, call again later.
+    /// Continues the ranks that we stopped. One that a debugger traces gets no signal, and would fall back
+    /// into our stop when that detaches. Returns whether there is none such; if there is, call again later.
     bool try_to_continue();
     /// Whether a rank is in our stop with no debugger on it.
     bool any_is_waiting() const;

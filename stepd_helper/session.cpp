@@ -55,7 +55,8 @@ void Session::hear_starter(const StarterMessage& message) {
 }
 
 void Session::lose_starter(const std::string& problem) {
-    if (!ranks_.has_plan()) throw Error("lost srun before the tasks were stopped{}{}", problem.empty() ? "" : ": ", problem);
+    if (!ranks_.has_plan())
+        throw Error("lost srun before the tasks were stopped{}{}", problem.empty() ? "" : ": ", problem);
     starter_.reset();
     heartbeat_.cancel();
     continue_ranks();

@@ -41,7 +41,8 @@ private:
         }
         std::optional<Incoming> next() {
             try {
-                if (const auto payload = open ? frames.next() : std::nullopt) return decode<Incoming>(*payload);
+                if (const auto payload = open ? frames.next() : std::nullopt)
+                    return decode<Incoming>(*payload);
             } catch (const std::exception& error) {
                 close(error.what());
             }

@@ -52,8 +52,8 @@ public:
     std::string executable() const;
 
     /// Waits for a SIGSTOP that is already pending to take effect. Gives up on a process that is stuck in
-    /// the kernel, which can run no instruction of its own before it stops.
-    void await_stop() const;
+    /// the kernel, which can run no instruction of its own before it stops. Returns the status that follows.
+    std::optional<ProcessStatus> await_stop() const;
 
 private:
     pid_t pid_;

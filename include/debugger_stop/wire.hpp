@@ -6,8 +6,8 @@
 #include <string_view>
 #include <tuple>
 
-#define WIRE_FIELDS(...)                                  \
-    auto fields() { return std::tie(__VA_ARGS__); }       \
+#define WIRE_FIELDS(...)                            \
+    auto fields() { return std::tie(__VA_ARGS__); } \
     auto fields() const { return std::tie(__VA_ARGS__); }
 
 namespace debugger_stop {

@@ -21,7 +21,9 @@ std::string pack(const Json& value);
 Json unpack(std::string_view bytes);
 
 template <typename T>
-concept Record = requires(T record) { record.fields(); };
+concept Record = requires(T record) {
+    record.fields();
+};
 
 /// nlohmann-json converts loosely (1.5 and true are integers), so each kind of value is spelled out here.
 template <typename T>
@@ -70,12 +72,13 @@ template <Record T>
 struct Codec<T> {
     static Json write(const T& record) {
         Json result = Json::array();
-        std::apply([&](const auto&... field) { (result.push_back(wire::write(field)), ...); }, record.fields());
+        std::apply([&](const auto&... field) { (result.push_back(wire::write(field)), ...); },
+                   record.fields());
         return result;
     }
     static T read(const Json& value) {
         T record;
-        auto read_fields = [&, next = std::size_t{0}]<typename... Field>(Field & ... field) mutable {
+        auto read_fields = [&, next = std::size_t{0}]<typename... Field>(Field&... field) mutable {
             ((field = wire::read<Field>(items(value).at(next++))), ...);
         };
         std::apply(read_fields, record.fields());
@@ -110,10 +113,12 @@ template <typename... T>
 struct Codec<std::variant<T...>> {
     using Variant = std::variant<T...>;
     static Json write(const Variant& value) {
-        return Json::array({value.index(), std::visit([](const auto& held) { return wire::write(held); }, value)});
+        return Json::array(
+            {value.index(), std::visit([](const auto& held) { return wire::write(held); }, value)});
     }
     static Variant read(const Json& value) {
-        static constexpr std::array readers{+[](const Json& held) { return Variant(wire::read<T>(held)); }...};
+        static constexpr std::array readers{
+            +[](const Json& held) { return Variant(wire::read<T>(held)); }...};
         return readers.at(wire::read<std::size_t>(items(value).at(0)))(items(value).at(1));
     }
 };

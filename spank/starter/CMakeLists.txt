@@ -13,3 +13,4 @@ target_link_libraries(starter_core PUBLIC common)
 
 add_srun_module(debugger_stop_starter exports.map entry.cpp)
 target_link_libraries(debugger_stop_starter PRIVATE starter_core)
+link_for_quick_start(debugger_stop_starter)

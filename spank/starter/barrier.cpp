@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "debugger_stop/error.hpp"
-#include <utility>
 
 namespace debugger_stop {
 namespace {
@@ -18,8 +18,10 @@ Barrier::Barrier(ProcessTable& table, std::size_t rank_count, std::vector<std::s
 
 Barrier::HelperId Barrier::admit(Hello hello) {
     if (hello.version != starter_protocol_version) {
-        throw Error("{} has another release of debugger-stop (protocol {}, and {} here); install the same on all hosts",
-                    hello.node, hello.version, starter_protocol_version);
+        throw Error(
+            "{} has another release of debugger-stop (protocol {}, and {} here); install the same on all "
+            "hosts",
+            hello.node, hello.version, starter_protocol_version);
     }
     if (hello.pids.empty() || hello.pids.size() > rank_count_ - tasks_present_) {
         throw Error("the helper on {} has tasks that the step lacks", hello.node);
@@ -46,7 +48,8 @@ void Barrier::assign_ranks(std::span<const MPIR_PROCDESC> srun_table,
         if (host == tasks_by_host.end()) throw Error("srun has no tasks on {}", *node);
         for (const pid_t pid : std::exchange(helper.hello.pids, {})) {
             const auto task = std::ranges::lower_bound(host->second, std::pair(pid, Rank{0}));
-            if (task == host->second.end() || task->first != pid || entries.at(task->second).node != nullptr) {
+            if (task == host->second.end() || task->first != pid ||
+                entries.at(task->second).node != nullptr) {
                 throw Error("srun has no task with pid {} on {}", pid, *node);
             }
             const char* as_typed = srun_table[task->second].executable_name;

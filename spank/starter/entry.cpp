@@ -32,7 +32,8 @@ bool configure(const Request& request) {
 }
 
 bool launch(const Request& request, std::uint32_t step, bool tool_waits) {
-    return succeeds([&] { starter().launch(Settings::parse(request), srun::describe_launch(step, tool_waits)); });
+    return succeeds(
+        [&] { starter().launch(Settings::parse(request), srun::describe_launch(step, tool_waits)); });
 }
 
 /// srun is already inside exit, and would report success if the tasks ran to their end without being stopped.

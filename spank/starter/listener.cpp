@@ -24,7 +24,8 @@ Number random_number() {
 
 Contact::Token random_token() {
     Contact::Token token{};
-    fmt::format_to(token.data(), "{:016x}{:016x}", random_number<std::uint64_t>(), random_number<std::uint64_t>());
+    fmt::format_to(token.data(), "{:016x}{:016x}", random_number<std::uint64_t>(),
+                   random_number<std::uint64_t>());
     return token;
 }
 
@@ -40,10 +41,12 @@ Fd try_listen(std::uint16_t port) {
     address.any.sa_family = slurm::uses_ipv6() ? AF_INET6 : AF_INET;
     address.v4.sin_port = htons(port);  // In the same place for both families.
 
-    Fd listener(check(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot open a socket"));
+    Fd listener(check(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                      "cannot open a socket"));
     set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, 60);
-    if (bind(listener.get(), &address.any, sizeof address) == 0 && listen(listener.get(), 65535) == 0) return listener;
+    if (bind(listener.get(), &address.any, sizeof address) == 0 && listen(listener.get(), 65535) == 0)
+        return listener;
     if (errno != EADDRINUSE) check(-1, "cannot listen on port {}", port);
     return {};
 }
@@ -56,7 +59,9 @@ Fd listen_on_free_port() {
     for (unsigned i = 0; i < count; ++i) {
         if (Fd listener = try_listen(first + (start + i) % count)) return listener;
     }
-    if (range) throw Error("no port is free in SrunPortRange={}-{}; these options need one more than srun", first, last);
+    if (range)
+        throw Error("no port is free in SrunPortRange={}-{}; these options need one more than srun", first,
+                    last);
     throw Error("no port is free on this host");
 }
 
@@ -88,14 +93,16 @@ void Listener::accept_callers() {
     for (std::size_t i = 0; i < max_undecided_callers; ++i) {
         Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
         if (!connection && (errno == EMFILE || errno == ENFILE)) {
-            if (callers_.empty()) throw Error("srun is out of file descriptors, and needs one for each node; raise ulimit -n");
+            if (callers_.empty())
+                throw Error("srun is out of file descriptors, and needs one for each node; raise ulimit -n");
             callers_.pop_front();
             continue;
         }
         if (!connection) return;
 
         const auto caller = callers_.insert(callers_.end(), Caller{std::move(connection)});
-        if (hear(caller)) caller->watch.emplace(loop_, caller->socket.get(), [this, caller] { hear(caller); });
+        if (hear(caller))
+            caller->watch.emplace(loop_, caller->socket.get(), [this, caller] { hear(caller); });
         if (callers_.size() > max_undecided_callers) callers_.pop_front();
     }
 }

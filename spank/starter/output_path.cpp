@@ -19,7 +19,8 @@ std::string expand_output_path(std::string_view pattern, StepId step) {
     }
     for (std::size_t percent = 0; (percent = pattern.find('%')) != std::string_view::npos;) {
         path += pattern.substr(0, percent);
-        const std::size_t letter = std::min(pattern.find_first_not_of("0123456789", percent + 1), pattern.size());
+        const std::size_t letter =
+            std::min(pattern.find_first_not_of("0123456789", percent + 1), pattern.size());
         const std::string_view digits = pattern.substr(percent + 1, letter - percent - 1);
         const unsigned width = std::clamp(parse_number<unsigned>(digits).value_or(1), 1U, widest);
         switch (letter < pattern.size() ? pattern[letter] : '\0') {
@@ -28,8 +29,9 @@ std::string expand_output_path(std::string_view pattern, StepId step) {
             case 'J': path += fmt::format("{:0{}}.{}", step.job, width, step.step); break;
             case '%': path += '%'; break;
             default:
-                throw Error("{} has no meaning here; use %j for the job, %s for the step or %% for a percent sign",
-                            in_quotes(pattern.substr(percent, letter - percent + 1)));
+                throw Error(
+                    "{} has no meaning here; use %j for the job, %s for the step or %% for a percent sign",
+                    in_quotes(pattern.substr(percent, letter - percent + 1)));
         }
         pattern.remove_prefix(letter + 1);
     }

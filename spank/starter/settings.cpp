@@ -19,7 +19,8 @@ void with_option(const Request& request, Option option, Use use) {
     try {
         if (value.text != nullptr) use(value.text);
     } catch (const Error& error) {
-        throw Error("{}: {}", value.from_variable ? spec.variable : fmt::format("--{}", spec.name), error.what());
+        throw Error("{}: {}", value.from_variable ? spec.variable : fmt::format("--{}", spec.name),
+                    error.what());
     }
 }
 
@@ -39,7 +40,8 @@ std::optional<Duration> site_timeout(const Request& request) try {
 void refuse_idle_qualifiers(const Request& request) {
     for (const Option option : {Option::ranks, Option::timeout}) {
         if (request.values.at(static_cast<std::size_t>(option)).from_variable) continue;
-        with_option(request, option, [](const char*) { throw Error("nothing is stopped; add --debugger-stop"); });
+        with_option(request, option,
+                    [](const char*) { throw Error("nothing is stopped; add --debugger-stop"); });
     }
 }
 

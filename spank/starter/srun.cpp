@@ -7,10 +7,9 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "spank/spank.hpp"
-
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/text.hpp"
+#include "spank/spank.hpp"
 
 namespace debugger_stop::srun {
 
@@ -19,7 +18,8 @@ Launch describe_launch(std::uint32_t step, bool tool_waits) {
     const char* job_text = std::getenv("SLURM_JOB_ID");
     const char* nodes = std::getenv("SLURM_NODELIST");
     const auto job = parse_number<std::uint32_t>(job_text != nullptr ? job_text : "");
-    if (!job || nodes == nullptr || &MPIR_proctable_size == nullptr) throw Error("this srun does not describe its step");
+    if (!job || nodes == nullptr || &MPIR_proctable_size == nullptr)
+        throw Error("this srun does not describe its step");
     return {{*job, step}, static_cast<std::size_t>(MPIR_proctable_size), nodes, tool_waits};
 }
 

@@ -19,7 +19,8 @@ using namespace std::chrono_literals;
 std::string explain(const Barrier::Stragglers& stragglers, std::uint16_t port) {
     std::string causes;
     const auto add = [&](const std::vector<std::string>& nodes, std::string_view cause) {
-        if (!nodes.empty()) causes += fmt::format("{}on {} {}", causes.empty() ? "" : "; ", slurm::fold_hosts(nodes), cause);
+        if (!nodes.empty())
+            causes += fmt::format("{}on {} {}", causes.empty() ? "" : "; ", slurm::fold_hosts(nodes), cause);
     };
     add(stragglers.absent, fmt::format("the plugin or its helper did not start, or cannot reach {} port {}",
                                        srun::host_name(), port));
@@ -126,12 +127,14 @@ void Starter::disconnect(Links::iterator link, const std::string& problem) {
     links_.erase(link);
     if (!helper) return;
     if (!problem.empty()) {
-        srun::complain(fmt::format("dropping the helper on {}: {}", barrier_->helpers()[*helper].hello.node, problem));
+        srun::complain(
+            fmt::format("dropping the helper on {}: {}", barrier_->helpers()[*helper].hello.node, problem));
     }
     barrier_->lose(*helper);
     newly_lost_.push_back(*helper);
     // When a step is cancelled its helpers die with it, and srun exits before this fires.
-    if (phase_ == Phase::published && !after_loss_.is_set()) after_loss_.after(1s, [this] { rescue_orphans(); });
+    if (phase_ == Phase::published && !after_loss_.is_set())
+        after_loss_.after(1s, [this] { rescue_orphans(); });
 }
 
 void Starter::broadcast(const StarterMessage& message) {
@@ -141,7 +144,8 @@ void Starter::broadcast(const StarterMessage& message) {
 }
 
 bool Starter::step_lives() const {
-    return std::ranges::any_of(links_, [](const Link& link) { return link.helper && link.channel->peer_is_open(); });
+    return std::ranges::any_of(links_,
+                               [](const Link& link) { return link.helper && link.channel->peer_is_open(); });
 }
 
 void Starter::continue_ranks() {
@@ -153,10 +157,12 @@ void Starter::send_plans() {
     // No hook tells when srun has filled its table. The last node's word to srun left with its Hello.
     if (!srun::has_launched()) return launch_poll_.after(1ms, [this] { send_plans(); });
 
-    barrier_->assign_ranks(srun::table(), [](const std::string& node) { return slurm::node_address(node).value_or(node); });
+    barrier_->assign_ranks(srun::table(),
+                           [](const std::string& node) { return slurm::node_address(node).value_or(node); });
     for (Link& link : links_) {
         if (!link.helper) continue;
-        Plan plan{std::string(view(listener_.contact().starter_token)), barrier_->helpers()[*link.helper].ranks};
+        Plan plan{std::string(view(listener_.contact().starter_token)),
+                  barrier_->helpers()[*link.helper].ranks};
         for (const Rank rank : plan.ranks) {
             if (to_stop_.contains(rank)) plan.to_stop.insert(rank);
         }
@@ -168,10 +174,12 @@ void Starter::record(Barrier::HelperId helper, const Report& report) {
     barrier_->record(helper, report);
     if (phase_ == Phase::launching && barrier_->all_have_reported()) publish();
 
-    const auto killed = std::ranges::find_if(report.ranks, [](const RankReport& news) { return news.fatal_signal != 0; });
-    if (phase_ == Phase::published && killed != report.ranks.end() && !std::exchange(rank_was_killed_, true)) {
-        const Abort abort{fmt::format("rank {} on {} was killed by {}", killed->rank, *table_.entries[killed->rank].node,
-                                      signal_name(killed->fatal_signal))};
+    const auto killed =
+        std::ranges::find_if(report.ranks, [](const RankReport& news) { return news.fatal_signal != 0; });
+    if (phase_ == Phase::published && killed != report.ranks.end() &&
+        !std::exchange(rank_was_killed_, true)) {
+        const Abort abort{fmt::format("rank {} on {} was killed by {}", killed->rank,
+                                      *table_.entries[killed->rank].node, signal_name(killed->fatal_signal))};
         for (const auto& module : modules_) module->aborted(abort);
     }
 }
@@ -216,8 +224,10 @@ void Starter::rescue_orphans() {
         nodes.push_back(helper.hello.node);
         if (std::ranges::count(components, helper.hello.step) == 0) components.push_back(helper.hello.step);
     }
-    const auto continued = std::ranges::count_if(components, [](StepId step) { return slurm::signal_step(step, SIGCONT); });
-    if (continued > 0) srun::complain(fmt::format("the helper on {} died; continuing the step", slurm::fold_hosts(nodes)));
+    const auto continued =
+        std::ranges::count_if(components, [](StepId step) { return slurm::signal_step(step, SIGCONT); });
+    if (continued > 0)
+        srun::complain(fmt::format("the helper on {} died; continuing the step", slurm::fold_hosts(nodes)));
 }
 
 void Starter::fail(const std::string& reason) {

@@ -19,7 +19,8 @@ namespace {
 constexpr rlim_t memory_limit = rlim_t{512} << 20;
 
 void set_capabilities(const char* text) {
-    const std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap_free)> wanted(cap_from_text(text), cap_free);
+    const std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap_free)> wanted(cap_from_text(text),
+                                                                                    cap_free);
     check(cap_set_proc(wanted.get()), "cannot set the capabilities to '{}'", text);
 }
 

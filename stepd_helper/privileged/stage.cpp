@@ -6,8 +6,9 @@
 //   4. Say hello to the starter.
 //   5. Turn each task's exec into a plain stop.
 //
-// A trace that was made with the capability lets a setuid program keep its privileges. So until step 5 is over
-// we read nothing from the starter or from a task, and the only text of the user's that we use is a port.
+// A trace that was made with the capability lets a setuid program keep its privileges. So until step 5 is
+// over we read nothing from the starter or from a task, and the only text of the user's that we use is a
+// port.
 
 #include "stepd_helper/privileged/stage.hpp"
 
@@ -37,7 +38,8 @@ void receive_from_stepd(T* values, std::size_t count = 1) {
 stepd::Setup become_the_steps_user() {
     stepd::Setup setup;
     receive_from_stepd(&setup);
-    if (setup.version != stepd::protocol_version) throw Error("the plugin and the helper are of different releases");
+    if (setup.version != stepd::protocol_version)
+        throw Error("the plugin and the helper are of different releases");
     std::vector<gid_t> groups(setup.group_count);
     receive_from_stepd(groups.data(), groups.size());
     become_user_with_ptrace(setup.uid, setup.gid, groups);
@@ -45,11 +47,13 @@ stepd::Setup become_the_steps_user() {
 }
 
 Fd connect_to_starter(const stepd::Setup& setup) {
-    const std::string port = std::to_string(parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0));
+    const std::string port =
+        std::to_string(parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0));
     const char* host = setup.srun_address.data();
     const addrinfo numeric{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
-    if (getaddrinfo(host, port.c_str(), &numeric, &found) != 0) throw Error("slurmd gave no address for srun");
+    if (getaddrinfo(host, port.c_str(), &numeric, &found) != 0)
+        throw Error("slurmd gave no address for srun");
     const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
 
     Fd starter(check(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
@@ -82,7 +86,8 @@ StoppedTasks run_privileged_stage() {
     if (!stepd::send_all(stepd::helper_socket, &success)) throw Error("slurmstepd has gone");
 
     result.starter = connect_to_starter(setup);
-    send_to_starter(result.starter, std::string(view(setup.contact.helper_token)) + frame(encode<HelperMessage>(hello)));
+    send_to_starter(result.starter,
+                    std::string(view(setup.contact.helper_token)) + frame(encode<HelperMessage>(hello)));
     const std::string heartbeat = frame(encode<HelperMessage>(Heartbeat{}));
     stop_all_at_exec(result.tasks, heartbeat_period, [&] { send_to_starter(result.starter, heartbeat); });
     return result;

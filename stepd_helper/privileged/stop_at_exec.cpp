@@ -10,7 +10,8 @@
 namespace debugger_stop {
 namespace {
 
-/// Returns whether the trace is over. A request fails only for a task that was killed, whose end is still to come.
+/// Returns whether the trace is over. A request fails only for a task that was killed, whose end is still to
+/// come.
 bool advance(const Process& task, WaitStatus status) {
     if (status.kind() == WaitStatus::Kind::ended) return true;
     if (status.event() == PTRACE_EVENT_EXEC) {
@@ -38,7 +39,8 @@ void await_child_signal(Duration patience) {
 
 void seize_until_exec(const Process& task) {
     check(_PTRACE(PTRACE_SEIZE, task.pid(), 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL),
-          "cannot trace task {} (is kernel.yama.ptrace_scope 3, or does something else trace it?)", task.pid());
+          "cannot trace task {} (is kernel.yama.ptrace_scope 3, or does something else trace it?)",
+          task.pid());
 }
 
 void stop_all_at_exec(std::span<const Process> tasks, Duration period, const std::function<void()>& tick) {

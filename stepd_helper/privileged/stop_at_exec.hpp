@@ -12,7 +12,8 @@ namespace debugger_stop {
 void seize_until_exec(const Process& task);
 
 /// Waits until each seized task has executed a program or has ended. Leaves it untraced, with a SIGSTOP that
-/// takes effect before its first instruction. Calls `tick` once a `period` meanwhile. SIGCHLD must be blocked.
+/// takes effect before its first instruction. Calls `tick` once a `period` meanwhile. SIGCHLD must be
+/// blocked.
 void stop_all_at_exec(std::span<const Process> tasks, Duration period, const std::function<void()>& tick);
 
 }  // namespace debugger_stop

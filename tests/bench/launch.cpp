@@ -11,7 +11,9 @@
 namespace debugger_stop::testing {
 namespace {
 
-std::string srun(int ranks, const std::string& rest) { return fmt::format("srun -N4 --ntasks-per-node={} {}", ranks / 4, rest); }
+std::string srun(int ranks, const std::string& rest) {
+    return fmt::format("srun -N4 --ntasks-per-node={} {}", ranks / 4, rest);
+}
 
 Trial until_printed(const std::string& command_line, const std::string& text) {
     return [=] {
@@ -30,7 +32,8 @@ void bench_stopping() {
     print_heading("Until all are stopped and published", "--debugger-stop", "--debugger-test");
     for (const auto& [ranks, rounds] : {std::pair(32, 41), {256, 15}, {1024, 7}}) {
         const auto times = medians(rounds, {until_printed(srun(ranks, "--debugger-stop hello"), "continue:"),
-                                            until_printed(srun(ranks, "--debugger-test hello"), fmt::format("task:{},", ranks - 1))});
+                                            until_printed(srun(ranks, "--debugger-test hello"),
+                                                          fmt::format("task:{},", ranks - 1))});
         print_ratio(fmt::format("{} ranks", ranks), times[0], times[1]);
     }
 }
@@ -52,7 +55,8 @@ void bench_unused() {
     };
     print_heading("Until all ranks of a plain srun have run", "plugin installed", "no plugin");
     for (const auto& [ranks, rounds] : {std::pair(32, 101), {256, 31}, {1024, 11}}) {
-        const auto times = medians(rounds, {until_all_have_run(ranks, true), until_all_have_run(ranks, false)});
+        const auto times =
+            medians(rounds, {until_all_have_run(ranks, true), until_all_have_run(ranks, false)});
         print_ratio(fmt::format("{} ranks", ranks), times[0], times[1]);
     }
 }
@@ -65,8 +69,9 @@ void bench_waiting_helper() {
     const auto nanoseconds_run = [&] { return std::stod(on_node("n1", "cat " + helper + "/schedstat")); };
     const double before = nanoseconds_run();
     std::this_thread::sleep_for(5s);
-    fmt::print("\nA helper with 256 stopped ranks: {} kB resident at its peak, {:.3f} ms of CPU in 5 s of waiting\n",
-               on_node("n1", "awk '/VmHWM/ {print $2}' " + helper + "/status"), (nanoseconds_run() - before) / 1e6);
+    fmt::print(
+        "\nA helper with 256 stopped ranks: {} kB resident at its peak, {:.3f} ms of CPU in 5 s of waiting\n",
+        on_node("n1", "awk '/VmHWM/ {print $2}' " + helper + "/status"), (nanoseconds_run() - before) / 1e6);
     launch.signal(SIGTERM);
     launch.finish();
 }

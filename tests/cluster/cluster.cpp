@@ -16,7 +16,9 @@ std::string next_table_file(const std::string& user) {
     return fmt::format("/home/{}/table-{}.json", user, ++count);
 }
 
-std::string users_processes() { return run("ps -U user1,user2 -o pid=,stat=,args= | grep -v ' Z'", "root").out; }
+std::string users_processes() {
+    return run("ps -U user1,user2 -o pid=,stat=,args= | grep -v ' Z'", "root").out;
+}
 
 }  // namespace
 
@@ -38,7 +40,8 @@ std::size_t count_of(std::string_view text, std::string_view part) {
 std::string captured(const std::string& text, const std::string& pattern) {
     regex_t expression;
     std::array<regmatch_t, 2> groups{};
-    if (regcomp(&expression, pattern.c_str(), REG_EXTENDED | REG_NEWLINE) != 0) throw Error("bad pattern {}", pattern);
+    if (regcomp(&expression, pattern.c_str(), REG_EXTENDED | REG_NEWLINE) != 0)
+        throw Error("bad pattern {}", pattern);
     const bool found = regexec(&expression, text.c_str(), groups.size(), groups.data(), 0) == 0;
     regfree(&expression);
     if (!found) throw Error("no match for {} in:\n{}", pattern, text);
@@ -68,8 +71,8 @@ std::vector<Row> parse_table(const std::string& json) {
     std::vector<Row> rows;
     for (const std::string_view line : split(lines, "\n")) {
         const auto cells = split(line, "\t");
-        rows.push_back({std::string(cells.at(0)), parse_number<pid_t>(cells.at(1)).value(), std::string(cells.at(2)),
-                        std::string(cells.at(3))});
+        rows.push_back({std::string(cells.at(0)), parse_number<pid_t>(cells.at(1)).value(),
+                        std::string(cells.at(2)), std::string(cells.at(3))});
     }
     return rows;
 }
@@ -77,7 +80,9 @@ std::vector<Row> parse_table(const std::string& json) {
 StoppedStep::StoppedStep(const std::string& arguments, const std::string& user, const std::string& launcher)
     : owner(user),
       table_file(next_table_file(user)),
-      srun(start(fmt::format("{} srun --debugger-stop --debugger-proctable={} {}", launcher, table_file, arguments), user)) {
+      srun(start(
+          fmt::format("{} srun --debugger-stop --debugger-proctable={} {}", launcher, table_file, arguments),
+          user)) {
     banner = srun.await_err("continue:");
     banner += srun.await_err("\n");
     id = captured(banner, "of step ([0-9.]+) ");
@@ -90,13 +95,14 @@ std::string StoppedStep::stopped_ranks() const {
     for (Rank rank = 0; rank < table.size(); ++rank) {
         const auto [pids, is_new] = stopped_pids.try_emplace(table[rank].node);
         if (is_new) pids->second = " " + on_node(pids->first, "pgrep -d ' ' --runstates T || true") + " ";
-        if (pids->second.find(fmt::format(" {} ", table[rank].pid)) != std::string::npos) stopped.insert(rank);
+        if (pids->second.find(fmt::format(" {} ", table[rank].pid)) != std::string::npos)
+            stopped.insert(rank);
     }
     return stopped.to_string();
 }
 
 Outcome StoppedStep::continue_to_end() {
-    output_of("scancel --signal=CONT " + id, owner);
+    run("scancel --signal=CONT " + id, owner);  // It complains of nodes whose ranks have already ended.
     return srun.finish();
 }
 
@@ -107,7 +113,9 @@ Row helper_on(const std::string& node) {
 
 void Cluster::set_plugstack(const std::string& line) {
     afterwards("login", "mv /etc/slurm/plugstack.saved /etc/slurm/plugstack.conf || true");
-    output_of(fmt::format("cd /etc/slurm; cp -n plugstack.conf plugstack.saved; echo '{}' >plugstack.conf", line), "root");
+    output_of(
+        fmt::format("cd /etc/slurm; cp -n plugstack.conf plugstack.saved; echo '{}' >plugstack.conf", line),
+        "root");
 }
 
 std::string Cluster::with_setting(const std::string& line) {
@@ -116,11 +124,13 @@ std::string Cluster::with_setting(const std::string& line) {
 }
 
 bool Cluster::empties() {
-    return eventually([] { return output_of("squeue --noheader", "root").empty() && users_processes().empty(); });
+    return eventually(
+        [] { return output_of("squeue --noheader", "root").empty() && users_processes().empty(); });
 }
 
 void Cluster::TearDown() {
-    for (const auto& [host, script] : undo_) host == "login" ? output_of(script, "root") : on_node(host, script);
+    for (const auto& [host, script] : undo_)
+        host == "login" ? output_of(script, "root") : on_node(host, script);
     run("scancel --partition=all", "root");
     EXPECT_TRUE(empties()) << users_processes() << output_of("squeue", "root");
     EXPECT_TRUE(eventually([] { return output_of("sinfo --noheader --format '%D %t'", "root") == "4 idle"; }))

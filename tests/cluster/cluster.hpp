@@ -56,7 +56,8 @@ std::vector<Row> parse_table(const std::string& json);
 /// An srun that has announced its stopped ranks.
 struct StoppedStep {
     /// `launcher` goes before srun on the command line.
-    explicit StoppedStep(const std::string& arguments, const std::string& user = "user1", const std::string& launcher = "");
+    explicit StoppedStep(const std::string& arguments, const std::string& user = "user1",
+                         const std::string& launcher = "");
 
     /// The ranks that the kernel shows as stopped and untraced.
     std::string stopped_ranks() const;

@@ -21,10 +21,13 @@ std::multiset<std::string> comparable_lines(const std::string& description) {
 
 TEST_F(Continuing, LeavesTheProgramExactlyWhatItWouldHaveHad) {
     const auto describe = [](const std::string& variables, const std::string& options) {
-        return run(fmt::format("echo some input | {} srun -Q -w n2 {} describe 'two words' '' --debugger-stop", variables, options));
+        return run(
+            fmt::format("echo some input | {} srun -Q -w n2 {} describe 'two words' '' --debugger-stop",
+                        variables, options));
     };
     const Outcome plain = describe("", "");
-    ASSERT_THAT(plain.out, AllOf(HasSubstr("argument two words\n"), HasSubstr("SigBlk"), HasSubstr("some input\n")));
+    ASSERT_THAT(plain.out,
+                AllOf(HasSubstr("argument two words\n"), HasSubstr("SigBlk"), HasSubstr("some input\n")));
     for (const Outcome& stopped : {describe("", "--debugger-stop --debugger-timeout=0.1s"),
                                    describe("SLURM_DEBUGGER_STOP=1 SLURM_DEBUGGER_TIMEOUT=0.1s", "")}) {
         EXPECT_EQ(comparable_lines(stopped.out), comparable_lines(plain.out));
@@ -58,7 +61,8 @@ TEST_F(Continuing, HappensAtTheTimeoutEvenWhileSrunIsStopped) {
 
 TEST_F(Continuing, SparesARankThatADebuggerHasUntilThatLetsGo) {
     StoppedStep step("--debugger-timeout=6s -N2 hello");
-    Command gdb({"on-node", "n2", "as-user", "user1", "gdb", "-q", "-p", std::to_string(step.table[1].pid)}, "root");
+    Command gdb({"on-node", "n2", "as-user", "user1", "gdb", "-q", "-p", std::to_string(step.table[1].pid)},
+                "root");
     gdb.await_out("(gdb)");
     step.srun.await_out("hello from rank 0");
     EXPECT_EQ(step.table[1].status("ShdPnd"), "0000000000000000");

@@ -13,8 +13,11 @@ protected:
         EXPECT_EQ(step.stopped_ranks(), RankSet::first(step.table.size()).to_string());
         for (Rank rank = 0; rank < step.table.size(); ++rank) {
             const Row& row = step.table[rank];
-            EXPECT_EQ(on_node(row.node, fmt::format("cd /proc/{}; readlink exe; grep -z ^SLURM_PROCID= environ | tr -d '\\0'", row.pid)),
-                      fmt::format("{}\nSLURM_PROCID={}", row.executable, rank));
+            EXPECT_EQ(
+                on_node(row.node,
+                        fmt::format("cd /proc/{}; readlink exe; grep -z ^SLURM_PROCID= environ | tr -d '\\0'",
+                                    row.pid)),
+                fmt::format("{}\nSLURM_PROCID={}", row.executable, rank));
         }
     }
 
@@ -30,8 +33,10 @@ protected:
 
 TEST_F(Launching, StopsOpenMpiOnFourNodesAndSaysSoInThreeLines) {
     StoppedStep step("--mpi=pmix -N4 -n32 ring");
-    EXPECT_THAT(step.banner, HasSubstr("srun: debugger-stop: 32 ranks of step " + step.id + " stopped at exec on n[1-4]\n"));
-    EXPECT_THAT(step.banner, HasSubstr(fmt::format("attach a debugger to srun: pid {} on login", step.srun.pid())));
+    EXPECT_THAT(step.banner, HasSubstr("srun: debugger-stop: 32 ranks of step " + step.id +
+                                       " stopped at exec on n[1-4]\n"));
+    EXPECT_THAT(step.banner,
+                HasSubstr(fmt::format("attach a debugger to srun: pid {} on login", step.srun.pid())));
     EXPECT_EQ(count_of(step.banner, "debugger-stop:"), 3);
     expect_true_table(step);
     EXPECT_EQ(step.continue_to_end().out, "32 ranks finished with sum 528\n");
@@ -45,7 +50,8 @@ TEST_F(Launching, StopsMpich) {
 
 TEST_F(Launching, StopsAStaticProgramAtItsFirstInstruction) {
     StoppedStep step("-N2 -n2 hello-static");
-    const std::string entry = captured(output_of("eu-readelf -h " + programs + "hello-static"), "Entry point address: *(0x.*)");
+    const std::string entry =
+        captured(output_of("eu-readelf -h " + programs + "hello-static"), "Entry point address: *(0x.*)");
     EXPECT_EQ(on_node("n2", fmt::format("awk '{{print $NF}}' /proc/{}/syscall", step.table[1].pid)), entry);
     expect_stop_and_hello(std::move(step), 2);
 }
@@ -75,11 +81,13 @@ TEST_F(Launching, CoversAllComponentsOfAHeterogeneousJob) {
 }
 
 TEST_F(Launching, CoversAllComponentsOfAHeterogeneousStepInOneAllocation) {
-    expect_stop_and_hello(StoppedStep("-N1 -n3 hello : -N2 -n4 hello-static", "user1", "salloc -N3 --exclusive"), 7);
+    expect_stop_and_hello(
+        StoppedStep("-N1 -n3 hello : -N2 -n4 hello-static", "user1", "salloc -N3 --exclusive"), 7);
 }
 
 TEST_F(Launching, TakesOptionsFromAnyComponent) {
-    const Outcome outcome = run("srun --debugger-ranks=0,2 -n2 hello : --debugger-stop --debugger-timeout=0.2s -n2 hello");
+    const Outcome outcome =
+        run("srun --debugger-ranks=0,2 -n2 hello : --debugger-stop --debugger-timeout=0.2s -n2 hello");
     EXPECT_THAT(outcome.err, HasSubstr("2 ranks (0,2) of step"));
     EXPECT_EQ(count_of(outcome.out, "hello"), 4) << outcome;
 }
@@ -117,13 +125,18 @@ TEST_F(Launching, WaitsForASlowTaskProlog) {
     expect_stop_and_hello(std::move(step), 4);
 }
 
-TEST_F(Launching, StopsInsideSalloc) { expect_stop_and_hello(StoppedStep("-n4 hello", "user1", "salloc -N4"), 4); }
+TEST_F(Launching, StopsInsideSalloc) {
+    expect_stop_and_hello(StoppedStep("-n4 hello", "user1", "salloc -N4"), 4);
+}
 
 TEST_F(Launching, StopsEachStepOfABatchScriptThatSetsTheVariables) {
-    write_file("job", "#!/bin/bash\nexport SLURM_DEBUGGER_STOP=1 SLURM_DEBUGGER_TIMEOUT=0.2s\nsrun hello\nSLURM_DEBUGGER_RANKS=1 srun hello\n"
-                      "SLURM_DEBUGGER_STOP=0 srun hello\n");
+    write_file("job",
+               "#!/bin/bash\nexport SLURM_DEBUGGER_STOP=1 SLURM_DEBUGGER_TIMEOUT=0.2s\nsrun "
+               "hello\nSLURM_DEBUGGER_RANKS=1 srun hello\n"
+               "SLURM_DEBUGGER_STOP=0 srun hello\n");
     const std::string log = output_of("sbatch --wait -N2 -o job.out job >/dev/null && cat job.out");
-    EXPECT_THAT(log, AllOf(ContainsRegex("2 ranks of step [0-9]+.0 stopped"), ContainsRegex("1 rank \\(1\\) of step [0-9]+.1 stopped")));
+    EXPECT_THAT(log, AllOf(ContainsRegex("2 ranks of step [0-9]+.0 stopped"),
+                           ContainsRegex("1 rank \\(1\\) of step [0-9]+.1 stopped")));
     EXPECT_EQ(count_of(log, "stopped at exec"), 2);
     EXPECT_EQ(count_of(log, "hello from"), 6);
 }
@@ -154,8 +167,10 @@ TEST_F(Launching, StopsAFullNodeTwentyTimesRunning) {
 
 TEST_F(Launching, StaysWithinSrunPortRange) {
     afterwards("login", "nft delete table inet site");
-    output_of("nft 'add table inet site; add chain inet site in { type filter hook input priority 0; };"
-              "add rule inet site in iifname cluster tcp flags syn tcp dport != { 6817, 60001-60010 } reject'", "root");
+    output_of(
+        "nft 'add table inet site; add chain inet site in { type filter hook input priority 0; };"
+        "add rule inet site in iifname cluster tcp flags == syn tcp dport != { 6817, 60001-60010 } reject'",
+        "root");
     expect_stop_and_hello(StoppedStep("-N4 hello", "user1", with_setting("SrunPortRange=60001-60010")), 4);
 }
 
@@ -169,23 +184,28 @@ TEST_F(Launching, StopsOnlyTheChosenRanksAndListsAll) {
 }
 
 TEST_F(Launching, WritesAPrivateTableWithoutStopping) {
-    const Outcome outcome = run("umask 0; srun -Q -N4 --debugger-proctable=only-%j.%s.json bash -c 'echo $SLURM_JOB_ID $$'");
+    const Outcome outcome =
+        run("umask 0; srun -Q -N4 --debugger-proctable=only-%j.%s.json bash -c 'echo $SLURM_JOB_ID $$'");
     ASSERT_EQ(outcome.status, 0) << outcome;
     EXPECT_EQ(outcome.err, "");
     const std::string job = captured(outcome.out, "^([0-9]+) ");
     EXPECT_EQ(output_of("stat -c %a only-" + job + ".0.json"), "600");
     const std::string json = output_of("cat only-" + job + ".0.json");
-    EXPECT_EQ(jq(json, "[.version, .step, .starter.host, [.ranks[].rank]]"), fmt::format(R"([1,"{}.0","login",[0,1,2,3]])", job));
-    for (const Row& row : parse_table(json)) EXPECT_THAT(outcome.out, HasSubstr(fmt::format(" {}\n", row.pid)));
+    EXPECT_EQ(jq(json, "[.version, .step, .starter.host, [.ranks[].rank]]"),
+              fmt::format(R"([1,"{}.0","login",[0,1,2,3]])", job));
+    for (const Row& row : parse_table(json))
+        EXPECT_THAT(outcome.out, HasSubstr(fmt::format(" {}\n", row.pid)));
 }
 
 TEST_F(Launching, ShowsGdbTheTableWithItsFieldNames) {
     StoppedStep step("-N4 -n4 hello");
     const std::string printed = output_of(fmt::format(
-        "gdb -batch -p {} -ex 'set print address off' -ex 'print *MPIR_proctable@MPIR_proctable_size'", step.srun.pid()));
+        "gdb -batch -p {} -ex 'set print address off' -ex 'print *MPIR_proctable@MPIR_proctable_size'",
+        step.srun.pid()));
     for (const Row& row : step.table) {
-        EXPECT_THAT(printed, HasSubstr(fmt::format(R"({{host_name = "{}", executable_name = "{}hello", pid = {}}})", row.node,
-                                                   programs, row.pid)));
+        EXPECT_THAT(printed,
+                    HasSubstr(fmt::format(R"({{host_name = "{}", executable_name = "{}hello", pid = {}}})",
+                                          row.node, programs, row.pid)));
     }
     expect_stop_and_hello(std::move(step), 4);
 }

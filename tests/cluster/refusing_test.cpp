@@ -36,35 +36,42 @@ protected:
 };
 
 TEST_F(Refusing, ABadList) {
-    expect_failure_before_allocation("srun --debugger-stop --debugger-ranks=1-x hello", "--debugger-ranks: '1-x' is not a rank");
+    expect_failure_before_allocation("srun --debugger-stop --debugger-ranks=1-x hello",
+                                     "--debugger-ranks: '1-x' is not a rank");
 }
 
 TEST_F(Refusing, ABadTime) {
-    expect_failure_before_allocation("srun --debugger-stop --debugger-timeout=soon hello", "--debugger-timeout: 'soon' is not a time");
-    expect_failure_before_allocation("SLURM_DEBUGGER_TIMEOUT=soon srun --debugger-stop hello", "SLURM_DEBUGGER_TIMEOUT: 'soon'");
+    expect_failure_before_allocation("srun --debugger-stop --debugger-timeout=soon hello",
+                                     "--debugger-timeout: 'soon' is not a time");
+    expect_failure_before_allocation("SLURM_DEBUGGER_TIMEOUT=soon srun --debugger-stop hello",
+                                     "SLURM_DEBUGGER_TIMEOUT: 'soon'");
 }
 
 TEST_F(Refusing, AnUnwritableFile) {
     expect_failure_before_allocation("srun --debugger-proctable=/etc/t-%j.json hello", "Permission denied");
-    expect_failure_before_allocation("srun --debugger-proctable=nowhere/t.json hello", "No such file or directory");
+    expect_failure_before_allocation("srun --debugger-proctable=nowhere/t.json hello",
+                                     "No such file or directory");
     expect_failure_before_allocation("srun --debugger-proctable=/tmp hello", "not a regular file");
 }
 
 TEST_F(Refusing, RanksOrATimeoutWithNothingThatStops) {
     expect_failure_before_allocation("srun --debugger-ranks=1 hello", "--debugger-ranks: nothing is stopped");
-    expect_failure_before_allocation("srun --debugger-timeout=1 hello", "--debugger-timeout: nothing is stopped");
+    expect_failure_before_allocation("srun --debugger-timeout=1 hello",
+                                     "--debugger-timeout: nothing is stopped");
     EXPECT_EQ(run("SLURM_DEBUGGER_TIMEOUT=1 srun hello").status, 0);
 }
 
 TEST_F(Refusing, ARankBeyondTheStepBeforeLaunch) {
-    expect_failure(run("srun -n4 --debugger-stop --debugger-ranks=2-5 touch launched"), "the step has no ranks 4-5; it has ranks 0-3");
+    expect_failure(run("srun -n4 --debugger-stop --debugger-ranks=2-5 touch launched"),
+                   "the step has no ranks 4-5; it has ranks 0-3");
     EXPECT_NE(run("test -e launched").status, 0);
 }
 
 TEST_F(Refusing, AMissingProgramAsSlurmDoes) {
     const Outcome outcome = start("srun -N4 --debugger-stop no-such-program").finish(20s);
     EXPECT_EQ(outcome.status, run("srun -N4 no-such-program").status);
-    EXPECT_THAT(outcome.err, AllOf(HasSubstr("no-such-program: No such file"), Not(HasSubstr("debugger-stop"))));
+    EXPECT_THAT(outcome.err,
+                AllOf(HasSubstr("no-such-program: No such file"), Not(HasSubstr("debugger-stop"))));
 }
 
 TEST_F(Refusing, AProgramThatOnlySomeRanksLack) {
@@ -76,7 +83,8 @@ TEST_F(Refusing, AMissingHelper) {
     cover("n2", helper_program, "/dev/null");
     cover("n3", helper_program, "/dev/null");
     expect_launch_failure("-N4 -n8 hello", "on n[2-3] the plugin or its helper did not start");
-    EXPECT_THAT(on_node("n2", "cat /opt/sandbox/log/n2"), HasSubstr("debugger-stop-helper: Permission denied"));
+    EXPECT_THAT(on_node("n2", "cat /opt/sandbox/log/n2"),
+                HasSubstr("debugger-stop-helper: Permission denied"));
 }
 
 TEST_F(Refusing, AHelperThatNeverAnswersSlurmstepd) {
@@ -88,12 +96,16 @@ TEST_F(Refusing, AHelperThatNeverAnswersSlurmstepd) {
 }
 
 TEST_F(Refusing, AHelperThatItsUserKills) {
-    write_file("prolog", "#!/bin/bash\n[[ $SLURMD_NODENAME != n2 ]] || { sleep 0.5; pkill -KILL -f ^debugger-stop-helper; }\n");
+    write_file("prolog",
+               "#!/bin/bash\n[[ $SLURMD_NODENAME != n2 ]] || { sleep 0.5; pkill -KILL -f "
+               "^debugger-stop-helper; }\n");
     expect_launch_failure("-N4 --task-prolog=$PWD/prolog hello", "on n2 the helper died");
 }
 
 TEST_F(Refusing, AHelperThatItsUserStops) {
-    write_file("prolog", "#!/bin/bash\n[[ $SLURMD_NODENAME != n2 ]] || { sleep 0.5; pkill -STOP -f ^debugger-stop-helper; }\n");
+    write_file("prolog",
+               "#!/bin/bash\n[[ $SLURMD_NODENAME != n2 ]] || { sleep 0.5; pkill -STOP -f "
+               "^debugger-stop-helper; }\n");
     expect_launch_failure("-N4 --task-prolog=$PWD/prolog hello", "on n2 the helper has stopped answering");
 }
 
@@ -106,9 +118,11 @@ TEST_F(Refusing, ANodeWithoutThePlugin) {
 
 TEST_F(Refusing, AnSrunThatANodeCannotReach) {
     afterwards("n4", "nft delete table inet site");
-    on_node("n4", "nft 'add table inet site; add chain inet site out { type filter hook output priority 0; };"
-                  "add rule inet site out meta skuid 1001 drop'");
-    expect_launch_failure("-N4 sleep 600", "on n4 the plugin or its helper did not start, or cannot reach login port");
+    on_node("n4",
+            "nft 'add table inet site; add chain inet site out { type filter hook output priority 0; };"
+            "add rule inet site out meta skuid 1001 drop'");
+    expect_launch_failure("-N4 sleep 600",
+                          "on n4 the plugin or its helper did not start, or cannot reach login port");
 }
 
 }  // namespace

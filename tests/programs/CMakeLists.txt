@@ -4,10 +4,12 @@ pkg_check_modules(mpich REQUIRED IMPORTED_TARGET mpich)
 set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_COMPILE_OPTIONS "")  # Debian's leak its LTO flags.
 set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_LINK_OPTIONS "")
 
+set_directory_properties(PROPERTIES LINK_LIBRARIES "")
+
 function(add_program name source)
   cmake_parse_arguments(program "" "" "FLAGS;LINK" ${ARGN})
   add_executable(${name} ${source})
-  target_compile_options(${name} PRIVATE -g -O0 ${program_FLAGS}
+  target_compile_options(${name} PRIVATE -g -O0 -D_GNU_SOURCE ${program_FLAGS}
                          -fdebug-prefix-map=${CMAKE_CURRENT_SOURCE_DIR}=/opt/sandbox/programs)
   target_link_libraries(${name} PRIVATE ${program_LINK})
   set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)

@@ -1,5 +1,4 @@
 // Prints all that a program inherits, copies its input to its output, and exits with status 7.
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,7 +19,8 @@ int main(int argc, char** argv) {
     for (int fd = 0; fd < 1024; ++fd) {
         if (fcntl(fd, F_GETFD) >= 0) printf("descriptor %d\n", fd);
     }
-    const char* fields[] = {"SigPnd", "ShdPnd", "SigBlk", "SigIgn", "TracerPid", "NoNewPrivs", "Cap", "Groups"};
+    const char* fields[] = {"SigPnd",    "ShdPnd",     "SigBlk", "SigIgn",
+                            "TracerPid", "NoNewPrivs", "Cap",    "Groups"};
     for (size_t i = 0; i < sizeof fields / sizeof *fields; ++i) print_lines("/proc/self/status", fields[i]);
     print_lines("/proc/self/limits", "");
     for (int c = getchar(); c != EOF; c = getchar()) putchar(c);

@@ -50,7 +50,8 @@ void log_in(const std::string& user) {
 
 std::string trimmed_output(Command command) {
     const Outcome outcome = command.finish();
-    if (outcome.status != 0) throw Error("a command failed with {}: {}{}", outcome.status, outcome.out, outcome.err);
+    if (outcome.status != 0)
+        throw Error("a command failed with {}: {}{}", outcome.status, outcome.out, outcome.err);
     return std::string(trim(outcome.out));
 }
 
@@ -106,19 +107,25 @@ bool Command::pump(Clock::time_point deadline) {
     return true;
 }
 
-std::string Command::await(const std::string& stream, std::size_t& seen, std::string_view text, Duration limit) {
+std::string Command::await(const std::string& stream, std::size_t& seen, std::string_view text,
+                           Duration limit) {
     const auto deadline = Clock::now() + limit;
     std::size_t found = 0;
     while ((found = stream.find(text, seen)) == std::string::npos) {
-        if (!pump(deadline)) throw Error("never saw '{}' in:\n-- out\n{}-- err\n{}", text, outcome_.out, outcome_.err);
+        if (!pump(deadline))
+            throw Error("never saw '{}' in:\n-- out\n{}-- err\n{}", text, outcome_.out, outcome_.err);
     }
     const std::size_t from = std::exchange(seen, found + text.size());
     return stream.substr(from, seen - from);
 }
 
-std::string Command::await_out(std::string_view text, Duration limit) { return await(outcome_.out, out_seen_, text, limit); }
+std::string Command::await_out(std::string_view text, Duration limit) {
+    return await(outcome_.out, out_seen_, text, limit);
+}
 
-std::string Command::await_err(std::string_view text, Duration limit) { return await(outcome_.err, err_seen_, text, limit); }
+std::string Command::await_err(std::string_view text, Duration limit) {
+    return await(outcome_.err, err_seen_, text, limit);
+}
 
 const Outcome& Command::so_far() {
     while (pump(Clock::now())) {
@@ -131,14 +138,17 @@ Outcome Command::finish(Duration limit) {
     const auto deadline = Clock::now() + limit;
     while (pump(deadline)) {
     }
-    if (out_ || err_) throw Error("the command did not end:\n-- out\n{}-- err\n{}", outcome_.out, outcome_.err);
+    if (out_ || err_)
+        throw Error("the command did not end:\n-- out\n{}-- err\n{}", outcome_.out, outcome_.err);
     int status = 0;
     check(waitpid(pid(), &status, 0), "waitpid");
     outcome_.status = WaitStatus(status).shell_status();
     return outcome_;
 }
 
-std::string output_of(const std::string& script, const std::string& user) { return trimmed_output(start(script, user)); }
+std::string output_of(const std::string& script, const std::string& user) {
+    return trimmed_output(start(script, user));
+}
 
 std::string on_node(const std::string& node, const std::string& script) {
     return trimmed_output(Command({"on-node", node, "bash", "-c", script}, "root"));

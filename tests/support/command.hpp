@@ -21,7 +21,9 @@ struct Outcome {
     std::string err;
 
     friend std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
-        return stream << "status " << outcome.status << "\n-- out\n" << outcome.out << "-- err\n" << outcome.err;
+        return stream << "status " << outcome.status << "\n-- out\n"
+                      << outcome.out << "-- err\n"
+                      << outcome.err;
     }
 };
 
@@ -65,7 +67,9 @@ inline Command start(const std::string& script, const std::string& user = "user1
     return Command({"bash", "-c", script}, user);
 }
 
-inline Outcome run(const std::string& script, const std::string& user = "user1") { return start(script, user).finish(); }
+inline Outcome run(const std::string& script, const std::string& user = "user1") {
+    return start(script, user).finish();
+}
 
 /// The trimmed output of a script that must succeed.
 std::string output_of(const std::string& script, const std::string& user = "user1");

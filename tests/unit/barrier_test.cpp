@@ -22,7 +22,8 @@ protected:
     std::string a = "a";
     std::string b = "address-of-b";
     std::string program = "./app";
-    std::vector<MPIR_PROCDESC> srun_table{{a.data(), program.data(), 10}, {b.data(), nullptr, 10}, {a.data(), program.data(), 11}};
+    std::vector<MPIR_PROCDESC> srun_table{
+        {a.data(), program.data(), 10}, {b.data(), nullptr, 10}, {a.data(), program.data(), 11}};
     ProcessTable table;
     Barrier barrier{table, 3, {"a", "b"}};
 };
@@ -54,7 +55,8 @@ TEST_F(BarrierTest, RefusesAReportOfAnotherNodesRank) {
 }
 
 TEST_F(BarrierTest, RefusesAHelperOfAnotherRelease) {
-    EXPECT_THAT(error_of([&] { barrier.admit({.version = 999, .node = "a", .pids = {10}}); }), HasSubstr("a has another release"));
+    EXPECT_THAT(error_of([&] { barrier.admit({.version = 999, .node = "a", .pids = {10}}); }),
+                HasSubstr("a has another release"));
 }
 
 TEST_F(BarrierTest, MissesANodeOnlyOnceSlurmHasLaunchedThere) {

@@ -20,14 +20,17 @@ TEST(TimeLimit, TakesEachOfSlurmsForms) {
     EXPECT_EQ(parse_time_limit("2-3"), 51h);
     EXPECT_EQ(parse_time_limit("2-3:04"), 51h + 4min);
     EXPECT_EQ(parse_time_limit("2-3:04:05"), 51h + 4min + 5s);
-    for (const char* none : {"0", "0s", "UNLIMITED", "infinite"}) EXPECT_EQ(parse_time_limit(none), std::nullopt);
+    for (const char* none : {"0", "0s", "UNLIMITED", "infinite"})
+        EXPECT_EQ(parse_time_limit(none), std::nullopt);
 }
 
 TEST(TimeLimit, RefusesTheRest) {
-    for (const char* text : {"", "soon", "-5", "1:2:3:4", "1::2", "5:", "1.5", "1h30", "s", "1.2.3s", "5 parsecs"}) {
+    for (const char* text :
+         {"", "soon", "-5", "1:2:3:4", "1::2", "5:", "1.5", "1h30", "s", "1.2.3s", "5 parsecs"}) {
         EXPECT_THAT(error_of([&] { parse_time_limit(text); }), HasSubstr("is not a time")) << text;
     }
-    EXPECT_THAT(error_of([] { parse_time_limit("99999999999999999999999d"); }), HasSubstr("more than 365 days"));
+    EXPECT_THAT(error_of([] { parse_time_limit("99999999999999999999999d"); }),
+                HasSubstr("more than 365 days"));
 }
 
 TEST(TimeLimit, IsShownInItsLargestWholeUnit) {

@@ -8,7 +8,8 @@ namespace debugger_stop {
 namespace {
 
 TEST(RankSet, ReadsListsAsPeopleTypeThem) {
-    for (const char* text : {"0,3,8-15", "[0,3,8-15]", " 8 - 15, 3 0 ", "3,0,8-12,10-15,3,", "[0],[3],[08-15]"}) {
+    for (const char* text :
+         {"0,3,8-15", "[0,3,8-15]", " 8 - 15, 3 0 ", "3,0,8-12,10-15,3,", "[0],[3],[08-15]"}) {
         EXPECT_EQ(RankSet::parse(text).to_string(), "0,3,8-15") << text;
     }
 }

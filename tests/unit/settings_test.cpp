@@ -22,7 +22,9 @@ TEST(Settings, TheUsersTimeoutBeatsTheSites) {
 }
 
 TEST(Settings, AnErrorNamesWhereTheValueCameFrom) {
-    EXPECT_EQ(error_of([] { Settings::parse(request_of({{Option::stop, {"maybe", true}}})); }),
+    EXPECT_EQ(error_of([] {
+                  Settings::parse(request_of({{Option::stop, {"maybe", true}}}));
+              }),
               "SLURM_DEBUGGER_STOP: 'maybe' is neither 1 nor 0");
     Request request = request_of({{Option::stop, {""}}});
     request.site_timeout = "later";

@@ -20,7 +20,8 @@ TEST(Wire, RefusesEveryTruncation) {
 }
 
 TEST(Wire, RefusesDeepNestingWithoutRunningOutOfStack) {
-    EXPECT_THAT(error_of([] { decode<HelperMessage>(std::string(1 << 22, '\x91')); }), HasSubstr("nested too deeply"));
+    EXPECT_THAT(error_of([] { decode<HelperMessage>(std::string(1 << 22, '\x91')); }),
+                HasSubstr("nested too deeply"));
 }
 
 TEST(Frames, ComeOutWholeHoweverTheBytesAreCut) {

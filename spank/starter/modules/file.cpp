@@ -1,12 +1,13 @@
 // --debugger-proctable: the table as a JSON file, for scripts and IDEs.
 
+#include "debugger_stop/file.hpp"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
 
 #include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
 #include "debugger_stop/text.hpp"
 #include "spank/starter/module.hpp"
 #include "spank/starter/output_path.hpp"
@@ -19,7 +20,8 @@ std::string folder_of(const std::string& path) { return path.substr(0, path.rfin
 /// A file of mode 0600 that appears under its name complete or not at all.
 class AtomicFile {
 public:
-    explicit AtomicFile(std::string path) : path_(std::move(path)), draft_(folder_of(path_) + ".proctable.XXXXXX") {
+    explicit AtomicFile(std::string path)
+        : path_(std::move(path)), draft_(folder_of(path_) + ".proctable.XXXXXX") {
         struct stat existing {};
         const bool exists = stat(path_.c_str(), &existing) == 0;
         require(exists || errno == ENOENT);

@@ -1,4 +1,5 @@
-// The MPIR Process Acquisition Interface: corrects srun's table, which has each program's name as it was typed.
+// The MPIR Process Acquisition Interface: corrects srun's table, which has each program's name as it was
+// typed.
 
 #include "debugger_stop/slurm.hpp"
 #include "spank/starter/module.hpp"
@@ -10,7 +11,9 @@ class MpirModule : public Module {
 public:
     explicit MpirModule(StepControl& control) : control_(control) {}
 
-    void after_spawn(const ProcessTable& table) override { changed(table, RankSet::first(table.entries.size())); }
+    void after_spawn(const ProcessTable& table) override {
+        changed(table, RankSet::first(table.entries.size()));
+    }
 
     void changed(const ProcessTable& table, const RankSet& ranks) override {
         if (!control_.step_lives()) return;
@@ -33,6 +36,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Module> make_mpir_module(StepControl& control) { return std::make_unique<MpirModule>(control); }
+std::unique_ptr<Module> make_mpir_module(StepControl& control) {
+    return std::make_unique<MpirModule>(control);
+}
 
 }  // namespace debugger_stop

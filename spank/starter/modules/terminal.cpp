@@ -24,8 +24,9 @@ public:
                               slurm::fold_hosts(table.nodes_of(stopped))));
 
         const ProcessTable::Entry& first = table.entries[stopped.front()];
-        srun::say(fmt::format("  debug:     rank {} is pid {} on {}   (or attach a debugger to srun: pid {} on {})",
-                              stopped.front(), first.pid, *first.node, table.starter_pid, table.starter_host));
+        srun::say(
+            fmt::format("  debug:     rank {} is pid {} on {}   (or attach a debugger to srun: pid {} on {})",
+                        stopped.front(), first.pid, *first.node, table.starter_pid, table.starter_host));
         srun::say(fmt::format("  continue:  scancel --signal=CONT {}{}", step, deadline()));
     }
 
@@ -36,7 +37,8 @@ public:
 private:
     std::string deadline() const {
         if (!settings_.timeout) return "";
-        return fmt::format("   (or wait {}: then they continue by themselves)", format_duration(*settings_.timeout));
+        return fmt::format("   (or wait {}: then they continue by themselves)",
+                           format_duration(*settings_.timeout));
     }
 
     Settings settings_;

@@ -18,5 +18,6 @@ inline int shim_ptrace(int request, long long pid, std::intptr_t address, int da
         errno = EINVAL;
         return -1;
     }
-    return static_cast<int>(syscall(SYS_ptrace, request == PT_DETACH ? linux_detach : request, pid, 0L, long{data}));
+    return static_cast<int>(
+        syscall(SYS_ptrace, request == PT_DETACH ? linux_detach : request, pid, 0L, long{data}));
 }

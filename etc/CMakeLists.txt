@@ -2,6 +2,7 @@
 install(CODE "
   set(plugin \"${PLUGIN_DIR}/debugger_stop.so\")
   set(settings \"${CMAKE_INSTALL_SYSCONFDIR}\")
-  set(drop_in_template \"${CMAKE_CURRENT_SOURCE_DIR}/debugger-stop.conf.in\")
-  set(scratch \"${CMAKE_CURRENT_BINARY_DIR}\")")
+  set(drop_in_template \"${CMAKE_CURRENT_SOURCE_DIR}/debugger-stop.conf.in\")")
 install(SCRIPT InstallDropIn.cmake)
+
+install(FILES srun.gdb DESTINATION ${CMAKE_INSTALL_DATADIR}/debugger-stop)

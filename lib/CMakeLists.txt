@@ -1,6 +1,7 @@
 choose_ptrace_form(PTRACE_FORM)
 
 add_library(common STATIC
+  child.cpp
   duration.cpp
   event_loop.cpp
   file.cpp
@@ -8,6 +9,7 @@ add_library(common STATIC
   process.cpp
   process_table.cpp
   rank_set.cpp
+  side_step.cpp
   slurm.cpp
   starter_protocol.cpp
   text.cpp

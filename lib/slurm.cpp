@@ -2,8 +2,10 @@
 
 #include <cstdlib>
 #include <memory>
+#include <span>
 
 #include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
 
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/text.hpp"
@@ -79,13 +81,20 @@ bool signal_step(StepId step, int signal) {
 #endif
 }
 
-bool is_suspended(std::uint32_t job) {
-    job_info_msg_t* jobs = nullptr;
-    if (slurm_load_job(&jobs, job, SHOW_ALL) != SLURM_SUCCESS) return false;
-    const bool suspended =
-        jobs->record_count > 0 && (jobs->job_array[0].job_state & JOB_STATE_BASE) == JOB_SUSPENDED;
-    slurm_free_job_info_msg(jobs);
-    return suspended;
+Job load_job(std::uint32_t id) {
+    job_info_msg_t* reply = nullptr;
+    const int result = slurm_load_job(&reply, id, SHOW_ALL);
+    const std::unique_ptr<job_info_msg_t, decltype(&slurm_free_job_info_msg)> owner(reply,
+                                                                                    slurm_free_job_info_msg);
+    if (result != SLURM_SUCCESS) throw Error("job {}: {}", id, slurm_strerror(errno));
+    // The answer also holds the other components of a heterogeneous job, or the other tasks of an array.
+    for (const slurm_job_info_t& job : std::span(reply->job_array, reply->record_count)) {
+        if (job.job_id != id) continue;
+        const bool is_component = job.het_job_id != 0;
+        return {id, is_component ? job.het_job_id : id, is_component ? job.het_job_offset : 0,
+                (job.job_state & JOB_STATE_BASE) == JOB_SUSPENDED};
+    }
+    throw Error("there is no job {}", id);
 }
 
 char* duplicate_for_slurm(const char* text) { return slurm_xstrdup(text); }

@@ -11,7 +11,7 @@
 int main() {
     using namespace debugger_stop;
     try {
-        Session(run_privileged_stage()).run();
+        Session(run_privileged_stage(), stepd::helper_socket).run();
         return EXIT_SUCCESS;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "debugger-stop-helper: %s\n", error.what());

@@ -23,15 +23,16 @@ Fd open_signal_descriptor() {
 
 }  // namespace
 
-Session::Session(StoppedTasks stopped)
+Session::Session(StoppedTasks stopped, int stepd_socket)
     : ranks_(std::move(stopped.tasks)),
       starter_token_(stopped.starter_token),
+      stepd_socket_(stepd_socket),
       signals_(open_signal_descriptor()),
       signal_watch_(loop_, signals_.get(), [this] { hear_signal(); }) {
     starter_.emplace(
         loop_, std::move(stopped.starter), [this](const StarterMessage& message) { hear_starter(message); },
         [this](const std::string& problem) { lose_starter(problem); });
-    stepd_.emplace(loop_, stepd::helper_socket, [this] { hear_stepd(); });
+    stepd_.emplace(loop_, stepd_socket_, [this] { hear_stepd(); });
     heartbeat_.every(heartbeat_period, [this] { send(Heartbeat{}); });
 }
 
@@ -66,7 +67,7 @@ void Session::lose_starter(const std::string& problem) {
 void Session::hear_stepd() {
     stepd::TaskExit exit;
     ssize_t size = 0;
-    while ((size = recv(stepd::helper_socket, &exit, sizeof exit, MSG_DONTWAIT)) == sizeof exit) {
+    while ((size = recv(stepd_socket_, &exit, sizeof exit, MSG_DONTWAIT)) == sizeof exit) {
         ranks_.task_ended(exit.pid, WaitStatus(exit.status).fatal_signal());
     }
     if (size >= 0 || errno != EAGAIN) stepd_.reset();

@@ -9,7 +9,7 @@ namespace debugger_stop {
 /// The helper's second stage: serves the starter until the node's last task has ended.
 class Session {
 public:
-    explicit Session(StoppedTasks stopped);
+    Session(StoppedTasks stopped, int stepd_socket);
     void run() { loop_.run(); }
 
 private:
@@ -27,6 +27,7 @@ private:
     NodeRanks ranks_;
     Contact::Token starter_token_;
     std::optional<Channel<StarterMessage, HelperMessage>> starter_;
+    int stepd_socket_;
     std::optional<Watch> stepd_;  // Gone once the last task has ended.
     Fd signals_;
     Watch signal_watch_;

@@ -33,7 +33,16 @@ bool uses_ipv6();
 /// Does what scancel --signal does. Returns false if Slurm refused.
 bool signal_step(StepId step, int signal);
 
-bool is_suspended(std::uint32_t job);
+/// An allocation: a whole job, or one component of a heterogeneous one.
+struct Job {
+    std::uint32_t id = 0;
+    std::uint32_t leader = 0;  ///< Its own id, unless it is a later component.
+    std::uint32_t het_group = 0;
+    bool is_suspended = false;
+};
+
+/// Throws if Slurm does not know it.
+Job load_job(std::uint32_t id);
 
 /// A copy that Slurm's xfree can free.
 char* duplicate_for_slurm(const char* text);

@@ -5,7 +5,9 @@ add_library(starter_core OBJECT
   settings.cpp
   srun.cpp
   starter.cpp
+  tool_daemons.cpp
   modules/file.cpp
+  modules/mpi2dd.cpp
   modules/mpir.cpp
   modules/terminal.cpp)
 target_compile_options(starter_core PRIVATE -g)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "debugger_stop/event_loop.hpp"
@@ -8,6 +9,9 @@
 #include "spank/starter/srun.hpp"
 
 namespace debugger_stop {
+
+/// How often modules look at the variables that a tool may have written.
+inline constexpr Duration tool_poll_period = std::chrono::milliseconds(100);
 
 /// What the starter does for its modules.
 class StepControl {
@@ -20,6 +24,13 @@ public:
     /// Whether some node has yet to tell srun that its tasks have ended. Only then are srun's table and its
     /// MPIR_Breakpoint safe to use.
     virtual bool step_lives() const = 0;
+
+    /// Has MPIR_Breakpoint called, if the step lives, and then `afterwards`. Modules that ask while they are
+    /// being told of the same event share one call, which comes when all have been told.
+    virtual void notify_tool(Callback afterwards) = 0;
+
+    /// The step's nodes, each once, under the component of the job that holds them.
+    virtual std::map<std::uint32_t, std::vector<std::string>> nodes_by_job() const = 0;
 
 protected:
     ~StepControl() = default;
@@ -50,6 +61,7 @@ public:
 };
 
 std::unique_ptr<Module> make_mpir_module(StepControl& control);
+std::unique_ptr<Module> make_mpi2dd_module(StepControl& control);
 std::unique_ptr<Module> make_file_module();
 std::unique_ptr<Module> make_terminal_module();
 

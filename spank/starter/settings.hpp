@@ -19,6 +19,8 @@ struct Settings {
     /// Throws an error that names the option or variable at fault.
     static Settings parse(const Request& request);
 
+    bool stops_all_at_exec() const { return stop && !ranks; }
+
     /// Throws if a chosen rank is beyond the step.
     RankSet ranks_to_stop(std::size_t rank_count) const;
 };

@@ -34,6 +34,7 @@ std::string explain(const Barrier::Stragglers& stragglers, std::uint16_t port) {
 Starter::Starter() {
     // The terminal comes last, so that whoever reads its announcement finds everything else in place.
     modules_.push_back(make_mpir_module(*this));
+    modules_.push_back(make_mpi2dd_module(*this));
     modules_.push_back(make_file_module());
     modules_.push_back(make_terminal_module());
 }
@@ -148,6 +149,31 @@ bool Starter::step_lives() const {
                                [](const Link& link) { return link.helper && link.channel->peer_is_open(); });
 }
 
+void Starter::notify_tool(Callback afterwards) {
+    after_breakpoint_.push_back(std::move(afterwards));
+    loop_.post([this] { call_breakpoint_if_asked(); });
+}
+
+void Starter::call_breakpoint_if_asked() {
+    if (after_breakpoint_.empty()) return;
+    if (srun::has_launched() && step_lives()) MPIR_Breakpoint();
+    for (const Callback& callback : std::exchange(after_breakpoint_, {})) callback();
+}
+
+void Starter::tell_modules(const std::function<void(Module&)>& event) {
+    for (const auto& module : modules_) event(*module);
+    call_breakpoint_if_asked();  // Now, before the helper that brought the news is allowed to finish.
+}
+
+std::map<std::uint32_t, std::vector<std::string>> Starter::nodes_by_job() const {
+    std::map<std::uint32_t, std::vector<std::string>> result;
+    std::set<std::string_view> seen;
+    for (const Barrier::Helper& helper : barrier_->helpers()) {
+        if (seen.insert(helper.hello.node).second) result[helper.hello.step.job].push_back(helper.hello.node);
+    }
+    return result;
+}
+
 void Starter::continue_ranks() {
     if (phase_ == Phase::published && !std::exchange(has_continued_, true)) broadcast(Continue{});
 }
@@ -157,6 +183,8 @@ void Starter::send_plans() {
     // No hook tells when srun has filled its table. The last node's word to srun left with its Hello.
     if (!srun::has_launched()) return launch_poll_.after(1ms, [this] { send_plans(); });
 
+    // With --het-group, the step may lack the component after which the job is named.
+    table_.step.job = nodes_by_job().begin()->first;
     barrier_->assign_ranks(srun::table(),
                            [](const std::string& node) { return slurm::node_address(node).value_or(node); });
     for (Link& link : links_) {
@@ -180,7 +208,7 @@ void Starter::record(Barrier::HelperId helper, const Report& report) {
         !std::exchange(rank_was_killed_, true)) {
         const Abort abort{fmt::format("rank {} on {} was killed by {}", killed->rank,
                                       *table_.entries[killed->rank].node, signal_name(killed->fatal_signal))};
-        for (const auto& module : modules_) module->aborted(abort);
+        tell_modules([&](Module& module) { module.aborted(abort); });
     }
 }
 
@@ -188,7 +216,9 @@ void Starter::publish() {
     beat_.cancel();
     const RankSet exited = table_.ranks_in(RankState::exited);
     // Such as when the program does not exist. Slurm's own message and exit status say it best.
-    if (!to_stop_.empty() && exited.size() == table_.entries.size()) return;
+    if (!to_stop_.empty() && exited.size() == table_.entries.size()) {
+        return tell_modules([](Module& module) { module.aborted({"no rank could start its program"}); });
+    }
     if (const RankSet missed = to_stop_.common(exited); !missed.empty()) {
         throw Error("{} on {} ended before starting the program", missed.described(),
                     slurm::fold_hosts(table_.nodes_of(missed)));
@@ -196,14 +226,15 @@ void Starter::publish() {
 
     for (const auto& module : modules_) module->after_spawn(table_);
     phase_ = Phase::published;
-    broadcast(Published{settings_.timeout});
+    broadcast(Published{settings_.timeout});  // Before a tool can keep us at the breakpoint.
+    call_breakpoint_if_asked();
     if (!newly_lost_.empty()) rescue_orphans();
 }
 
 void Starter::check_stragglers(bool step_has_ended) {
     const Barrier::Stragglers stragglers = barrier_->stragglers(step_has_ended);
     if (!stragglers.any()) return;
-    if (!step_has_ended && slurm::is_suspended(table_.step.job)) {  // Then so are the helpers.
+    if (!step_has_ended && slurm::load_job(table_.step.job).is_suspended) {  // Then so are the helpers.
         for (Barrier::HelperId id = 0; id < barrier_->helpers().size(); ++id) barrier_->heard_from(id);
         return;
     }
@@ -235,8 +266,7 @@ void Starter::fail(const std::string& reason) {
     beat_.cancel();
     listener_.close();
     const Abort abort{fmt::format("ending step {}: {}", to_string(table_.step), reason), true};
-    // In reverse, so that the user reads the reason even if a debugger then keeps srun stopped.
-    std::for_each(modules_.rbegin(), modules_.rend(), [&](const auto& module) { module->aborted(abort); });
+    tell_modules([&](Module& module) { module.aborted(abort); });
     srun::end_step();
 }
 

@@ -33,6 +33,11 @@ private:
     EventLoop& loop() override { return loop_; }
     void continue_ranks() override;
     bool step_lives() const override;
+    void notify_tool(Callback afterwards) override;
+    std::map<std::uint32_t, std::vector<std::string>> nodes_by_job() const override;
+
+    void tell_modules(const std::function<void(Module&)>& event);
+    void call_breakpoint_if_asked();
 
     void serve();
     void connect(Fd socket);
@@ -60,6 +65,7 @@ private:
     ProcessTable table_;
     std::optional<Barrier> barrier_;
     std::vector<Barrier::HelperId> newly_lost_;
+    std::vector<Callback> after_breakpoint_;
     bool has_continued_ = false;
     bool has_timed_out_ = false;
     bool rank_was_killed_ = false;

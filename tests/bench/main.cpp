@@ -13,6 +13,7 @@ int main(int argc, char** argv) try {
     using namespace debugger_stop::testing;
     constexpr std::array sections{
         std::pair(std::string_view("launch"), &bench_launch),
+        std::pair(std::string_view("scale"), &bench_scale),
     };
 
     std::setvbuf(stdout, nullptr, _IOLBF, 0);

@@ -35,5 +35,6 @@ void print_ratio(std::string_view label, Milliseconds ours, Milliseconds peer);
 void await_idle_cluster();
 
 void bench_launch();
+void bench_scale();
 
 }  // namespace debugger_stop::testing

@@ -3,6 +3,7 @@ set(suites
   Continuing continuing_test.cpp
   Ending ending_test.cpp
   Launching launching_test.cpp
+  Mpir mpir_test.cpp
   Refusing refusing_test.cpp
   Trust trust_test.cpp)
 
@@ -23,6 +24,8 @@ while(suites)
   target_sources(cluster-tests PRIVATE ${source})
   add_suite(${suite})
 endwhile()
+
+add_suite(MpirEdges)
 
 # These mostly wait for Slurm's clocks, so they start first and run beside the others.
 add_suite(TimeLimit)

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "debugger_stop/child.hpp"
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/text.hpp"
@@ -18,18 +19,6 @@ namespace debugger_stop::testing {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-struct Pipe {
-    Pipe() {
-        std::array<int, 2> ends{};
-        check(pipe2(ends.data(), O_CLOEXEC), "pipe");
-        fcntl(ends[0], F_SETPIPE_SZ, 1 << 20);
-        read_end = Fd(ends[0]);
-        write_end = Fd(ends[1]);
-    }
-    Fd read_end;
-    Fd write_end;
-};
 
 /// What the sandbox's as-user does, without a script's start-up time to blur the benchmarks.
 void log_in(const std::string& user) {
@@ -62,6 +51,7 @@ Command::Command(const std::vector<std::string>& arguments, const std::string& u
     Pipe in;
     Pipe out;
     Pipe err;
+    for (const Pipe* pipe : {&in, &out, &err}) fcntl(pipe->read_end.get(), F_SETPIPE_SZ, 1 << 20);
     const pid_t pid = check(fork(), "fork");
     if (pid == 0) {
         setsid();

@@ -1,0 +1,50 @@
+#include "spank/starter/tool_daemons.hpp"
+
+#include <poll.h>
+
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/side_step.hpp"
+#include "debugger_stop/slurm.hpp"
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+
+void ToolDaemons::start(const std::vector<std::string>& command) try {
+    for (const auto& [job, nodes] : control_.nodes_by_job()) {
+        const slurm::Job allocation = slurm::load_job(job);
+        const SideStep step{allocation.leader, allocation.het_group, nodes, "tool-daemon", {}, command};
+        Child::Options options = step.launcher(read_link("/proc/self/exe").value_or("srun"));
+        options.descriptors = {Child::dev_null, STDERR_FILENO, STDERR_FILENO};  // Not into the job's output.
+        options.own_session = true;
+        options.signal_when_orphaned = SIGTERM;
+
+        const auto launcher = launchers_.insert(launchers_.end(), Launcher{Child(options)});
+        launcher->exit.emplace(
+            control_.loop(), launcher->srun.process().pidfd(), [this, launcher, program = command[0]] {
+                const int status = launcher->srun.wait().shell_status();
+                launchers_.erase(launcher);
+                if (status != 0 && control_.step_lives()) {
+                    srun::complain(fmt::format("the tool's daemon {} failed with status {}",
+                                               in_quotes(program), status));
+                }
+            });
+    }
+} catch (const std::exception& error) {
+    srun::complain(fmt::format("cannot start the tool's daemon {}: {}", in_quotes(command[0]), error.what()));
+}
+
+void ToolDaemons::end() {
+    // Each srun has had SIGTERM, because the starter's thread has ended, and is killing its step.
+    constexpr int patience_in_milliseconds = 2000;
+    for (const Launcher& launcher : launchers_) {
+        pollfd exit{launcher.srun.process().pidfd(), POLLIN, 0};
+        poll(&exit, 1, patience_in_milliseconds);
+    }
+    launchers_.clear();
+}
+
+}  // namespace debugger_stop

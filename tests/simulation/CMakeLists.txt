@@ -1,0 +1,16 @@
+# The real starter, outside srun.
+add_library(stand_in_srun OBJECT stand_in_srun.cpp)
+target_link_libraries(stand_in_srun PUBLIC common ${SLURM_LIBRARY})
+
+add_executable(simulated-launch simulated_launch.cpp)
+target_link_libraries(simulated-launch PRIVATE stand_in_srun starter_core)
+install_in_sandbox(TARGETS simulated-launch DESTINATION programs)
+
+# Any compiler can check the fuzz target; `./dev fuzz` links it with clang.
+add_library(fuzz_target OBJECT fuzz_messages.cpp)
+target_link_libraries(fuzz_target PUBLIC common)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer")
+  add_executable(fuzz-messages)
+  target_link_libraries(fuzz-messages PRIVATE fuzz_target stand_in_srun starter_core helper_core)
+  target_link_options(fuzz-messages PRIVATE -fsanitize=fuzzer)
+endif()

@@ -12,6 +12,7 @@ add_library(common STATIC
   side_step.cpp
   slurm.cpp
   starter_protocol.cpp
+  step_parts.cpp
   text.cpp
   wire.cpp)
 target_compile_definitions(common PUBLIC ${PTRACE_FORM})

@@ -24,21 +24,18 @@ Child::Options SideStep::launcher(const std::string& srun) const {
     Child::Options options;
     auto& arguments = options.arguments;
     arguments = {srun,
-                 fmt::format("--jobid={}", job),
+                 "--quiet",
                  "--job-name=" + name,
                  "--nodelist=" + slurm::fold_hosts(nodes),
                  fmt::format("--nodes={}", nodes.size()),
-                 fmt::format("--ntasks={}", nodes.size()),
-                 "--ntasks-per-node=1",
-                 "--overlap",
-                 "--whole",
-                 "--mem=0",
-                 "--cpu-bind=none",
-                 "--mpi=none",
-                 "--kill-on-bad-exit=0",
-                 "--wait=0",
-                 "--quiet"};
-    if (het_group != 0) arguments.push_back(fmt::format("--het-group={}", het_group));
+                 fmt::format("--ntasks={}", nodes.size())};
+    arguments.insert(arguments.end(),
+                     {"--ntasks-per-node=1", "--mpi=none", "--kill-on-bad-exit=0", "--wait=0"});
+    if (job) {
+        arguments.insert(arguments.end(),
+                         {fmt::format("--jobid={}", job->leader), "--overlap", "--whole", "--mem=0"});
+        if (job->het_group) arguments.push_back(fmt::format("--het-group={}", *job->het_group));
+    }
     arguments.insert(arguments.end(), srun_options.begin(), srun_options.end());
     arguments.insert(arguments.end(), command.begin(), command.end());
 

@@ -1,5 +1,6 @@
 #include "debugger_stop/slurm.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <span>
@@ -13,7 +14,7 @@
 // Every Slurm from 22.05 to 26.05 exports these, but its installed headers leave them out.
 extern "C" {
 extern slurm_conf_t slurm_conf;
-char* slurm_conf_get_nodeaddr(const char* node_name);
+char* slurm_conf_get_address(const char* node_name);
 char* slurm_xstrdup(const char* text);
 void slurm_xfree(void** pointer);
 }
@@ -25,6 +26,42 @@ namespace {
 using Hostlist = std::unique_ptr<std::remove_pointer_t<hostlist_t>, decltype(&slurm_hostlist_destroy)>;
 
 Hostlist make_hostlist(const char* list) { return {slurm_hostlist_create(list), &slurm_hostlist_destroy}; }
+
+std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+
+std::optional<std::uint32_t> if_set(std::uint32_t value) {
+    return value != NO_VAL ? std::optional(value) : std::nullopt;
+}
+
+/// False if there is no such job. Any other failure throws.
+bool answered(int result) {
+    if (result == SLURM_SUCCESS || errno == ESLURM_INVALID_JOB_ID) return result == SLURM_SUCCESS;
+    throw Error("cannot ask Slurm's controller: {}", slurm_strerror(errno));
+}
+
+Job::State state_of(const slurm_job_info_t& job) {
+    switch (job.job_state & JOB_STATE_BASE) {
+        case JOB_PENDING: return Job::State::pending;
+        case JOB_RUNNING: return Job::State::running;
+        case JOB_SUSPENDED: return Job::State::suspended;
+        default: return Job::State::ended;
+    }
+}
+
+std::vector<Job> to_jobs(int result, job_info_msg_t* reply) {
+    if (!answered(result)) return {};
+    std::vector<Job> jobs;
+    for (const slurm_job_info_t& job : std::span(reply->job_array, reply->record_count)) {
+        const bool is_component = job.het_job_id != 0;
+        jobs.push_back({job.job_id, is_component ? job.het_job_id : job.job_id,
+                        if_set(is_component ? job.het_job_offset : NO_VAL), job.array_job_id,
+                        if_set(job.array_task_id), job.user_id, state_of(job), text_of(job.nodes),
+                        text_of(job.batch_host), job.end_time});
+    }
+    slurm_free_job_info_msg(reply);
+    std::ranges::sort(jobs, {}, [](const Job& job) { return std::pair(job.leader, job.het_group); });
+    return jobs;
+}
 
 }  // namespace
 
@@ -53,7 +90,7 @@ std::vector<std::string> expand_hosts(const std::string& list) {
 }
 
 std::optional<std::string> node_address(const std::string& node) {
-    void* address = slurm_conf_get_nodeaddr(node.c_str());
+    void* address = slurm_conf_get_address(node.c_str());
     if (address == nullptr) return std::nullopt;
     std::string copy = static_cast<const char*>(address);
     slurm_xfree(&address);
@@ -81,21 +118,68 @@ bool signal_step(StepId step, int signal) {
 #endif
 }
 
-Job load_job(std::uint32_t id) {
+std::vector<Job> load_jobs(std::uint32_t id) {
     job_info_msg_t* reply = nullptr;
     const int result = slurm_load_job(&reply, id, SHOW_ALL);
-    const std::unique_ptr<job_info_msg_t, decltype(&slurm_free_job_info_msg)> owner(reply,
-                                                                                    slurm_free_job_info_msg);
-    if (result != SLURM_SUCCESS) throw Error("job {}: {}", id, slurm_strerror(errno));
-    // The answer also holds the other components of a heterogeneous job, or the other tasks of an array.
-    for (const slurm_job_info_t& job : std::span(reply->job_array, reply->record_count)) {
-        if (job.job_id != id) continue;
-        const bool is_component = job.het_job_id != 0;
-        return {id, is_component ? job.het_job_id : id, is_component ? job.het_job_offset : 0,
-                (job.job_state & JOB_STATE_BASE) == JOB_SUSPENDED};
-    }
-    throw Error("there is no job {}", id);
+    return to_jobs(result, reply);
 }
+
+std::vector<Job> load_jobs_of(uid_t owner) {
+    job_info_msg_t* reply = nullptr;
+    const int result = slurm_load_job_user(&reply, owner, SHOW_ALL);
+    return to_jobs(result, reply);
+}
+
+Job load_job(std::uint32_t id) {
+    for (Job& job : load_jobs(id)) {
+        if (job.id == id) return job;
+    }
+    throw Error("Slurm knows no job {}", id);
+}
+
+const std::uint32_t batch_step = SLURM_BATCH_SCRIPT;
+
+std::vector<Step> load_steps(std::uint32_t job) {
+    job_step_info_response_msg_t* reply = nullptr;
+    if (!answered(slurm_get_job_steps(0, job, NO_VAL, &reply, SHOW_ALL))) return {};
+    std::vector<Step> steps;
+    for (const job_step_info_t& step : std::span(reply->job_steps, reply->job_step_count)) {
+        const slurm_step_id_t& id = step.step_id;
+        // The id of an array also finds the steps of its other tasks.
+        if (id.job_id != job || (id.step_id > SLURM_MAX_NORMAL_STEP_ID && id.step_id != batch_step)) continue;
+        steps.push_back({{job, id.step_id},
+                         if_set(id.step_het_comp),
+                         text_of(step.name),
+                         step.num_tasks,
+                         text_of(step.srun_host),
+                         static_cast<pid_t>(step.srun_pid)});
+    }
+    slurm_free_job_step_info_response_msg(reply);
+    std::ranges::sort(steps, {},
+                      [](const Step& step) { return std::pair(step.id.step, step.het_component); });
+    return steps;
+}
+
+std::vector<NodeTasks> load_layout(const Step& step) {
+    slurm_step_id_t id{};
+    id.job_id = step.id.job;
+    id.step_id = step.id.step;
+    id.step_het_comp = step.het_component.value_or(NO_VAL);
+    const std::unique_ptr<slurm_step_layout_t, decltype(&slurm_job_step_layout_free)> layout(
+        slurm_job_step_layout_get(&id), slurm_job_step_layout_free);
+    if (!answered(layout ? SLURM_SUCCESS : SLURM_ERROR))
+        throw Error("step {} has just ended", to_string(step.id));
+
+    std::vector<NodeTasks> nodes;
+    for (std::string& node : expand_hosts(layout->node_list)) {
+        const std::span tasks(layout->tids[nodes.size()], layout->tasks[nodes.size()]);
+        nodes.push_back({std::move(node)});
+        for (const Rank task : tasks) nodes.back().tasks.insert(task);
+    }
+    return nodes;
+}
+
+void initialize() { slurm_init(nullptr); }
 
 char* duplicate_for_slurm(const char* text) { return slurm_xstrdup(text); }
 

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "debugger_stop/child.hpp"
+#include "debugger_stop/slurm.hpp"
 
 namespace debugger_stop {
 
 /// A step that runs one task on each of some nodes of a job, beside whatever the job is doing there.
 struct SideStep {
-    std::uint32_t job = 0;        ///< The leader, in a heterogeneous job.
-    std::uint32_t het_group = 0;  ///< The component that has these nodes.
+    std::optional<slurm::Job> job;  ///< Without one, srun makes an allocation of its own.
     std::vector<std::string> nodes;
     std::string name;
     std::vector<std::string> srun_options;

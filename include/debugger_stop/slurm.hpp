@@ -1,12 +1,15 @@
 // What we ask of Slurm's library. Every difference between Slurm's versions is in slurm.cpp.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "debugger_stop/rank.hpp"
+#include "debugger_stop/rank_set.hpp"
 
 namespace debugger_stop::slurm {
 
@@ -35,14 +38,51 @@ bool signal_step(StepId step, int signal);
 
 /// An allocation: a whole job, or one component of a heterogeneous one.
 struct Job {
+    enum class State { pending, running, suspended, ended };
+
     std::uint32_t id = 0;
     std::uint32_t leader = 0;  ///< Its own id, unless it is a later component.
-    std::uint32_t het_group = 0;
-    bool is_suspended = false;
+    std::optional<std::uint32_t> het_group;
+    std::uint32_t array = 0;
+    std::optional<std::uint32_t> array_task;
+    uid_t owner = 0;
+    State state = State::pending;
+    std::string nodes;
+    std::string batch_node;
+    std::time_t end_time = 0;
 };
 
+/// The job, with the other components or array tasks that go by its id. Empty if Slurm does not know it.
+std::vector<Job> load_jobs(std::uint32_t id);
+std::vector<Job> load_jobs_of(uid_t owner);
 /// Throws if Slurm does not know it.
 Job load_job(std::uint32_t id);
+
+/// The step number of a batch script.
+extern const std::uint32_t batch_step;
+
+/// A running step, or one component of a heterogeneous one.
+struct Step {
+    StepId id;
+    std::optional<std::uint32_t> het_component;  ///< Set where the components share one allocation.
+    std::string name;
+    std::uint32_t task_count = 0;
+    std::string srun_host;
+    pid_t srun_pid = 0;
+};
+
+/// The numbered steps and the batch step of one allocation, in order.
+std::vector<Step> load_steps(std::uint32_t job);
+
+struct NodeTasks {
+    std::string node;
+    RankSet tasks;  ///< Numbered within the component.
+};
+
+std::vector<NodeTasks> load_layout(const Step& step);
+
+/// Reads slurm.conf. srun has done that already; any other program must, before it calls the functions above.
+void initialize();
 
 /// A copy that Slurm's xfree can free.
 char* duplicate_for_slurm(const char* text);

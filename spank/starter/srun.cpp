@@ -3,11 +3,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
 
 #include "debugger_stop/error.hpp"
+#include "debugger_stop/step_parts.hpp"
 #include "debugger_stop/text.hpp"
 #include "spank/spank.hpp"
 
@@ -30,6 +32,20 @@ bool has_launched() {
 }
 
 std::span<MPIR_PROCDESC> table() { return {MPIR_proctable, static_cast<std::size_t>(MPIR_proctable_size)}; }
+
+void fill_missing_hosts(StepId step) {
+    if (std::ranges::all_of(table(), [](const MPIR_PROCDESC& task) { return task.host_name != nullptr; }))
+        return;
+    for (const StepPart& part : load_step_parts(slurm::load_jobs(step.job), step.step)) {
+        for (const auto& [node, ranks] : part.load_ranks()) {
+            const std::string address = slurm::node_address(node).value_or(node);
+            for (const Rank rank : ranks.common(RankSet::first(table().size())).to_vector()) {
+                char*& host = table()[rank].host_name;
+                if (host == nullptr) host = slurm::duplicate_for_slurm(address.c_str());
+            }
+        }
+    }
+}
 
 void end_step() { kill(getpid(), SIGTERM); }
 

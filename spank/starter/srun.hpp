@@ -29,6 +29,9 @@ bool has_launched();
 /// srun frees this without telling any hook. Use it only after has_launched(), and while the step lives.
 std::span<MPIR_PROCDESC> table();
 
+/// With mpir_use_nodeaddr, srun leaves out the host of a node whose NodeName is not its host name.
+void fill_missing_hosts(StepId step);
+
 /// Ends the step, in all its components, as SIGTERM to srun does.
 void end_step();
 

@@ -185,6 +185,7 @@ void Starter::send_plans() {
 
     // With --het-group, the step may lack the component after which the job is named.
     table_.step.job = nodes_by_job().begin()->first;
+    srun::fill_missing_hosts(table_.step);
     barrier_->assign_ranks(srun::table(),
                            [](const std::string& node) { return slurm::node_address(node).value_or(node); });
     for (Link& link : links_) {
@@ -234,7 +235,8 @@ void Starter::publish() {
 void Starter::check_stragglers(bool step_has_ended) {
     const Barrier::Stragglers stragglers = barrier_->stragglers(step_has_ended);
     if (!stragglers.any()) return;
-    if (!step_has_ended && slurm::load_job(table_.step.job).is_suspended) {  // Then so are the helpers.
+    if (!step_has_ended &&
+        slurm::load_job(table_.step.job).state == slurm::Job::State::suspended) {  // Then so are the helpers.
         for (Barrier::HelperId id = 0; id < barrier_->helpers().size(); ++id) barrier_->heard_from(id);
         return;
     }

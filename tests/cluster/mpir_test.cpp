@@ -109,9 +109,8 @@ TEST_F(Mpir, LaunchCoversHeterogeneousStepsAndMultiProg) {
                                       {pie, fixed, fixed, pie});
     expect_one_event_with_all_stopped("-N2 hello : --debugger-stop -N2 hello-static",
                                       {pie, pie, fixed, fixed});
-    expect_one_event_with_all_stopped(
-        "--debugger-stop -N2 --multi-prog mixed.conf : -N2 --multi-prog mixed.conf",
-        {pie, fixed, fixed, pie});
+    expect_one_event_with_all_stopped("--debugger-stop -N2 -n4 --multi-prog mixed.conf : -N2 hello-static",
+                                      {pie, fixed, fixed, pie, fixed, fixed});
 }
 
 TEST_F(Mpir, AttachWorksWhileSrunIsQueued) {
@@ -229,13 +228,14 @@ TEST_F(MpirEdges, AFailedStopRaisesAnAbort) {
 TEST_F(MpirEdges, AKilledRankRaisesAnAbortAndShortStepsNeverCrashSrun) {
     write_file("short", "#!/bin/bash\n((SLURM_PROCID != 1)) || kill -SEGV $$\n");
     for (int round = 0; round < 12; ++round) {
-        Tool tool = Tool::launch("--debugger-stop -N2 ./short");
+        Tool tool = Tool::launch("--debugger-stop -w n1,n2 ./short");
         ASSERT_EQ(tool.next_event(), spawned);
         ASSERT_EQ(tool.next_event(), aborting);
         EXPECT_EQ(tool.value("MPIR_debug_abort_string"), "\"rank 1 on n2 was killed by SIGSEGV\"");
         // Sometimes the tool is so slow that the step is gone when srun goes on.
         if (round % 4 == 0) {
-            EXPECT_TRUE(eventually([] { return output_of("squeue --steps --noheader").empty(); }, 10s));
+            EXPECT_TRUE(
+                eventually([] { return on_node("n2", "pgrep --runstates S -U user1 || true").empty(); }));
         }
         ASSERT_EQ(tool.next_event(), "exit");
     }
@@ -290,8 +290,8 @@ TEST_F(MpirEdges, WithoutOurOptionsAToolSeesStockSrunPlusTheTypes) {
 TEST_F(MpirEdges, SattachWorksOnAStoppedStep) {
     StoppedStep step("-N2 bash -c 'until [[ -e attached ]]; do echo tick; sleep 0.1; done'");
     EXPECT_THAT(output_of("sattach --layout " + step.id), HasSubstr("2 tasks, 2 nodes"));
-    Command sattach = start("sattach -v " + step.id);
-    sattach.await_err("Node n2");
+    Command sattach = start("sattach --debugger-test " + step.id);
+    sattach.await_err("task:1");
     EXPECT_EQ(step.stopped_ranks(), "0-1");
     output_of("scancel --signal=CONT " + step.id);
     sattach.await_out("tick");

@@ -5,10 +5,9 @@
 
 #include <csignal>
 
-#include <slurm/slurm.h>
-
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/file.hpp"
+#include "debugger_stop/slurm.hpp"
 #include "debugger_stop/text.hpp"
 #include "spank/starter/starter.hpp"
 #include "stepd_helper/session.hpp"
@@ -80,7 +79,7 @@ std::string valid_opening(bool for_starter, unsigned messages) {
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     using namespace debugger_stop;
-    [[maybe_unused]] static const bool prepared = (slurm_init(nullptr), true);
+    [[maybe_unused]] static const bool prepared = (slurm::initialize(), true);
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGTERM, SIG_IGN);  // How the starter ends a step.
     if (size == 0) return 0;

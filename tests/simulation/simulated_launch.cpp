@@ -8,11 +8,10 @@
 #include <csignal>
 #include <cstdio>
 
-#include <slurm/slurm.h>
-
 #include "debugger_stop/child.hpp"
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/file.hpp"
+#include "debugger_stop/slurm.hpp"
 #include "spank/starter/starter.hpp"
 #include "tests/simulation/stand_in_srun.hpp"
 
@@ -93,7 +92,7 @@ int simulate(unsigned nodes, unsigned ranks_per_node) {
 
 int main(int argc, char** argv) try {
     if (argc != 3) throw debugger_stop::Error("usage: simulated-launch NODES RANKS-PER-NODE");
-    slurm_init(nullptr);
+    debugger_stop::slurm::initialize();
     return debugger_stop::testing::simulate(std::stoi(argv[1]), std::stoi(argv[2]));
 } catch (const std::exception& error) {
     std::fprintf(stderr, "simulated-launch: %s\n", error.what());

@@ -5,4 +5,5 @@ install(CODE "
   set(drop_in_template \"${CMAKE_CURRENT_SOURCE_DIR}/debugger-stop.conf.in\")")
 install(SCRIPT InstallDropIn.cmake)
 
-install(FILES srun.gdb DESTINATION ${CMAKE_INSTALL_DATADIR}/debugger-stop)
+install(FILES launch.json srun.gdb DESTINATION ${CMAKE_INSTALL_DATADIR}/debugger-stop)
+install(FILES sdebug.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME sdebug)

@@ -5,17 +5,22 @@ add_library(common STATIC
   duration.cpp
   event_loop.cpp
   file.cpp
+  fmt.cpp
   frames.cpp
+  helper_codecs.cpp
+  local_protocol.cpp
   process.cpp
   process_table.cpp
   rank_set.cpp
   side_step.cpp
   slurm.cpp
-  starter_protocol.cpp
+  socket.cpp
+  srun_port.cpp
   step_parts.cpp
   text.cpp
   wire.cpp)
 target_compile_definitions(common PUBLIC ${PTRACE_FORM})
 target_include_directories(common SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 # Not libslurm: srun brings its own copy, and the helper needs none.
-target_link_libraries(common PUBLIC project_headers fmt::fmt-header-only nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(common PUBLIC project_headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+set_source_files_properties(fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
 #include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
@@ -75,6 +76,17 @@ Child::Child(const Options& options) : process_(spawn(options)) {}
 
 Child::~Child() {
     if (owned_ && process_.signal(SIGKILL)) waitpid(process_.pid(), nullptr, 0);
+}
+
+Transcript run_to_end(std::vector<std::string> arguments) {
+    Pipe output;
+    const int both = output.write_end.get();
+    Child child({.arguments = std::move(arguments),
+                 .descriptors = {Child::dev_null, both, both},
+                 .signal_when_orphaned = SIGKILL});
+    output.write_end = {};
+    std::string text = read_to_end(output.read_end.get()).value_or("");
+    return {child.wait().shell_status(), std::move(text)};
 }
 
 WaitStatus Child::wait() {

@@ -1,23 +1,30 @@
 #include "debugger_stop/file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <memory>
 
 #include "debugger_stop/fd.hpp"
+#include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
 
 std::optional<std::string> read_file(const std::string& path) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file) return std::nullopt;
+    return file ? read_to_end(file.get()) : std::nullopt;
+}
+
+std::optional<std::string> read_to_end(int fd) {
     std::string contents;
     std::array<char, 16384> buffer;
     while (true) {
-        const ssize_t size = read(file.get(), buffer.data(), buffer.size());
+        const ssize_t size = read(fd, buffer.data(), buffer.size());
         if (size < 0) return std::nullopt;
         if (size == 0) return contents;
         contents.append(buffer.data(), size);
@@ -31,6 +38,16 @@ std::optional<std::string> read_link(const std::string& path) {
     return std::string(buffer.data(), size);
 }
 
+std::vector<int> numbers_in_folder(const std::string& path) {
+    std::vector<int> numbers;
+    const auto close_folder = [](DIR* folder) { closedir(folder); };
+    const std::unique_ptr<DIR, decltype(close_folder)> folder(opendir(path.c_str()));
+    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+        if (const auto number = parse_number<int>(entry->d_name)) numbers.push_back(*number);
+    }
+    return numbers;
+}
+
 bool write_all(int fd, std::string_view bytes) {
     while (!bytes.empty()) {
         const ssize_t size = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
@@ -38,6 +55,17 @@ bool write_all(int fd, std::string_view bytes) {
         bytes.remove_prefix(size);
     }
     return true;
+}
+
+std::string installed_beside_us(std::string_view relative_path) {
+    const std::string self = read_link("/proc/self/exe").value_or("");
+    return self.substr(0, self.rfind('/') + 1).append(relative_path);
+}
+
+std::string host_name() {
+    utsname system{};
+    uname(&system);
+    return system.nodename;
 }
 
 void raise_descriptor_limit() {

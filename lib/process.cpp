@@ -1,7 +1,9 @@
 #include "debugger_stop/process.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <thread>
@@ -52,6 +54,37 @@ RankState ProcessStatus::rank_state() const {
     return state == 'T' || pending.has(SIGSTOP) ? RankState::stopped : RankState::running;
 }
 
+std::vector<pid_t> threads_of(pid_t process) {
+    return numbers_in_folder(fmt::format("/proc/{}/task", process));
+}
+
+std::vector<pid_t> descendants_of(pid_t process) {
+    std::vector<pid_t> descendants;
+    for (const pid_t thread : threads_of(process)) {
+        const std::string children =
+            read_file(fmt::format("/proc/{}/task/{}/children", process, thread)).value_or("");
+        for (const std::string_view word : split(children, " ")) {
+            descendants.push_back(parse_number<pid_t>(word).value());
+            std::ranges::copy(descendants_of(descendants.back()), std::back_inserter(descendants));
+        }
+    }
+    return descendants;
+}
+
+bool runs_program(pid_t process, std::string_view name) {
+    while (name.starts_with("./") || name.starts_with("../")) name.remove_prefix(name.find('/') + 1);
+    const auto is_named = [&](std::string_view path) {
+        return path == name || (path.ends_with(name) && path[path.size() - name.size() - 1] == '/');
+    };
+    if (is_named(read_link(fmt::format("/proc/{}/exe", process)).value_or(""))) return true;
+
+    // comm is the name that was executed, before links and "#!" were followed, but is cut at 15 bytes.
+    const std::string comm = read_file(fmt::format("/proc/{}/comm", process)).value_or("");
+    if (trim(comm) != name.substr(name.rfind('/') + 1).substr(0, 15)) return false;
+    const std::string command_line = read_file(fmt::format("/proc/{}/cmdline", process)).value_or("");
+    return trim(comm) == name || std::ranges::any_of(split(command_line, {"", 1}), is_named);
+}
+
 Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
     if (!pidfd_ && errno != ESRCH) check(-1, "cannot open process {}", pid);
 }
@@ -74,6 +107,30 @@ RankState Process::state() const {
 }
 
 std::string Process::executable() const { return read_link(fmt::format("/proc/{}/exe", pid_)).value_or(""); }
+
+std::string Process::why_untraceable() const {
+    const auto known = status();
+    if (known && known->tracer != 0) return "another debugger has it";
+    // Opening this takes the same rights as attaching.
+    if (Fd(open(fmt::format("/proc/{}/mem", pid_).c_str(), O_RDONLY | O_CLOEXEC))) return "";
+    if (has_exited()) return "it has exited";
+    if (executable().empty())
+        return "it is setuid, execute-only or not dumpable, so only root may look into it";
+    return yama_scope() > 0 ? yama_obstacle() : "the kernel refuses access to it";
+}
+
+int yama_scope() {
+    return parse_number<int>(trim(read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0"))).value_or(0);
+}
+
+std::string yama_obstacle() {
+    if (const int scope = yama_scope(); scope > 1)
+        return fmt::format(
+            "kernel.yama.ptrace_scope is {}, which forbids debugging; ask for it to be set to 1", scope);
+    return "kernel.yama.ptrace_scope is 1, which allows only steps that used a --debugger option; add one, "
+           "or ask for "
+           "attach=all-steps in plugstack.conf";
+}
 
 std::optional<ProcessStatus> Process::await_stop() const {
     using namespace std::chrono_literals;

@@ -1,6 +1,6 @@
 #include "debugger_stop/process_table.hpp"
 
-#include <unordered_map>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -32,29 +32,26 @@ std::vector<std::string> ProcessTable::nodes_of(const RankSet& ranks) const {
     return nodes;
 }
 
-void write_json(const ProcessTable& table, const std::function<void(std::string_view)>& write) {
-    std::unordered_map<const std::string*, std::string> escaped;
-    const auto escape = [&](const std::string* name) -> const std::string& {
-        const auto [place, is_new] = escaped.try_emplace(name);
-        if (is_new) place->second = json_string(*name);
-        return place->second;
-    };
-
-    std::string text =
-        fmt::format(R"({{"version": 1, "step": "{}", "starter": {{"host": {}, "pid": {}}}, "ranks": [)",
-                    to_string(table.step), json_string(table.starter_host), table.starter_pid);
-    for (Rank rank = 0; rank < table.entries.size(); ++rank) {
-        const auto& [node, executable, pid, state] = table.entries[rank];
-        text += rank == 0 ? "\n " : ",\n ";
-        fmt::format_to(std::back_inserter(text),
-                       R"({{"rank": {}, "node": {}, "pid": {}, "executable": {}, "state": "{}"}})", rank,
-                       escape(node), pid, escape(executable), name_of(state));
-        if (text.size() > 65536) {
-            write(text);
-            text.clear();
-        }
-    }
-    write(text + "]}\n");
+const std::string& TableJson::Escaper::operator()(std::string_view name) {
+    if (name != plain) escaped = json_string(plain = name);
+    return escaped;
 }
+
+TableJson::TableJson(StepId step, std::string_view starter_host, pid_t starter_pid, Write write)
+    : write_(std::move(write)),
+      text_(fmt::format(R"({{"version": 1, "step": "{}", "starter": {{"host": {}, "pid": {}}}, "ranks": [)",
+                        to_string(step), json_string(starter_host), starter_pid)) {}
+
+void TableJson::add(Member member, std::string_view node, pid_t pid, std::string_view executable,
+                    RankState state) {
+    text_ += fmt::format(R"({}{{"rank": {}, {}"node": {}, "pid": {}, "executable": {}, "state": "{}"}})",
+                         std::exchange(separator_, ",\n "), member.rank,
+                         member.worker ? fmt::format(R"("worker": {}, )", *member.worker) : "", node_(node),
+                         pid != 0 ? std::to_string(pid) : "null",
+                         executable.empty() ? "null" : executable_(executable), name_of(state));
+    if (text_.size() > 65536) write_(std::exchange(text_, {}));
+}
+
+void TableJson::finish(std::string_view more) { write_(fmt::format("{}]{}}}\n", text_, more)); }
 
 }  // namespace debugger_stop

@@ -35,7 +35,8 @@ std::optional<std::uint32_t> if_set(std::uint32_t value) {
 
 /// False if there is no such job. Any other failure throws.
 bool answered(int result) {
-    if (result == SLURM_SUCCESS || errno == ESLURM_INVALID_JOB_ID) return result == SLURM_SUCCESS;
+    if (result == SLURM_SUCCESS || errno == ESLURM_INVALID_JOB_ID || errno == ESLURM_ALREADY_DONE)
+        return result == SLURM_SUCCESS;
     throw Error("cannot ask Slurm's controller: {}", slurm_strerror(errno));
 }
 
@@ -112,9 +113,9 @@ bool uses_ipv6() {
 
 bool signal_step(StepId step, int signal) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
-    return slurm_kill_job_step(step.job, step.step, signal, 0) == SLURM_SUCCESS;
+    return answered(slurm_kill_job_step(step.job, step.step, signal, 0));
 #else
-    return slurm_kill_job_step(step.job, step.step, signal) == SLURM_SUCCESS;
+    return answered(slurm_kill_job_step(step.job, step.step, signal));
 #endif
 }
 
@@ -137,7 +138,7 @@ Job load_job(std::uint32_t id) {
     throw Error("Slurm knows no job {}", id);
 }
 
-const std::uint32_t batch_step = SLURM_BATCH_SCRIPT;
+static_assert(StepId::batch == SLURM_BATCH_SCRIPT);
 
 std::vector<Step> load_steps(std::uint32_t job) {
     job_step_info_response_msg_t* reply = nullptr;
@@ -146,7 +147,8 @@ std::vector<Step> load_steps(std::uint32_t job) {
     for (const job_step_info_t& step : std::span(reply->job_steps, reply->job_step_count)) {
         const slurm_step_id_t& id = step.step_id;
         // The id of an array also finds the steps of its other tasks.
-        if (id.job_id != job || (id.step_id > SLURM_MAX_NORMAL_STEP_ID && id.step_id != batch_step)) continue;
+        if (id.job_id != job || (id.step_id > SLURM_MAX_NORMAL_STEP_ID && id.step_id != StepId::batch))
+            continue;
         steps.push_back({{job, id.step_id},
                          if_set(id.step_het_comp),
                          text_of(step.name),

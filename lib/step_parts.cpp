@@ -5,7 +5,7 @@
 namespace debugger_stop {
 
 std::vector<slurm::NodeTasks> StepPart::load_ranks() const {
-    if (step.id.step == slurm::batch_step) return {{job.batch_node, RankSet::first(1)}};
+    if (step.id.step == StepId::batch) return {{job.batch_node, RankSet::first(1)}};
     std::vector<slurm::NodeTasks> nodes = slurm::load_layout(step);
     for (auto& [node, tasks] : nodes) {
         RankSet ranks;
@@ -21,7 +21,7 @@ std::vector<std::vector<StepPart>> load_all_step_parts(const std::vector<slurm::
     for (const slurm::Job& job : allocations) {
         for (slurm::Step& step : slurm::load_steps(job.id)) {
             auto& parts = by_step[{job.leader, step.id.step}];
-            if (step.id.step == slurm::batch_step && job.id != job.leader) continue;
+            if (step.id.step == StepId::batch && job.id != job.leader) continue;
             const Rank first_rank =
                 parts.empty() ? 0 : parts.back().first_rank + parts.back().step.task_count;
             parts.push_back({job, std::move(step), first_rank});

@@ -56,7 +56,13 @@ std::string signal_name(int signal) {
     return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
-std::string to_string(StepId id) { return fmt::format("{}.{}", id.job, id.step); }
+std::string to_string(StepId id) {
+    return id.step == StepId::batch ? fmt::format("{}.batch", id.job) : fmt::format("{}.{}", id.job, id.step);
+}
+
+std::string to_string(Member member) {
+    return member.worker ? fmt::format("{}/{}", member.rank, *member.worker) : std::to_string(member.rank);
+}
 
 std::string_view trim(std::string_view text) {
     constexpr std::string_view space = " \t\r\n";

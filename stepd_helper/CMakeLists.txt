@@ -1,7 +1,8 @@
-add_library(helper_core OBJECT node_ranks.cpp session.cpp)
+add_library(helper_core OBJECT agent_desk.cpp node_ranks.cpp session.cpp)
 target_link_libraries(helper_core PUBLIC common)
 
-add_executable(debugger-stop-helper main.cpp privileged/identity.cpp privileged/stage.cpp privileged/stop_at_exec.cpp)
+add_executable(debugger-stop-helper main.cpp privileged/dead_mans_switch.cpp
+               privileged/identity.cpp privileged/stage.cpp privileged/stop_at_exec.cpp)
 target_link_libraries(debugger-stop-helper PRIVATE helper_core PkgConfig::libcap)
 link_for_quick_start(debugger-stop-helper)
 install(TARGETS debugger-stop-helper RUNTIME DESTINATION ${HELPER_DIR})

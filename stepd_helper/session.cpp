@@ -1,34 +1,19 @@
 #include "stepd_helper/session.hpp"
 
-#include <sys/signalfd.h>
-
-#include <csignal>
-
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/overloaded.hpp"
 #include "debugger_stop/stepd_protocol.hpp"
 #include "debugger_stop/wait_status.hpp"
 
 namespace debugger_stop {
-namespace {
 
 using namespace std::chrono_literals;
-
-Fd open_signal_descriptor() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCONT);
-    return Fd(check(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
-}
-
-}  // namespace
 
 Session::Session(StoppedTasks stopped, int stepd_socket)
     : ranks_(std::move(stopped.tasks)),
       starter_token_(stopped.starter_token),
       stepd_socket_(stepd_socket),
-      signals_(open_signal_descriptor()),
-      signal_watch_(loop_, signals_.get(), [this] { hear_signal(); }) {
+      step_(stopped.step) {
     starter_.emplace(
         loop_, std::move(stopped.starter), [this](const StarterMessage& message) { hear_starter(message); },
         [this](const std::string& problem) { lose_starter(problem); });
@@ -44,13 +29,17 @@ void Session::hear_starter(const StarterMessage& message) {
     std::visit(Overloaded{
                    [&](const Plan& plan) {
                        ranks_.follow(plan);
+                       agents_.emplace(
+                           loop_, step_, [this] { return Roll{ranks_.roll()}; },
+                           [this](const AgentNotice& notice) { hear_agent(notice); });
                        report();
                    },
                    [&](const Published& published) {
                        heartbeat_.cancel();
+                       outside_poll_.every(250ms, [this] { look_for_outside_continue(); });
                        if (published.timeout) timeout_.after(*published.timeout, [this] { time_out(); });
                    },
-                   [&](const Continue&) { continue_ranks(); },
+                   [&](const Continue&) { continue_ranks(RankSet::all()); },
                },
                message);
 }
@@ -60,7 +49,7 @@ void Session::lose_starter(const std::string& problem) {
         throw Error("lost srun before the tasks were stopped{}{}", problem.empty() ? "" : ": ", problem);
     starter_.reset();
     heartbeat_.cancel();
-    continue_ranks();
+    continue_ranks(RankSet::all());
     if (!stepd_) loop_.stop();
 }
 
@@ -72,26 +61,35 @@ void Session::hear_stepd() {
     }
     if (size >= 0 || errno != EAGAIN) stepd_.reset();
     report();
+    if (!stepd_) outside_poll_.cancel();
     if (!stepd_ && !starter_) loop_.stop();
 }
 
-void Session::hear_signal() {
-    signalfd_siginfo signal{};
-    while (read(signals_.get(), &signal, sizeof signal) == sizeof signal) {
-        // From slurmstepd it is meant for the whole step: scancel --signal=CONT, or scontrol resume.
-        if (static_cast<pid_t>(signal.ssi_pid) == getppid() && ranks_.has_plan()) send(StepContinued{});
-    }
+/// Only a parent hears of a SIGCONT, and whether Slurm sends us one too depends on the site's ProctrackType.
+void Session::look_for_outside_continue() {
+    if (ranks_.notice_outside_continue() && ranks_.timed_ranks().empty()) send(ContinuedFromOutside{});
+    report();
+}
+
+void Session::hear_agent(const AgentNotice& notice) {
+    std::visit(Overloaded{
+                   [&](const RanksContinued& continued) { continue_ranks(continued.ranks); },
+                   [&](const RanksStopped& stopped) { ranks_.adopt_stops(stopped.ranks); },
+               },
+               notice);
+    report();
 }
 
 void Session::time_out() {
-    if (ranks_.any_is_waiting()) send(TimedOut{});
-    continue_ranks();
+    const RankSet timed = ranks_.timed_ranks();
+    if (ranks_.any_is_waiting(timed)) send(TimedOut{});
+    continue_ranks(timed);
 }
 
-void Session::continue_ranks() {
-    timeout_.cancel();
+void Session::continue_ranks(const RankSet& ranks) {
+    ranks_.owe_continue(ranks);
     // The kernel tells nobody but the tracer when a trace ends.
-    if (!ranks_.try_to_continue()) debugger_poll_.after(200ms, [this] { continue_ranks(); });
+    if (ranks_.settle_debts()) debugger_poll_.after(200ms, [this] { continue_ranks({}); });
     report();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "debugger_stop/channel.hpp"
+#include "stepd_helper/agent_desk.hpp"
 #include "stepd_helper/node_ranks.hpp"
 #include "stepd_helper/privileged/stage.hpp"
 
@@ -16,10 +17,11 @@ private:
     void hear_starter(const StarterMessage& message);
     void lose_starter(const std::string& problem);
     void hear_stepd();
-    void hear_signal();
+    void hear_agent(const AgentNotice& notice);
 
+    void look_for_outside_continue();
     void time_out();
-    void continue_ranks();
+    void continue_ranks(const RankSet& ranks);
     void send(const HelperMessage& message);
     void report();
 
@@ -29,10 +31,11 @@ private:
     std::optional<Channel<StarterMessage, HelperMessage>> starter_;
     int stepd_socket_;
     std::optional<Watch> stepd_;  // Gone once the last task has ended.
-    Fd signals_;
-    Watch signal_watch_;
+    StepId step_;
+    std::optional<AgentDesk> agents_;
     Timer heartbeat_{loop_};
     Timer timeout_{loop_};
+    Timer outside_poll_{loop_};
     Timer debugger_poll_{loop_};
 };
 

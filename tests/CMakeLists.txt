@@ -1,9 +1,5 @@
 find_package(GTest REQUIRED)
 
-# The product has fmt compiled in, to start quickly. Tests would rather compile quickly.
-add_compile_options(-UFMT_HEADER_ONLY)
-link_libraries(fmt::fmt)
-
 # Like install, but only tests/sandbox asks for this component.
 macro(install_in_sandbox)
   install(${ARGN} COMPONENT sandbox EXCLUDE_FROM_ALL)

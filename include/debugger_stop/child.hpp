@@ -46,4 +46,12 @@ private:
     bool owned_ = true;
 };
 
+struct Transcript {
+    int status = 0;
+    std::string output;  ///< Standard output and error together.
+};
+
+/// Throws only if the program cannot be run.
+Transcript run_to_end(std::vector<std::string> arguments);
+
 }  // namespace debugger_stop

@@ -3,17 +3,27 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace debugger_stop {
 
 /// A file's contents, or nothing, with errno set.
 std::optional<std::string> read_file(const std::string& path);
+std::optional<std::string> read_to_end(int fd);
 
 /// A symbolic link's target, or nothing, with errno set.
 std::optional<std::string> read_link(const std::string& path);
 
+/// The names in a folder of /proc that are numbers. Empty if the folder has gone.
+std::vector<int> numbers_in_folder(const std::string& path);
+
 /// Writes everything to a blocking descriptor. Returns false, with errno set, if it could not.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);
+
+/// The path of another part of the installation, given as seen from this program's folder.
+std::string installed_beside_us(std::string_view relative_path);
+
+std::string host_name();
 
 /// Lifts this process's soft limit on descriptors to the hard one: we keep one a rank or a node.
 void raise_descriptor_limit();

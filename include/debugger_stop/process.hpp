@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "debugger_stop/fd.hpp"
 #include "debugger_stop/rank.hpp"
@@ -33,6 +34,20 @@ struct ProcessStatus {
     RankState rank_state() const;
 };
 
+/// Empty if the process has gone.
+std::vector<pid_t> threads_of(pid_t process);
+
+/// Everything beneath a process: each child, oldest first, followed by what is beneath that.
+std::vector<pid_t> descendants_of(pid_t process);
+
+/// Whether a process runs the program `name`, which is a file name or the end of a path. A script goes by its
+/// own name as well as by its interpreter's.
+bool runs_program(pid_t process, std::string_view name);
+
+/// kernel.yama.ptrace_scope, which is 0 without Yama; and what a higher one forbids, with the remedy.
+int yama_scope();
+std::string yama_obstacle();
+
 /// A process, held by a pidfd, so that a reused pid is never mistaken for it.
 class Process {
 public:
@@ -50,6 +65,9 @@ public:
     RankState state() const;
     /// The absolute path of its program. Empty if it is setuid or execute-only, or has gone.
     std::string executable() const;
+
+    /// Why we may not trace it, with the remedy. Empty if we may.
+    std::string why_untraceable() const;
 
     /// Waits for a SIGSTOP that is already pending to take effect. Gives up on a process that is stuck in
     /// the kernel, which can run no instruction of its own before it stops. Returns the status that follows.

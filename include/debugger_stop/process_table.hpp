@@ -39,7 +39,31 @@ private:
     std::set<std::string, std::less<>> names_;
 };
 
-/// Hands the table's JSON to `write` in pieces, so that no copy of a large one is ever in memory.
-void write_json(const ProcessTable& table, const std::function<void(std::string_view)>& write);
+/// Writes the table's JSON in pieces, so that no copy of a large one is ever in memory.
+class TableJson {
+public:
+    using Write = std::function<void(std::string_view)>;
+
+    TableJson(StepId step, std::string_view starter_host, pid_t starter_pid, Write write);
+
+    /// A pid of 0 is not known.
+    void add(Member member, std::string_view node, pid_t pid, std::string_view executable, RankState state);
+    /// `more` is further keys of the outer object, each after a comma.
+    void finish(std::string_view more = "");
+
+private:
+    /// Neighbouring ranks mostly share their names.
+    struct Escaper {
+        const std::string& operator()(std::string_view name);
+        std::string plain;
+        std::string escaped = R"("")";
+    };
+
+    Write write_;
+    std::string text_;
+    std::string_view separator_ = "\n ";
+    Escaper node_;
+    Escaper executable_;
+};
 
 }  // namespace debugger_stop

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include "debugger_stop/wire.hpp"
 
 namespace debugger_stop {
 
@@ -21,10 +24,23 @@ constexpr std::string_view name_of(RankState state) {
     return "unknown";
 }
 
+/// A rank, or one of several processes beneath a rank that is a wrapper or launcher.
+struct Member {
+    Rank rank = 0;
+    std::optional<std::uint32_t> worker;
+
+    WIRE_FIELDS(rank, worker)
+    bool operator==(const Member&) const = default;
+    bool operator<(const Member& other) const { return fields() < other.fields(); }
+};
+
 struct StepId {
+    static constexpr std::uint32_t batch = 0xfffffffb;  ///< Slurm's number for a batch script.
+
     std::uint32_t job = 0;
     std::uint32_t step = 0;
 
+    WIRE_FIELDS(job, step)
     bool operator==(const StepId&) const = default;
 };
 

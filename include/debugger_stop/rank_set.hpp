@@ -28,6 +28,7 @@ public:
     static RankSet parse(std::string_view text);
     /// The ranks 0 to count - 1.
     static RankSet first(std::size_t count);
+    static RankSet all() { return RankSet({{0, max_rank}}); }
 
     /// These take constant time a range when ranks arrive in rising order.
     void insert(Rank rank) { insert(Range{rank, rank}); }

@@ -33,7 +33,7 @@ std::optional<PortRange> srun_port_range();
 /// Whether the site's nodes talk IPv6.
 bool uses_ipv6();
 
-/// Does what scancel --signal does. Returns false if Slurm refused.
+/// Does what scancel --signal does. Returns false if the step has ended; throws on any other failure.
 bool signal_step(StepId step, int signal);
 
 /// An allocation: a whole job, or one component of a heterogeneous one.
@@ -57,9 +57,6 @@ std::vector<Job> load_jobs(std::uint32_t id);
 std::vector<Job> load_jobs_of(uid_t owner);
 /// Throws if Slurm does not know it.
 Job load_job(std::uint32_t id);
-
-/// The step number of a batch script.
-extern const std::uint32_t batch_step;
 
 /// A running step, or one component of a heterogeneous one.
 struct Step {

@@ -4,6 +4,9 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <string>
+
+#include "debugger_stop/duration.hpp"
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/fd.hpp"
 
@@ -16,12 +19,16 @@ void set_option(const Fd& socket, int level, int name, Value value) {
 
 /// For a TCP connection that carries rare, small messages: sends them at once, and notices within about a
 /// minute that the other host has vanished.
-inline void tune_for_control(const Fd& socket) {
-    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 3);
-}
+void tune_for_control(const Fd& socket);
+
+/// A blocking control connection to srun's host, whose `address` is numeric.
+Fd connect_to_srun(const char* address, std::uint16_t port, Duration patience);
+
+/// Non-blocking Unix sockets. A name that starts with "@" is abstract.
+Fd listen_locally(const std::string& name);
+/// No descriptor on failure.
+Fd connect_locally(const std::string& name);
+/// No descriptor if nobody is calling.
+Fd accept_from(const Fd& listener);
 
 }  // namespace debugger_stop

@@ -56,8 +56,8 @@ struct Report {
     WIRE_FIELDS(ranks)
 };
 
-/// Slurm sent SIGCONT to this part of the step.
-struct StepContinued {
+/// Something other than us has continued all the ranks that we stopped here, as scancel --signal=CONT does.
+struct ContinuedFromOutside {
     WIRE_FIELDS()
 };
 
@@ -70,7 +70,7 @@ struct Finished {
     WIRE_FIELDS()
 };
 
-using HelperMessage = std::variant<Hello, Heartbeat, Report, StepContinued, TimedOut, Finished>;
+using HelperMessage = std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished>;
 
 struct Plan {
     std::string token;

@@ -25,6 +25,9 @@ std::string signal_name(int signal);
 /// "12.0"
 std::string to_string(StepId id);
 
+/// "5", or "5/3"
+std::string to_string(Member member);
+
 std::string_view trim(std::string_view text);
 
 /// The non-empty pieces of `text` between any of the `separators`.

@@ -130,14 +130,6 @@ struct Codec<Duration> {
 };
 
 template <>
-struct Codec<StepId> {
-    static Json write(StepId id) { return Json::array({id.job, id.step}); }
-    static StepId read(const Json& value) {
-        return {wire::read<std::uint32_t>(items(value).at(0)), wire::read<std::uint32_t>(items(value).at(1))};
-    }
-};
-
-template <>
 struct Codec<RankSet> {
     static Json write(const RankSet& ranks);
     static RankSet read(const Json& value);

@@ -6,6 +6,7 @@
 
 #include "debugger_stop/contact.hpp"
 #include "debugger_stop/event_loop.hpp"
+#include "debugger_stop/srun_port.hpp"
 
 namespace debugger_stop {
 
@@ -15,11 +16,11 @@ class Listener {
 public:
     using OnHelper = std::function<void(Fd)>;
 
-    /// Opens a port, within SrunPortRange if that is set, and draws the secrets.
+    /// Opens the port, and draws the secrets.
     explicit Listener(EventLoop& loop);
 
     const Contact& contact() const { return contact_; }
-    std::uint16_t port() const { return port_; }
+    std::uint16_t port() const { return port_.number; }
 
     /// Throws from the event loop if srun runs out of descriptors.
     void start(OnHelper on_helper);
@@ -38,8 +39,7 @@ private:
     bool hear(Callers::iterator caller);
 
     EventLoop& loop_;
-    Fd socket_;
-    std::uint16_t port_ = 0;
+    SrunPort port_;
     Contact contact_{};
     std::optional<Watch> watch_;
     Callers callers_;  // Oldest first.

@@ -53,8 +53,9 @@ public:
     virtual void before_spawn(const Launch& /*launch*/) {}
     /// Every chosen rank is stopped. The table outlives the module.
     virtual void after_spawn(const ProcessTable& /*table*/) {}
-    /// Since then these ranks have stopped, or have become another process.
-    virtual void changed(const ProcessTable& /*table*/, const RankSet& /*ranks*/) {}
+    /// Some rank's state has changed. Those in `arrived` have reached the place that an option named, perhaps
+    /// as another process than before.
+    virtual void changed(const ProcessTable& /*table*/, const RankSet& /*arrived*/) {}
     virtual void aborted(const Abort& /*abort*/) {}
     /// srun is exiting, and has freed its table.
     virtual void finalize() {}
@@ -62,7 +63,7 @@ public:
 
 std::unique_ptr<Module> make_mpir_module(StepControl& control);
 std::unique_ptr<Module> make_mpi2dd_module(StepControl& control);
-std::unique_ptr<Module> make_file_module();
+std::unique_ptr<Module> make_file_module(StepControl& control);
 std::unique_ptr<Module> make_terminal_module();
 
 }  // namespace debugger_stop

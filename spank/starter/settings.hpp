@@ -21,6 +21,13 @@ struct Settings {
 
     bool stops_all_at_exec() const { return stop && !ranks; }
 
+    Settings stopping_at_exec() const {
+        Settings settings = *this;
+        settings.stop = true;
+        settings.ranks.reset();
+        return settings;
+    }
+
     /// Throws if a chosen rank is beyond the step.
     RankSet ranks_to_stop(std::size_t rank_count) const;
 };

@@ -1,6 +1,5 @@
 #include "spank/starter/srun.hpp"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <cstdlib>
 
 #include "debugger_stop/error.hpp"
+#include "debugger_stop/process.hpp"
 #include "debugger_stop/step_parts.hpp"
 #include "debugger_stop/text.hpp"
 #include "spank/spank.hpp"
@@ -22,7 +22,8 @@ Launch describe_launch(std::uint32_t step, bool tool_waits) {
     const auto job = parse_number<std::uint32_t>(job_text != nullptr ? job_text : "");
     if (!job || nodes == nullptr || &MPIR_proctable_size == nullptr)
         throw Error("this srun does not describe its step");
-    return {{*job, step}, static_cast<std::size_t>(MPIR_proctable_size), nodes, tool_waits};
+    // --debugger-test sets the flag too, with no tool behind it.
+    return {{*job, step}, static_cast<std::size_t>(MPIR_proctable_size), nodes, tool_waits && tracer() != 0};
 }
 
 bool has_launched() {
@@ -47,13 +48,9 @@ void fill_missing_hosts(StepId step) {
     }
 }
 
-void end_step() { kill(getpid(), SIGTERM); }
+pid_t tracer() { return ProcessStatus::read(getpid()).value_or(ProcessStatus{}).tracer; }
 
-std::string host_name() {
-    utsname system{};
-    uname(&system);
-    return system.nodename;
-}
+void end_step() { kill(getpid(), SIGTERM); }
 
 void say(std::string_view line) { slurm_info("debugger-stop: %s", printable(line).c_str()); }
 

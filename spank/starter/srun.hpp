@@ -32,10 +32,11 @@ std::span<MPIR_PROCDESC> table();
 /// With mpir_use_nodeaddr, srun leaves out the host of a node whose NodeName is not its host name.
 void fill_missing_hosts(StepId step);
 
+/// The debugger that is attached to srun, or 0.
+pid_t tracer();
+
 /// Ends the step, in all its components, as SIGTERM to srun does.
 void end_step();
-
-std::string host_name();
 
 /// A line on standard error, unless srun is --quiet.
 void say(std::string_view line);

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
 #include "debugger_stop/overloaded.hpp"
 #include "debugger_stop/slurm.hpp"
 #include "debugger_stop/text.hpp"
@@ -22,8 +23,8 @@ std::string explain(const Barrier::Stragglers& stragglers, std::uint16_t port) {
         if (!nodes.empty())
             causes += fmt::format("{}on {} {}", causes.empty() ? "" : "; ", slurm::fold_hosts(nodes), cause);
     };
-    add(stragglers.absent, fmt::format("the plugin or its helper did not start, or cannot reach {} port {}",
-                                       srun::host_name(), port));
+    add(stragglers.absent,
+        fmt::format("the plugin or its helper did not start, or cannot reach {} port {}", host_name(), port));
     add(stragglers.lost, "the helper died");
     add(stragglers.silent, "the helper has stopped answering");
     return causes + " (slurmd's log there may say more)";
@@ -35,7 +36,7 @@ Starter::Starter() {
     // The terminal comes last, so that whoever reads its announcement finds everything else in place.
     modules_.push_back(make_mpir_module(*this));
     modules_.push_back(make_mpi2dd_module(*this));
-    modules_.push_back(make_file_module());
+    modules_.push_back(make_file_module(*this));
     modules_.push_back(make_terminal_module());
 }
 
@@ -49,9 +50,11 @@ void Starter::configure(const Settings& settings) {
 void Starter::launch(const Settings& settings, const Launch& launch) {
     unsetenv(Contact::variable);  // srun has taken its copies.
     settings_ = settings;
-    to_stop_ = settings.ranks_to_stop(launch.rank_count);
+    if (launch.tool_waits && !settings_.stop)
+        settings_ = settings_.stopping_at_exec();  // As srun would have for it.
+    to_stop_ = settings_.ranks_to_stop(launch.rank_count);
     table_.step = launch.step;
-    table_.starter_host = srun::host_name();
+    table_.starter_host = host_name();
     table_.starter_pid = getpid();
     barrier_.emplace(table_, launch.rank_count, slurm::expand_hosts(launch.nodes));
     for (const auto& module : modules_) module->before_spawn(launch);
@@ -111,8 +114,10 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                    },
                    [](const Heartbeat&) {},
                    [&](const Report& report) { record(*link->helper, report); },
-                   // scancel reaches only one component of a heterogeneous step.
-                   [&](const StepContinued&) { continue_ranks(); },
+                   // scancel reaches only one component of a heterogeneous job.
+                   [&](const ContinuedFromOutside&) {
+                       if (is_heterogeneous_job_) continue_ranks();
+                   },
                    [&](const TimedOut&) {
                        if (std::exchange(has_timed_out_, true) || !settings_.timeout) return;
                        srun::say(fmt::format("timeout after {}: continuing the ranks that no debugger has",
@@ -184,7 +189,9 @@ void Starter::send_plans() {
     if (!srun::has_launched()) return launch_poll_.after(1ms, [this] { send_plans(); });
 
     // With --het-group, the step may lack the component after which the job is named.
-    table_.step.job = nodes_by_job().begin()->first;
+    const auto components = nodes_by_job();
+    table_.step.job = components.begin()->first;
+    is_heterogeneous_job_ = components.size() > 1;
     srun::fill_missing_hosts(table_.step);
     barrier_->assign_ranks(srun::table(),
                            [](const std::string& node) { return slurm::node_address(node).value_or(node); });
@@ -201,7 +208,13 @@ void Starter::send_plans() {
 
 void Starter::record(Barrier::HelperId helper, const Report& report) {
     barrier_->record(helper, report);
-    if (phase_ == Phase::launching && barrier_->all_have_reported()) publish();
+    if (phase_ == Phase::published) {
+        if (std::ranges::count(report.ranks, RankState::stopped, &RankReport::state) > 0)
+            has_continued_ = false;
+        tell_modules([&](Module& module) { module.changed(table_, {}); });
+    } else if (phase_ == Phase::launching && barrier_->all_have_reported()) {
+        publish();
+    }
 
     const auto killed =
         std::ranges::find_if(report.ranks, [](const RankReport& news) { return news.fatal_signal != 0; });
@@ -218,11 +231,16 @@ void Starter::publish() {
     const RankSet exited = table_.ranks_in(RankState::exited);
     // Such as when the program does not exist. Slurm's own message and exit status say it best.
     if (!to_stop_.empty() && exited.size() == table_.entries.size()) {
+        phase_ = Phase::came_to_nothing;
         return tell_modules([](Module& module) { module.aborted({"no rank could start its program"}); });
     }
     if (const RankSet missed = to_stop_.common(exited); !missed.empty()) {
         throw Error("{} on {} ended before starting the program", missed.described(),
                     slurm::fold_hosts(table_.nodes_of(missed)));
+    }
+
+    if (const RankSet missed = to_stop_.common(table_.ranks_in(RankState::running)); !missed.empty()) {
+        throw Error("something continued {} before all ranks had stopped", missed.described());
     }
 
     for (const auto& module : modules_) module->after_spawn(table_);
@@ -247,7 +265,8 @@ void Starter::check_stragglers(bool step_has_ended) {
 void Starter::rescue_orphans() {
     std::vector<std::string> nodes;
     std::vector<StepId> components;
-    for (const Barrier::HelperId id : std::exchange(newly_lost_, {})) {
+    const auto lost = std::exchange(newly_lost_, {});
+    for (const Barrier::HelperId id : lost) {
         const Barrier::Helper& helper = barrier_->helpers()[id];
         const auto may_be_stopped = [&](Rank rank) {
             const RankState state = table_.entries[rank].state;
@@ -257,10 +276,19 @@ void Starter::rescue_orphans() {
         nodes.push_back(helper.hello.node);
         if (std::ranges::count(components, helper.hello.step) == 0) components.push_back(helper.hello.step);
     }
-    const auto continued =
-        std::ranges::count_if(components, [](StepId step) { return slurm::signal_step(step, SIGCONT); });
-    if (continued > 0)
-        srun::complain(fmt::format("the helper on {} died; continuing the step", slurm::fold_hosts(nodes)));
+    if (nodes.empty()) return;
+    try {
+        const auto reached =
+            std::ranges::count_if(components, [](StepId step) { return slurm::signal_step(step, SIGCONT); });
+        if (reached > 0)
+            srun::complain(
+                fmt::format("the helper on {} died; continuing the step", slurm::fold_hosts(nodes)));
+    } catch (const Error& error) {
+        srun::complain(fmt::format("the helper on {} died; trying again to continue the step: {}",
+                                   slurm::fold_hosts(nodes), error.what()));
+        newly_lost_ = lost;
+        after_loss_.after(30s, [this] { rescue_orphans(); });
+    }
 }
 
 void Starter::fail(const std::string& reason) {

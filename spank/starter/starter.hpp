@@ -22,7 +22,7 @@ public:
     bool has_failed() const { return phase_ == Phase::failed; }
 
 private:
-    enum class Phase { configuring, launching, published, failed };
+    enum class Phase { configuring, launching, came_to_nothing, published, failed };
 
     struct Link {
         std::optional<Channel<HelperMessage, StarterMessage>> channel;
@@ -66,6 +66,7 @@ private:
     std::optional<Barrier> barrier_;
     std::vector<Barrier::HelperId> newly_lost_;
     std::vector<Callback> after_breakpoint_;
+    bool is_heterogeneous_job_ = false;
     bool has_continued_ = false;
     bool has_timed_out_ = false;
     bool rank_was_killed_ = false;

@@ -27,14 +27,11 @@ void set_capabilities(const char* text) {
 }  // namespace
 
 void shed_what_slurmstepd_passed_on() {
-    // Slurm sends the step's signals to the helper too. The kernel overrides SIG_IGN for a real fault.
+    // Slurm may send the step's signals to the helper too. The kernel overrides SIG_IGN for a real fault.
+    for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN);
     sigset_t awaited;
     sigemptyset(&awaited);
-    for (int signal = 1; signal < NSIG; ++signal) {
-        const bool is_awaited = signal == SIGCHLD || signal == SIGCONT;
-        if (is_awaited) sigaddset(&awaited, signal);
-        std::signal(signal, is_awaited ? SIG_DFL : SIG_IGN);
-    }
+    sigaddset(&awaited, SIGCHLD);
     check(sigprocmask(SIG_SETMASK, &awaited, nullptr), "sigprocmask");
 
     const Fd oom_score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));

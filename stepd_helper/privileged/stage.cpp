@@ -12,9 +12,7 @@
 
 #include "stepd_helper/privileged/stage.hpp"
 
-#include <netdb.h>
-
-#include <memory>
+#include <csignal>
 
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/frames.hpp"
@@ -22,6 +20,7 @@
 #include "debugger_stop/starter_protocol.hpp"
 #include "debugger_stop/stepd_protocol.hpp"
 #include "debugger_stop/text.hpp"
+#include "stepd_helper/privileged/dead_mans_switch.hpp"
 #include "stepd_helper/privileged/identity.hpp"
 #include "stepd_helper/privileged/stop_at_exec.hpp"
 
@@ -46,25 +45,6 @@ stepd::Setup become_the_steps_user() {
     return setup;
 }
 
-Fd connect_to_starter(const stepd::Setup& setup) {
-    const std::string port =
-        std::to_string(parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0));
-    const char* host = setup.srun_address.data();
-    const addrinfo numeric{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    addrinfo* found = nullptr;
-    if (getaddrinfo(host, port.c_str(), &numeric, &found) != 0)
-        throw Error("slurmd gave no address for srun");
-    const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
-
-    Fd starter(check(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
-    tune_for_control(starter);
-    set_option(starter, SOL_SOCKET, SO_SNDTIMEO, timeval{launch_patience / std::chrono::seconds(1), 0});
-    const int result = connect(starter.get(), address->ai_addr, address->ai_addrlen);
-    if (result < 0 && errno == EINPROGRESS) errno = ETIMEDOUT;
-    check(result, "cannot reach srun at {} port {}", host, port);
-    return starter;
-}
-
 void send_to_starter(const Fd& starter, std::string_view bytes) {
     if (!write_all(starter.get(), bytes)) check(-1, "lost srun before the tasks were stopped");
 }
@@ -82,14 +62,21 @@ StoppedTasks run_privileged_stage() {
         seize_until_exec(result.tasks.emplace_back(hello.pids.back()));
     }
     drop_all_capabilities();
+    arm_dead_mans_switch();
     const stepd::Verdict success;
     if (!stepd::send_all(stepd::helper_socket, &success)) throw Error("slurmstepd has gone");
 
-    result.starter = connect_to_starter(setup);
+    const auto port = parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0);
+    result.starter = connect_to_srun(setup.srun_address.data(), port, launch_patience);
     send_to_starter(result.starter,
                     std::string(view(setup.contact.helper_token)) + frame(encode<HelperMessage>(hello)));
     const std::string heartbeat = frame(encode<HelperMessage>(Heartbeat{}));
-    stop_all_at_exec(result.tasks, heartbeat_period, [&] { send_to_starter(result.starter, heartbeat); });
+    try {
+        stop_all_at_exec(result.tasks, heartbeat_period, [&] { send_to_starter(result.starter, heartbeat); });
+    } catch (...) {  // Nobody would continue those that are already stopped.
+        for (const Process& task : result.tasks) task.signal(SIGKILL);
+        throw;
+    }
     return result;
 }
 

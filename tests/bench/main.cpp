@@ -14,6 +14,7 @@ int main(int argc, char** argv) try {
     constexpr std::array sections{
         std::pair(std::string_view("launch"), &bench_launch),
         std::pair(std::string_view("scale"), &bench_scale),
+        std::pair(std::string_view("sdebug"), &bench_sdebug),
     };
 
     std::setvbuf(stdout, nullptr, _IOLBF, 0);

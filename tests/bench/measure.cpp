@@ -1,6 +1,9 @@
 #include "tests/bench/measure.hpp"
 
+#include <sys/wait.h>
+
 #include <algorithm>
+#include <csignal>
 
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/text.hpp"
@@ -46,5 +49,33 @@ void print_ratio(std::string_view label, Milliseconds ours, Milliseconds peer) {
 }
 
 void await_idle_cluster() { output_of("while squeue --noheader | grep -q .; do sleep 0.02; done"); }
+
+BenchJob::BenchJob(const std::string& srun_arguments, int ranks)
+    : srun_((await_idle_cluster(), words("srun " + srun_arguments))) {
+    for (int rank = 0; rank < ranks; ++rank) srun_.await_out("\n", 5min);
+    step = output_of("squeue --steps --noheader --format %i");
+}
+
+BenchJob::~BenchJob() {
+    srun_.signal(SIGTERM);
+    waitpid(srun_.pid(), nullptr, 0);
+}
+
+std::string BenchJob::on_each_node(const std::string& command) const {
+    return fmt::format("srun --jobid={} --overlap -N4 -n4 --ntasks-per-node=1 {}",
+                       step.substr(0, step.find('.')), command);
+}
+
+void BenchJob::await_quiet() const {
+    output_of(fmt::format(
+        "while squeue --steps --noheader --format %i | grep -qvx {}; do sleep 0.02; done; sleep 0.05", step));
+}
+
+Trial BenchJob::quietly(const Trial& trial) const {
+    return [this, trial] {
+        await_quiet();
+        return trial();
+    };
+}
 
 }  // namespace debugger_stop::testing

@@ -34,7 +34,27 @@ void print_ratio(std::string_view label, Milliseconds ours, Milliseconds peer);
 /// Waits until Slurm has let go of the last job, so that the next one does not queue.
 void await_idle_cluster();
 
+/// A running job to measure against. Its ranks each print one line when they are ready.
+class BenchJob {
+public:
+    BenchJob(const std::string& srun_arguments, int ranks);
+    ~BenchJob();
+
+    /// The command line of an overlapping step with one task a node.
+    std::string on_each_node(const std::string& command) const;
+
+    /// Waits until no step of an earlier trial is still ending.
+    void await_quiet() const;
+    Trial quietly(const Trial& trial) const;
+
+    std::string step;
+
+private:
+    Command srun_;
+};
+
 void bench_launch();
+void bench_sdebug();
 void bench_scale();
 
 }  // namespace debugger_stop::testing

@@ -1,10 +1,12 @@
 # Each file is one suite, which ctest runs in a sandbox of its own.
 set(suites
   Continuing continuing_test.cpp
+  Debugging gdb_test.cpp
   Ending ending_test.cpp
   Launching launching_test.cpp
   Mpir mpir_test.cpp
   Refusing refusing_test.cpp
+  Sdebug sdebug_test.cpp
   Trust trust_test.cpp)
 
 add_executable(cluster-tests cluster.cpp)
@@ -26,6 +28,9 @@ while(suites)
 endwhile()
 
 add_suite(MpirEdges)
+add_suite(OutsideTheStep)
+add_suite(Patience)
+add_suite(SdebugTrouble)
 
 # These mostly wait for Slurm's clocks, so they start first and run beside the others.
 add_suite(TimeLimit)

@@ -106,6 +106,17 @@ Outcome StoppedStep::continue_to_end() {
     return srun.finish();
 }
 
+Command start_until(const std::string& command, std::string_view word, int ranks) {
+    Command started = start(command);
+    while (ranks-- > 0) started.await_out(word);
+    return started;
+}
+
+void Cluster::cover(const std::string& node, const std::string& file, const std::string& with) {
+    on_node(node, fmt::format("mount --bind {} {}", with, file));
+    afterwards(node, "umount " + file);
+}
+
 Row helper_on(const std::string& node) {
     const std::string pid = on_node(node, "pgrep --runstates R,S,T,D -f '^debugger-stop-helper'");
     return {node, parse_number<pid_t>(pid).value()};
@@ -131,7 +142,7 @@ bool Cluster::empties() {
 void Cluster::TearDown() {
     for (const auto& [host, script] : undo_)
         host == "login" ? output_of(script, "root") : on_node(host, script);
-    run("scancel --partition=all", "root");
+    run("rm -f ~user1/finish; scancel --partition=all", "root");
     EXPECT_TRUE(empties()) << users_processes() << output_of("squeue", "root");
     EXPECT_TRUE(eventually([] { return output_of("sinfo --noheader --format '%D %t'", "root") == "4 idle"; }))
         << output_of("sinfo --list-reasons", "root");

@@ -71,6 +71,12 @@ struct StoppedStep {
     std::vector<Row> table;
 };
 
+/// Starts a command, and waits until that many of its ranks have said that they are ready.
+Command start_until(const std::string& command, std::string_view word, int ranks);
+inline Command start_ticking(const std::string& command, int ranks) {
+    return start_until(command, "ticking", ranks);
+}
+
 /// The helper on a node, which must have exactly one.
 Row helper_on(const std::string& node);
 
@@ -82,6 +88,8 @@ protected:
     /// Runs a script as root on a node, or on "login", when the test is over.
     void afterwards(const std::string& host, const std::string& script) { undo_.emplace_back(host, script); }
 
+    /// Mounts `with` over a file or folder on one node.
+    void cover(const std::string& node, const std::string& file, const std::string& with);
     void set_plugstack(const std::string& line);
     /// "SLURM_CONF=... ", for a command that is to see one more line in slurm.conf.
     static std::string with_setting(const std::string& line);

@@ -63,6 +63,20 @@ TEST_F(Ending, NoRankStaysStoppedIfEvenSrunsShepherdIsKilled) {
     EXPECT_TRUE(eventually([&] { return step.stopped_ranks().empty(); }));
 }
 
+using OutsideTheStep = Cluster;
+
+// With proctrack/pgid or cgroup, Slurm neither signals nor kills the helper.
+TEST_F(OutsideTheStep, AHelperThatItsUserStopsCannotHoldUpTheNode) {
+    output_of("sed -i s/linuxproc/pgid/ /etc/slurm/slurm.conf", "root");
+    on_node(
+        "n2",
+        "pkill -x slurmd; while pgrep -x slurmd; do sleep 0.1; done; slurmd -N n2 </dev/null &>/dev/null");
+    write_file("prolog", "#!/bin/bash\nsleep 0.5; pkill -STOP -f ^debugger-stop-helper\n");
+    const Outcome outcome = start("srun -w n2 --debugger-stop --task-prolog=$PWD/prolog hello").finish(40s);
+    EXPECT_THAT(outcome.err, HasSubstr("on n2 the helper has stopped answering"));
+    EXPECT_TRUE(empties());
+}
+
 using TimeLimit = Ending;
 
 TEST_F(TimeLimit, EndsAStoppedStep) {

@@ -103,14 +103,19 @@ TEST_F(Mpir, LaunchWorksThroughTheVariable) {
     expect_one_event_with_all_stopped("-N2 hello", {pie, pie}, "SLURM_DEBUGGER_STOP=1");
 }
 
+TEST_F(Mpir, LaunchStopsTheRanksEvenIfNoOptionAskedForThat) {
+    expect_one_event_with_all_stopped("--debugger-proctable=t.json -N2 hello", {pie, pie});
+}
+
 TEST_F(Mpir, LaunchCoversHeterogeneousStepsAndMultiProg) {
     write_file("mixed.conf", "0,3 hello\n1-2 hello-static\n");
     expect_one_event_with_all_stopped("--debugger-stop -N4 --multi-prog mixed.conf",
                                       {pie, fixed, fixed, pie});
     expect_one_event_with_all_stopped("-N2 hello : --debugger-stop -N2 hello-static",
                                       {pie, pie, fixed, fixed});
-    expect_one_event_with_all_stopped("--debugger-stop -N2 -n4 --multi-prog mixed.conf : -N2 hello-static",
-                                      {pie, fixed, fixed, pie, fixed, fixed});
+    // Slurm allows --multi-prog in a heterogeneous job only for one component at a time.
+    expect_one_event_with_all_stopped("--debugger-stop --het-group=1 --multi-prog mixed.conf",
+                                      {pie, fixed, fixed, pie}, "salloc -N1 : -N3 -n4");
 }
 
 TEST_F(Mpir, AttachWorksWhileSrunIsQueued) {

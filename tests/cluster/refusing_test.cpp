@@ -28,11 +28,6 @@ protected:
             expect_failure(start("srun --debugger-stop " + arguments).finish(25s), message);
         }
     }
-
-    void cover(const std::string& node, const std::string& file, const std::string& with) {
-        on_node(node, fmt::format("mount --bind {} {}", with, file));
-        afterwards(node, "umount " + file);
-    }
 };
 
 TEST_F(Refusing, ABadList) {

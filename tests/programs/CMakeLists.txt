@@ -4,8 +4,6 @@ pkg_check_modules(mpich REQUIRED IMPORTED_TARGET mpich)
 set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_COMPILE_OPTIONS "")  # Debian's leak its LTO flags.
 set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_LINK_OPTIONS "")
 
-set_directory_properties(PROPERTIES LINK_LIBRARIES "")
-
 function(add_program name source)
   cmake_parse_arguments(program "" "" "FLAGS;LINK" ${ARGN})
   add_executable(${name} ${source})
@@ -25,3 +23,8 @@ add_program(describe describe.c)
 add_program(ring ring.c LINK PkgConfig::openmpi)
 add_program(ring-mpich ring.c LINK PkgConfig::mpich)
 add_program(mpi2dd-tool mpi2dd-tool.c)
+add_program(ticker ticker.c LINK Threads::Threads)
+# sdebug's own code is linked in only to make it large: tens of megabytes of C++ debug information.
+add_program(solver solver.cpp FLAGS -O2 -DOMPI_SKIP_MPICXX -Wno-attributes LINK PkgConfig::openmpi sdebug_core)
+target_link_options(solver PRIVATE LINKER:--no-gc-sections)
+add_program(waiter waiter.c FLAGS -O2 -fomit-frame-pointer LINK Threads::Threads)

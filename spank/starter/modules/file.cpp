@@ -55,6 +55,8 @@ private:
 
 class FileModule : public Module {
 public:
+    explicit FileModule(StepControl& control) : rewrite_(control.loop()) {}
+
     void init(const Settings& settings) override {
         pattern_ = settings.proctable;
         if (!pattern_) return;
@@ -70,18 +72,38 @@ public:
     void after_spawn(const ProcessTable& table) override {
         if (!pattern_) return;
         AtomicFile file(expand_output_path(*pattern_, table.step));
-        write_json(table, [&](std::string_view text) { file.write(text); });
+        TableJson json(table.step, table.starter_host, table.starter_pid,
+                       [&](std::string_view text) { file.write(text); });
+        Rank rank = 0;
+        for (const auto& [node, executable, pid, state] : table.entries)
+            json.add({rank++}, *node, pid, *executable, state);
+        json.finish();
         file.commit();
     }
 
-    void changed(const ProcessTable& table, const RankSet& /*ranks*/) override { after_spawn(table); }
+    void changed(const ProcessTable& table, const RankSet& /*arrived*/) override {
+        if (!pattern_ || rewrite_.is_set()) return;
+        // News comes node by node. The pause grows with the table, so that writing takes a small part of the
+        // time.
+        rewrite_.after(Duration(200 + table.entries.size() / 100), [this, &table] {
+            try {
+                after_spawn(table);
+            } catch (const std::exception& error) {  // Too late to be worth the step's life.
+                pattern_.reset();
+                srun::complain(error.what());
+            }
+        });
+    }
 
 private:
+    Timer rewrite_;
     std::optional<std::string> pattern_;
 };
 
 }  // namespace
 
-std::unique_ptr<Module> make_file_module() { return std::make_unique<FileModule>(); }
+std::unique_ptr<Module> make_file_module(StepControl& control) {
+    return std::make_unique<FileModule>(control);
+}
 
 }  // namespace debugger_stop

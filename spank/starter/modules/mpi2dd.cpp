@@ -50,8 +50,9 @@ public:
         poll_.every(tool_poll_period, [this] { obey_gate(); });
     }
 
-    void changed(const ProcessTable& table, const RankSet& ranks) override {
-        fill(table, ranks);
+    void changed(const ProcessTable& table, const RankSet& arrived) override {
+        if (arrived.empty()) return;
+        fill(table, arrived);
         raise(State::directory_changed, being_debugged | wants_directory_events);
     }
 
@@ -81,12 +82,15 @@ private:
     }
 
     void obey_gate() {
-        if ((MPI2DD_info.debugger_flags & gate) != 0) control_.continue_ranks();
+        if ((MPI2DD_info.debugger_flags & gate) == 0) return;
+        MPI2DD_info.debugger_flags =
+            MPI2DD_info.debugger_flags & ~gate;  // Ranks that stop later wait for it anew.
+        control_.continue_ranks();
     }
 
     StepControl& control_;
     Timer poll_;
-    std::string host_ = srun::host_name();
+    std::string host_ = host_name();
     std::string program_ = read_link("/proc/self/exe").value_or("srun");
     std::string world_;
     std::string abort_reason_;

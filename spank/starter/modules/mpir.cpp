@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <array>
+#include <cstdio>
 #include <cstring>
 
 #include "debugger_stop/error.hpp"
@@ -22,8 +23,6 @@ char MPIR_attach_fifo[256];
 
 namespace debugger_stop {
 namespace {
-
-pid_t our_tracer() { return ProcessStatus::read(getpid()).value_or(ProcessStatus{}).tracer; }
 
 /// The daemon that the tool asks for, if any. Taking it empties the variables for the next tool.
 std::vector<std::string> take_daemon_command() {
@@ -45,7 +44,8 @@ public:
     explicit MpirModule(StepControl& control) : control_(control), poll_(control.loop()), daemons_(control) {
         // A pipe is a FIFO too, and its name under /proc cannot outlive srun.
         check(fcntl(fifo_.read_end.get(), F_SETFL, O_NONBLOCK), "fcntl");
-        fmt::format_to(MPIR_attach_fifo, "/proc/{}/fd/{}", getpid(), fifo_.write_end.get());
+        std::snprintf(MPIR_attach_fifo, sizeof MPIR_attach_fifo, "/proc/%d/fd/%d", getpid(),
+                      fifo_.write_end.get());
     }
 
     void before_spawn(const Launch& launch) override { flag_is_hidden_ = launch.tool_waits; }
@@ -58,9 +58,10 @@ public:
         fifo_watch_.emplace(control_.loop(), fifo_.read_end.get(), [this] { look_for_tool(); });
     }
 
-    void changed(const ProcessTable& table, const RankSet& ranks) override {
-        correct_table(table, ranks);
-        if (MPIR_being_debugged != 0 && MPIR_debug_state == MPIR_DEBUG_SPAWNED) raise_spawn_event();
+    void changed(const ProcessTable& table, const RankSet& arrived) override {
+        if (arrived.empty()) return;
+        correct_table(table, arrived);
+        if (MPIR_being_debugged != 0) raise_spawn_event();
     }
 
     void aborted(const Abort& abort) override {
@@ -91,9 +92,9 @@ private:
         }
     }
 
-    /// Without a tracer the tool has gone since, or the flag came from --debugger-test.
+    /// Without a tracer the tool has gone since.
     void restore_flag() {
-        if (std::exchange(flag_is_hidden_, false) && our_tracer() != 0) MPIR_being_debugged = 1;
+        if (std::exchange(flag_is_hidden_, false) && srun::tracer() != 0) MPIR_being_debugged = 1;
     }
 
     bool fifo_announces_a_tool() const {
@@ -107,13 +108,14 @@ private:
         const bool announced = fifo_announces_a_tool();
         if (MPIR_being_debugged == 0) return served_tool_.reset();
         // A tool that died has left the flag set, so the next one shows only as another tracer.
-        const pid_t tool = our_tracer();
+        const pid_t tool = srun::tracer();
         if (!announced && served_tool_ && (tool == 0 || tool == served_tool_)) return;
         served_tool_ = tool;
         raise_spawn_event();
     }
 
     void raise_spawn_event() {
+        MPIR_debug_state = MPIR_DEBUG_SPAWNED;  // The step may have outlived a killed rank.
         start_daemons();
         control_.notify_tool([this] {
             start_daemons();  // At launch, a tool may first have seen their variables at this event.

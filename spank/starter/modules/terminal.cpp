@@ -23,11 +23,10 @@ public:
                               all ? "" : fmt::format(" ({})", stopped.abbreviated()), step,
                               slurm::fold_hosts(table.nodes_of(stopped))));
 
-        const ProcessTable::Entry& first = table.entries[stopped.front()];
-        srun::say(
-            fmt::format("  debug:     rank {} is pid {} on {}   (or attach a debugger to srun: pid {} on {})",
-                        stopped.front(), first.pid, *first.node, table.starter_pid, table.starter_host));
-        srun::say(fmt::format("  continue:  scancel --signal=CONT {}{}", step, deadline()));
+        srun::say(fmt::format(
+            "  debug:     sdebug gdb {} --ranks {}   (or attach a debugger to srun: pid {} on {})", step,
+            stopped.front(), table.starter_pid, table.starter_host));
+        srun::say(fmt::format("  continue:  sdebug continue {}{}", step, deadline()));
     }
 
     void aborted(const Abort& abort) override {

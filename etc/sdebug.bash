@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Completion of sdebug's commands, options and step ids.
+
+_sdebug() {
+    local current=$2 previous=$3 words
+    if ((COMP_CWORD == 1)); then
+        words="--help --version $(sdebug --help | awk '/^Subcommands/ {on = 1; next} !NF {on = 0} on && /^  [a-z]/ {print $1}')"
+    elif [[ $previous == -f || $previous == --format ]]; then
+        words=$(sdebug "${COMP_WORDS[1]}" --help | sed -En 's/.*--format ([a-z|]+).*/\1/p' | tr '|' ' ')
+    elif [[ $current == -* ]]; then
+        words=$(sdebug "${COMP_WORDS[1]}" --help | grep -E '^  -' | grep -Eo -- '--[a-z-]+')
+    elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples) ]]; then
+        words=$(squeue --me --steps --noheader --format '%i %j' | awk '$2 != "sdebug" && $1 !~ /extern$/ {print $1}')
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+complete -F _sdebug sdebug

@@ -1,0 +1,38 @@
+# What sdebug and its agent share.
+add_library(sdebug_shared STATIC file_identity.cpp installation.cpp lines.cpp protocol.cpp remote_packets.cpp selection.cpp)
+target_link_libraries(sdebug_shared PUBLIC common)
+
+add_library(sdebug_core OBJECT
+  commands/continue_stop.cpp
+  commands/doctor.cpp
+  commands/gdb.cpp
+  commands/gdbserver.cpp
+  commands/ranks.cpp
+  debug_session.cpp
+  fleet.cpp
+  library_locator.cpp
+  missing.cpp
+  output.cpp
+  prompt_sockets.cpp
+  step_name.cpp
+  survey.cpp
+  target.cpp)
+target_link_libraries(sdebug_core PUBLIC sdebug_shared ${SLURM_LIBRARY})
+define_relative_path(sdebug_core AGENT_PATH ${CMAKE_INSTALL_BINDIR} ${HELPER_DIR}/sdebug-agent)
+
+add_executable(sdebug main.cpp)
+target_link_libraries(sdebug PRIVATE sdebug_core CLI11::CLI11)
+target_compile_definitions(sdebug PRIVATE VERSION="${PROJECT_VERSION}")
+link_for_quick_start(sdebug)
+install(TARGETS sdebug)
+
+add_executable(sdebug-agent
+  agent/checks.cpp
+  agent/control.cpp
+  agent/debug_server.cpp
+  agent/gdbserver_proxy.cpp
+  agent/main.cpp
+  agent/node_step.cpp)
+target_link_libraries(sdebug-agent PRIVATE sdebug_shared)
+link_for_quick_start(sdebug-agent)
+install(TARGETS sdebug-agent RUNTIME DESTINATION ${HELPER_DIR})

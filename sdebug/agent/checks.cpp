@@ -1,0 +1,51 @@
+// What `sdebug doctor` checks on a compute node.
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/socket.hpp"
+#include "debugger_stop/text.hpp"
+#include "sdebug/agent/tasks.hpp"
+#include "sdebug/installation.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using Grade = Finding::Grade;
+
+Finding check_helper() {
+    const std::string path = installed_beside_us("debugger-stop-helper");
+    struct stat file {};
+    if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || (file.st_mode & S_IXUSR) == 0) {
+        return {"helper", Grade::fault, path + " is missing or not executable; install debugger-stop again"};
+    }
+    if (file.st_uid != 0 || (file.st_mode & (S_IWGRP | S_IWOTH | S_ISUID | S_ISGID)) != 0) {
+        return {"helper", Grade::fault, "root runs " + path + "; give it to root, with mode 0755"};
+    }
+    return {"helper", Grade::ok, path};
+}
+
+Finding check_yama() {
+    if (yama_scope() == 0) return {"yama", Grade::ok, "users may attach to their own processes"};
+    return {"yama", yama_scope() == 1 ? Grade::note : Grade::fault, yama_obstacle()};
+}
+
+Finding check_way_back(std::uint16_t port) try {
+    const char* address = std::getenv("SLURM_SRUN_COMM_HOST");
+    connect_to_srun(address != nullptr ? address : "", port, launch_patience);
+    return {"network", Grade::ok, "srun's host can be reached"};
+} catch (const std::exception& error) {
+    return {"network", Grade::fault,
+            fmt::format("{}; open SrunPortRange to the nodes, for users as well as for root", error.what())};
+}
+
+}  // namespace
+
+Findings check_node(const CheckNode& check) {
+    return {{check_plugin(), check_helper(), check_yama(),
+             check_program("gdbserver", "sdebug gdb needs it on the nodes"), check_way_back(check.port)}};
+}
+
+}  // namespace debugger_stop

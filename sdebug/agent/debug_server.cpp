@@ -1,0 +1,117 @@
+// Serves a Debug request: one gdbserver for each process, all through the step's input and output.
+
+#include <algorithm>
+#include <map>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/overloaded.hpp"
+#include "debugger_stop/text.hpp"
+#include "sdebug/agent/gdbserver_proxy.hpp"
+#include "sdebug/agent/tasks.hpp"
+#include "sdebug/file_identity.hpp"
+#include "sdebug/lines.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Through /proc, because the process may have a mount namespace of its own.
+NodeFile identify(pid_t pid, const std::string& path) {
+    return {path,
+            file_identity(fmt::format("/proc/{}/{}/{}", pid, path.starts_with('/') ? "root" : "cwd", path))};
+}
+
+Debuggee describe(const Subject& subject) {
+    const pid_t pid = subject.process.pid();
+    Debuggee debuggee{
+        subject.member, pid, {subject.process.executable(), file_identity(fmt::format("/proc/{}/exe", pid))}};
+    const std::string maps = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+    for (const std::string_view line : split(maps, "\n")) {
+        if (line.find("/ld-") != std::string_view::npos)
+            debuggee.loader = identify(pid, std::string(line.substr(line.find('/'))));
+    }
+    return debuggee;
+}
+
+class DebugServer {
+public:
+    DebugServer(NodeStep& step, const Debug& debug) {
+        DebugOffer offer;
+        for (const Subject& subject : step.subjects()) {
+            try {
+                start_gdbserver(step, subject, debug);
+                offer.debuggees.push_back(describe(subject));
+            } catch (const std::exception& error) {
+                step.add_gap(subject.member.rank, error.what());
+            }
+        }
+        tell_sdebug(step.answer(offer));
+    }
+
+    void run() {
+        if (proxies_.empty()) return;
+        const Stream input(
+            loop_, Fd(STDIN_FILENO),
+            [this, us = node_name()](std::string_view bytes) {
+                lines_.feed(bytes, [&](const std::string& node, std::string_view message) {
+                    if (node == us) hear(decode<FrontMessage>(message));
+                });
+            },
+            [this] {
+                for (auto& [member, proxy] : proxies_) proxy.end();
+            });
+        loop_.run();
+    }
+
+private:
+    void start_gdbserver(const NodeStep& step, const Subject& subject, const Debug& debug) {
+        if (const std::string obstacle = subject.process.why_untraceable(); !obstacle.empty())
+            throw Error("{}", obstacle);
+        const Member member = subject.member;
+        proxies_.try_emplace(
+            member, loop_, subject.process, debug.attach_at_once,
+            GdbserverProxy::Events{
+                .to_gdb =
+                    [member](std::string bytes) {
+                        tell_sdebug(DebugData{member, std::move(bytes)});
+                    },
+                .on_attached =
+                    [&step, member] {
+                        step.tell_helper(RanksContinued{RankSet({{member.rank, member.rank}})});
+                        tell_sdebug(DebugAttached{member});
+                    },
+                .on_ended =
+                    [this, member](const std::string& problem) {
+                        tell_sdebug(DebugEnded{member, problem});
+                        if (++ended_ == proxies_.size()) loop_.stop();
+                    },
+            });
+    }
+
+    void hear(const FrontMessage& message) {
+        const auto found = proxies_.find(std::visit([](const auto& any) { return any.member; }, message));
+        if (found == proxies_.end()) return;  // It is for another component's agent on this node.
+        GdbserverProxy& proxy = found->second;
+        std::visit(Overloaded{
+                       [&](const DebugData& data) { proxy.from_gdb(data.bytes); },
+                       [&](const DebugEnded&) { proxy.end(); },
+                       [&](Files files) {
+                           for (NodeFile& file : files.files)
+                               file = identify(proxy.process().pid(), file.path);
+                           tell_sdebug(files);
+                       },
+                   },
+                   message);
+    }
+
+    EventLoop loop_;
+    LineReader lines_;
+    std::map<Member, GdbserverProxy> proxies_;
+    std::size_t ended_ = 0;
+};
+
+}  // namespace
+
+void serve_debugger(NodeStep& step, const Debug& debug) { DebugServer(step, debug).run(); }
+
+}  // namespace debugger_stop

@@ -1,0 +1,161 @@
+#include "sdebug/agent/gdbserver_proxy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+namespace {
+
+// The protocol has signal numbers of its own.
+constexpr std::string_view no_signal = "00";
+constexpr std::string_view sigint = "02";
+constexpr std::string_view sigstop = "11";
+constexpr std::string_view sigcont = "13";
+
+bool resumes(const Packet& packet) {
+    constexpr std::array starts{"vCont;c", "vCont;C", "vCont;s", "vCont;S", "vCont;r", "c", "C", "s", "S"};
+    return std::ranges::any_of(starts, [&](const char* start) { return packet.is(start); });
+}
+
+}  // namespace
+
+GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool attach_at_once, Events events)
+    : process_(process),
+      attach_at_once_(attach_at_once),
+      events_(std::move(events)),
+      patience_(loop),
+      was_stopped_(process.state() == RankState::stopped) {
+    Pipe input;
+    Pipe output;
+    Pipe errors;
+    Child::Options options{
+        .arguments = {"gdbserver", "--once", "--multi", "-"},
+        .descriptors = {input.read_end.get(), output.write_end.get(), errors.write_end.get()}};
+    if (attach_at_once)
+        options.arguments = {"gdbserver", "--once", "--attach", "-", std::to_string(process.pid())};
+    try {
+        server_.emplace(options);
+    } catch (const std::exception& error) {
+        throw Error("{}; install gdbserver on the compute nodes", error.what());
+    }
+    input_.emplace(loop, std::move(input.write_end));
+    errors_.emplace(
+        loop, std::move(errors.read_end), [this](std::string_view bytes) { complaints_ = bytes; }, [] {});
+    output_.emplace(
+        loop, std::move(output.read_end),
+        [this](std::string_view bytes) {
+            server_packets_.feed(bytes);
+            while (auto packet = server_packets_.next()) from_server(std::move(*packet));
+        },
+        [this] { finish(); });
+}
+
+void GdbserverProxy::from_gdb(std::string_view bytes) {
+    gdb_packets_.feed(bytes);
+    while (auto packet = is_ending_ ? std::nullopt : gdb_packets_.next()) from_gdb(std::move(*packet));
+}
+
+void GdbserverProxy::from_gdb(Packet packet) {
+    if (packet.kind == Packet::Kind::interrupt) return interrupt();
+    if (packet.is("vCtrlC")) {
+        interrupt();
+        return reply_ok();
+    }
+    if (attach_at_once_ && (packet.is("vKill") || packet.is("k"))) {
+        reply_ok();
+        return end();
+    }
+
+    if (packet.is("QStartNoAckMode")) uses_acks_ = false;
+    if (packet.is("QNonStop:")) is_non_stop_ = packet.is("QNonStop:1");
+    // These are the signals that gdbserver passes on when it detaches, and a SIGSTOP is always one of ours.
+    if (const std::size_t at = packet.body.find(";11;");
+        packet.is("QProgramSignals:") && at != std::string::npos)
+        packet.body.erase(at, 3);
+    if (packet.is("Z")) breakpoints_.insert("z" + packet.body.substr(1, packet.body.find(';') - 1));
+    if (packet.is("z")) breakpoints_.erase(packet.body);
+    // No sooner: in non-stop mode, only the old stop holds the threads until gdb has collected them all.
+    if ((resumes(packet) || packet.is("D")) && std::exchange(was_stopped_, false))
+        owes_sigcont_ = process_.signal(SIGCONT);
+    if (resumes(packet)) {
+        has_been_resumed_ = true;
+        if (!is_non_stop_) resumption_ = packet;
+    }
+    input_->write(packet.to_wire());
+}
+
+void GdbserverProxy::from_server(Packet packet) {
+    notice_attachment();
+    if (edit_stop_reply(packet) && !is_ending_) events_.to_gdb(packet.to_wire());
+    if (is_ending_) take_leave();
+}
+
+bool GdbserverProxy::edit_stop_reply(Packet& packet) {
+    const std::size_t start =
+        packet.kind == Packet::Kind::notification ? std::string_view("Stop:").size() : 0;
+    const std::string_view reply = std::string_view(packet.body).substr(std::min(start, packet.body.size()));
+    // While the process runs in all-stop mode, gdbserver sends nothing else but console output.
+    const auto resumption = packet.kind == Packet::Kind::message && !packet.is("O")
+                                ? std::exchange(resumption_, {})
+                                : std::nullopt;
+    if (!reply.starts_with('T') || reply.find("thread:") == std::string_view::npos) return true;
+
+    // An exec has replaced the memory that held them.
+    if (reply.find(";exec:") != std::string_view::npos || reply.substr(3).starts_with("exec:"))
+        breakpoints_.clear();
+    const std::string_view signal = reply.substr(1, 2);
+    if (signal == sigcont && std::exchange(owes_sigcont_, false) && resumption && !is_ending_) {
+        // It was pending all along, so the process has not moved yet.
+        resumption_ = resumption;
+        input_->write((uses_acks_ ? "+" : "") + resumption->to_wire());
+        return false;
+    }
+    if (signal == sigstop && !has_been_resumed_) {
+        packet.body.replace(start + 1, 2, no_signal);
+    } else if (signal == sigstop && std::exchange(is_interrupting_, false)) {
+        packet.body.replace(start + 1, 2, sigint);
+    }
+    return true;
+}
+
+void GdbserverProxy::notice_attachment() {
+    if (is_attached_ || process_.status().value_or(ProcessStatus{}).tracer != server_->process().pid())
+        return;
+    is_attached_ = true;
+    events_.on_attached();
+}
+
+void GdbserverProxy::interrupt() { is_interrupting_ = process_.signal(SIGSTOP); }
+
+void GdbserverProxy::reply_ok() { events_.to_gdb((uses_acks_ ? "+" : "") + Packet{.body = "OK"}.to_wire()); }
+
+void GdbserverProxy::end() {
+    if (std::exchange(is_ending_, true)) return;
+    patience_.after(std::chrono::seconds(10), [this] { server_->process().signal(SIGKILL); });
+    if (resumption_) interrupt();
+    take_leave();
+}
+
+/// gdbserver works through what it was sent, and detaches when its input ends.
+void GdbserverProxy::take_leave() {
+    if (resumption_ || !input_) return;
+    for (const std::string& removal : std::exchange(breakpoints_, {})) {
+        input_->write(Packet{.body = removal}.to_wire() + (uses_acks_ ? "+" : ""));
+    }
+    input_.reset();
+}
+
+void GdbserverProxy::finish() {
+    patience_.cancel();
+    const bool has_failed = server_->wait().shell_status() != 0 && !is_ending_;
+    is_ending_ = true;
+    input_.reset();
+    if (is_attached_ && process_.state() == RankState::stopped) process_.signal(SIGCONT);
+    events_.on_ended(has_failed ? fmt::format("gdbserver ended: {}", trim(complaints_)) : "");
+}
+
+}  // namespace debugger_stop

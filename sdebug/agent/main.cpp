@@ -1,0 +1,56 @@
+// sdebug-agent: sdebug starts one on each node, as the job's user, in a side step. See sdebug/protocol.hpp.
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/overloaded.hpp"
+#include "sdebug/agent/tasks.hpp"
+#include "sdebug/lines.hpp"
+
+namespace debugger_stop {
+
+std::string node_name() {
+    const char* name = std::getenv("SLURMD_NODENAME");
+    return name != nullptr ? name : "";
+}
+
+void tell_sdebug(const AgentMessage& message) {
+    std::ignore = write_all(STDOUT_FILENO, to_lines(node_name(), encode(message)));  // Or it has gone.
+}
+
+namespace {
+
+void serve(const Request& request) {
+    if (const auto* check = std::get_if<CheckNode>(&request.task))
+        return tell_sdebug(Answer{.result = check_node(*check)});
+    NodeStep step(request);
+    std::visit(Overloaded{
+                   [&](const ListRanks&) { tell_sdebug(step.answer(list_ranks(step))); },
+                   [&](const SetState& change) { tell_sdebug(step.answer(set_state(step, change.wanted))); },
+                   [&](const Debug& debug) { serve_debugger(step, debug); },
+                   [](const CheckNode&) {},
+               },
+               request.task);
+}
+
+}  // namespace
+}  // namespace debugger_stop
+
+int main(int argc, char** argv) {
+    using namespace debugger_stop;
+    if (argc != 3 || argv[1] != agent_protocol) {
+        std::fputs("error: sdebug-agent is only for the sdebug of its own release\n", stderr);
+        return EXIT_FAILURE;
+    }
+    std::signal(SIGPIPE, SIG_IGN);
+    raise_descriptor_limit();
+    try {
+        serve(from_argument(argv[2]));
+    } catch (const std::exception& error) {
+        tell_sdebug(Answer{.result = Failure{error.what()}});
+    }
+    return EXIT_SUCCESS;  // Slurm's accounts would show a failed step in the user's job.
+}

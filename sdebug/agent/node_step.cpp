@@ -1,0 +1,106 @@
+#include "sdebug/agent/node_step.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+
+#include "debugger_stop/child.hpp"
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/frames.hpp"
+#include "debugger_stop/text.hpp"
+#include "sdebug/agent/tasks.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Nothing if the helper has been stopped, or is of another release.
+std::optional<Roll> receive_roll(const Fd& helper) try {
+    constexpr int patience_in_milliseconds = 2000;
+    FrameReader frames;
+    std::array<char, 65536> buffer;
+    for (pollfd input{helper.get(), POLLIN, 0}; poll(&input, 1, patience_in_milliseconds) > 0;) {
+        const ssize_t size = read(helper.get(), buffer.data(), buffer.size());
+        if (size <= 0) break;
+        frames.feed({buffer.data(), static_cast<std::size_t>(size)});
+        if (const auto payload = frames.next()) return std::get<Roll>(decode<HelperNotice>(*payload));
+    }
+    return std::nullopt;
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+/// scontrol's columns are PID, JOBID, STEPID, LOCALID and GLOBALID. The last is a number only for a task.
+Roll ask_slurmstepd(const Request& request) {
+    const auto [status, listing] = run_to_end({"scontrol", "listpids", to_string(request.step), node_name()});
+    Roll roll;
+    if (status != 0) {
+        // It says so when the node's last task has ended.
+        if (listing.find("not exist") != std::string::npos || listing.find("no steps") != std::string::npos)
+            return roll;
+        throw Error("scontrol listpids: {}", trim(listing));
+    }
+    for (const std::string_view line : split(listing, "\n")) {
+        const auto cells = split(line, " ");
+        const auto pid = cells.size() == 5 ? parse_number<pid_t>(cells[0]) : std::nullopt;
+        const auto task = pid ? parse_number<Rank>(cells[4]) : std::nullopt;
+        if (task) roll.ranks.push_back({request.first_rank + *task, *pid});
+    }
+    return roll;
+}
+
+}  // namespace
+
+NodeStep::NodeStep(const Request& request) : helper_(connect_to_helper(request.step)) {
+    auto roll = helper_ ? receive_roll(helper_) : std::nullopt;
+    if (!roll) {
+        helper_ = {};
+        roll = ask_slurmstepd(request);
+    }
+    const RankSet chosen = request.selection.ranks();
+    for (const RankReport& rank : roll->ranks) {
+        if (chosen.contains(rank.rank) && rank.state != RankState::exited) choose(rank, request.selection);
+    }
+}
+
+void NodeStep::choose(const RankReport& rank, const Selection& selection) {
+    Subject itself{{rank.rank}, Process(rank.pid), true, rank.executable};
+    if (itself.process.has_exited()) return;
+    alive_.insert(rank.rank);
+    const bool is_whole = selection.whole_ranks.contains(rank.rank);
+    if (is_whole && selection.program.empty()) return subjects_.push_back(std::move(itself));
+
+    std::vector<pid_t> workers = descendants_of(rank.pid);
+    if (!selection.program.empty()) {
+        std::erase_if(workers, [&](pid_t pid) { return !runs_program(pid, selection.program); });
+        if (workers.empty() && is_whole) {
+            if (runs_program(rank.pid, selection.program)) return subjects_.push_back(std::move(itself));
+            return add_gap(rank.rank, "no process there runs " + in_quotes(selection.program));
+        }
+    }
+    const RankSet existing = RankSet::first(workers.size());
+    const RankSet wanted = is_whole ? existing : selection.workers_of(rank.rank);
+    if (const RankSet beyond = wanted.without(existing); !beyond.empty()) {
+        add_gap(rank.rank,
+                fmt::format("there is no worker {} among its {}", beyond.abbreviated(), workers.size()));
+    }
+    for (const std::uint32_t worker : wanted.common(existing).to_vector()) {
+        const bool stands_for_the_rank = is_whole && workers.size() == 1;
+        subjects_.push_back({{rank.rank, stands_for_the_rank ? std::nullopt : std::optional(worker)},
+                             Process(workers[worker]),
+                             false});
+    }
+}
+
+void NodeStep::tell_helper(const AgentNotice& notice) const {
+    if (helper_) std::ignore = write_all(helper_.get(), frame(encode(notice)));  // Or it has just ended.
+}
+
+void NodeStep::add_gap(Rank rank, const std::string& reason) {
+    auto gap = std::ranges::find(gaps_, reason, &Gap::reason);
+    if (gap == gaps_.end()) gap = gaps_.insert(gap, {{}, reason});
+    gap->ranks.insert(rank);
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "debugger_stop/local_protocol.hpp"
+#include "debugger_stop/process.hpp"
+#include "sdebug/protocol.hpp"
+
+namespace debugger_stop {
+
+/// A process that the request is about.
+struct Subject {
+    Member member;
+    Process process;
+    bool is_rank_itself = true;  ///< As opposed to a process beneath it.
+    std::string known_executable;
+};
+
+/// The part of a step that is on this node, narrowed to a request's selection. The pids come from the step's
+/// helper if it has one, and else from slurmstepd: a rank can rewrite its own environment.
+class NodeStep {
+public:
+    explicit NodeStep(const Request& request);
+
+    const std::vector<Subject>& subjects() const { return subjects_; }
+
+    /// Does nothing if the step has no helper.
+    void tell_helper(const AgentNotice& notice) const;
+
+    void add_gap(Rank rank, const std::string& reason);
+    Answer answer(Result result) const { return {alive_, gaps_, std::move(result)}; }
+
+private:
+    void choose(const RankReport& rank, const Selection& selection);
+
+    Fd helper_;
+    std::vector<Subject> subjects_;
+    RankSet alive_;
+    std::vector<Gap> gaps_;
+};
+
+}  // namespace debugger_stop

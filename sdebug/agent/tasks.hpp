@@ -1,0 +1,18 @@
+// What an agent can be asked to do. Each is in a file of its own.
+#pragma once
+
+#include "sdebug/agent/node_step.hpp"
+
+namespace debugger_stop {
+
+std::string node_name();
+void tell_sdebug(const AgentMessage& message);
+
+Listing list_ranks(NodeStep& step);
+StateChange set_state(NodeStep& step, RankState wanted);
+Findings check_node(const CheckNode& check);
+
+/// Answers, and then relays between sdebug and the gdbservers until all have ended.
+void serve_debugger(NodeStep& step, const Debug& debug);
+
+}  // namespace debugger_stop

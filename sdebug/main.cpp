@@ -1,0 +1,159 @@
+// sdebug's command line.
+
+#include <algorithm>
+#include <csignal>
+
+#include <CLI/CLI.hpp>
+
+#include "debugger_stop/slurm.hpp"
+#include "debugger_stop/text.hpp"
+#include "sdebug/output.hpp"
+
+namespace debugger_stop {
+namespace {
+
+constexpr const char* examples =
+    R"(STEP is 12.0, 12, 12.batch, 12_3, 12+1 or 12.0+1. Without one: the current allocation,
+else your running jobs. Among several steps, the only stopped one wins.
+
+Examples:
+  srun --debugger-stop -n 32 ./app &    start a job with its ranks stopped
+  sdebug ranks                          where are they?
+  sdebug gdb --ranks 17                 debug one; the others run on
+  sdebug gdb 12.0 --ranks 0,1 -- -tui   two in one gdb, with arguments for gdb
+  sdebug ranks 12 --program app         look beneath a wrapper or launcher
+  sdebug continue                       let them all run
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 done for only some ranks.)";
+
+/// An option whose text goes to `take`, which throws if it is wrong.
+template <typename Take>
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& value,
+                        const std::string& help, Take take) {
+    const auto guarded = [name, take](const std::string& text) {
+        try {
+            take(text);
+        } catch (const Error& error) {
+            throw UsageError("{}: {}", split(name, ",").back(), error.what());
+        }
+    };
+    return command.add_option_function<std::string>(name, guarded, help)->type_name(value);
+}
+
+/// A bare number is seconds here, and not Slurm's minutes.
+Duration parse_seconds(const std::string& text) {
+    const bool is_bare = text.find_first_not_of("0123456789. ") == std::string::npos;
+    const auto limit = parse_time_limit(is_bare ? text + "s" : text);
+    if (!limit) throw Error("it must be more than 0");
+    return *limit;
+}
+
+class CommandLine {
+public:
+    CommandLine() {
+        app_.footer(examples)->require_subcommand(0, 1);
+        app_.set_version_flag("-V,--version", "sdebug " VERSION);
+
+        add_formats(add_step_command("ranks", "List each rank's node, pid, state and program", run_ranks));
+        add_formats(add_step_command("continue", "Let stopped ranks run", run_continue));
+        add_formats(add_step_command("stop", "Stop running ranks", run_stop));
+        for (CLI::App* debugger :
+             {&add_step_command(
+                  "gdb", "Run gdb on the chosen ranks (default: rank 0); its own arguments go after --",
+                  run_gdb),
+              &add_step_command("gdbserver", "Serve one rank on standard input and output, for IDEs",
+                                run_gdbserver)}) {
+            debugger->add_flag("--keep-stopped", invocation_.keep_stopped,
+                               "Leave the other stopped ranks stopped");
+        }
+
+        CLI::App& doctor =
+            add_command("doctor", "Check the installation, here and on a job's nodes", run_doctor);
+        add_formats(doctor);
+        add_parsed(doctor, "-w,--nodes", "LIST", "Check these nodes",
+                   [this](const std::string& text) { invocation_.nodes = text; });
+    }
+
+    ExitStatus run(std::vector<std::string> arguments) {
+        if (const auto dashes = std::ranges::find(arguments, "--");
+            dashes != arguments.end() && arguments.front() == "gdb") {
+            invocation_.gdb_arguments.assign(dashes + 1, arguments.end());
+            arguments.erase(dashes, arguments.end());
+        }
+        std::ranges::reverse(arguments);  // As CLI11 takes them.
+        try {
+            app_.parse(arguments);
+        } catch (const CLI::Success& request) {
+            return static_cast<ExitStatus>(app_.exit(request));
+        } catch (const CLI::ParseError& error) {
+            throw UsageError("{}; see sdebug --help", printable(error.what()));
+        }
+        if (command_ == nullptr) throw UsageError("name a command\n\n{}", app_.help());
+        invocation_.selection.program = program_;
+        slurm::initialize();
+        return command_(invocation_);
+    }
+
+private:
+    using Command = ExitStatus (*)(const Invocation&);
+
+    CLI::App& add_command(const std::string& name, const std::string& help, Command command) {
+        CLI::App& app = *app_.add_subcommand(name, help)->callback([this, command] { command_ = command; });
+        add_parsed(app, "STEP", "", "A job or step",
+                   [this](const std::string& text) { invocation_.step = StepName::parse(text); });
+        add_parsed(app, "-t,--timeout", "SECONDS", "How long a node may take to answer (default: 30)",
+                   [this](const std::string& text) { invocation_.timeout = parse_seconds(text); });
+        return app;
+    }
+
+    CLI::App& add_step_command(const std::string& name, const std::string& help, Command command) {
+        CLI::App& app = add_command(name, help, command);
+        add_parsed(app, "-r,--rank,--ranks", "LIST",
+                   "Only these ranks, such as 0,3,8-15; 5/3 is the fourth worker of rank 5",
+                   [this](const std::string& text) {
+                       invocation_.selection = Selection::parse(text);
+                       invocation_.ranks_were_given = true;
+                   })
+            ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+            ->delimiter(',');
+        app.add_option("-p,--program", program_, "The processes of this name beneath each rank")
+            ->type_name("NAME");
+        app.add_flag("--wait", invocation_.wait, "Wait for a stopped step to appear");
+        return app;
+    }
+
+    void add_formats(CLI::App& command, std::vector<std::pair<std::string, Format>> formats = {}) {
+        formats.insert(formats.begin(), {{"text", Format::text}, {"json", Format::json}});
+        std::string names;
+        for (const auto& format : formats) names += (names.empty() ? "" : "|") + format.first;
+        add_parsed(command, "-f,--format", names, "The output's format",
+                   [this, formats, names](const std::string& text) {
+                       const auto found =
+                           std::ranges::find(formats, text, &std::pair<std::string, Format>::first);
+                       if (found == formats.end()) throw Error("{} is not one of {}", in_quotes(text), names);
+                       invocation_.format = found->second;
+                   });
+    }
+
+    CLI::App app_{"Debug the ranks of a running Slurm job step.", "sdebug"};
+    Invocation invocation_;
+    std::string program_;
+    Command command_ = nullptr;
+};
+
+}  // namespace
+}  // namespace debugger_stop
+
+int main(int argc, char** argv) {
+    using namespace debugger_stop;
+    std::signal(SIGPIPE, SIG_IGN);
+    try {
+        return static_cast<int>(CommandLine().run({argv + 1, argv + argc}));
+    } catch (const UsageError& error) {
+        warn(error.what());
+        return static_cast<int>(ExitStatus::wrong_usage);
+    } catch (const std::exception& error) {
+        warn(error.what());
+        return static_cast<int>(ExitStatus::failed);
+    }
+}

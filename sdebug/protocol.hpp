@@ -1,0 +1,158 @@
+// What sdebug and its agents say to each other. Slurm carries it all, in a side step with one agent a node.
+//
+//   1. The Request is the agent's argument: srun passes no input on until every node is up, and one may be
+//   dead.
+//   2. Each agent writes one Answer to its standard output, in the form of lines.hpp.
+//   3. After a Debug request, both sides go on with DebugData and the like, until sdebug closes their input.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "debugger_stop/rank_set.hpp"
+#include "sdebug/selection.hpp"
+
+namespace debugger_stop {
+
+/// Rises with every change to the messages.
+inline constexpr std::string_view agent_protocol = "protocol-1";
+
+struct ListRanks {
+    WIRE_FIELDS()
+};
+
+struct SetState {
+    RankState wanted = RankState::running;
+    WIRE_FIELDS(wanted)
+};
+
+struct Debug {
+    /// gdbserver attaches by itself, for a client that will only say `target remote`.
+    bool attach_at_once = false;
+    WIRE_FIELDS(attach_at_once)
+};
+
+struct CheckNode {
+    std::uint16_t port = 0;  ///< On sdebug's host, to try the way back.
+    WIRE_FIELDS(port)
+};
+
+using Task = std::variant<ListRanks, SetState, Debug, CheckNode>;
+
+struct Request {
+    StepId step;
+    Rank first_rank = 0;
+    Selection selection;
+    Task task;
+    WIRE_FIELDS(step, first_rank, selection, task)
+};
+
+struct ProcessInfo {
+    Member member;
+    pid_t pid = 0;
+    RankState state = RankState::running;
+    std::string executable;
+    WIRE_FIELDS(member, pid, state, executable)
+};
+
+struct Listing {
+    std::vector<ProcessInfo> processes;
+    WIRE_FIELDS(processes)
+};
+
+struct StateChange {
+    RankSet changed;
+    RankSet traced;  ///< Left alone.
+    WIRE_FIELDS(changed, traced)
+};
+
+struct NodeFile {
+    std::string path;
+    std::string identity;  ///< See file_identity.hpp.
+    WIRE_FIELDS(path, identity)
+};
+
+struct Debuggee {
+    Member member;
+    pid_t pid = 0;
+    NodeFile executable;
+    std::optional<NodeFile> loader;
+    WIRE_FIELDS(member, pid, executable, loader)
+};
+
+struct DebugOffer {
+    std::vector<Debuggee> debuggees;
+    WIRE_FIELDS(debuggees)
+};
+
+struct Finding {
+    enum class Grade : std::uint8_t { ok, note, fault };
+
+    std::string subject;
+    Grade grade = Grade::ok;
+    std::string text;  ///< For a fault, with its fix.
+    WIRE_FIELDS(subject, grade, text)
+};
+
+struct Findings {
+    std::vector<Finding> findings;
+    WIRE_FIELDS(findings)
+};
+
+/// The agent could do nothing at all.
+struct Failure {
+    std::string reason;
+    WIRE_FIELDS(reason)
+};
+
+using Result = std::variant<Failure, Listing, StateChange, DebugOffer, Findings>;
+
+/// Ranks that could not be dealt with.
+struct Gap {
+    RankSet ranks;
+    std::string reason;
+    WIRE_FIELDS(ranks, reason)
+};
+
+struct Answer {
+    RankSet alive;  ///< Of the chosen ranks. The node's others have exited.
+    std::vector<Gap> gaps;
+    Result result;
+    WIRE_FIELDS(alive, gaps, result)
+};
+
+/// Whole packets of gdb's remote protocol.
+struct DebugData {
+    Member member;
+    std::string bytes;
+    WIRE_FIELDS(member, bytes)
+};
+
+struct DebugAttached {
+    Member member;
+    WIRE_FIELDS(member)
+};
+
+/// From sdebug: its gdb has gone. From the agent: the process is free again.
+struct DebugEnded {
+    Member member;
+    std::string problem;
+    WIRE_FIELDS(member, problem)
+};
+
+/// sdebug sends paths, as the process sees them, and the agent sends them back with their identities.
+struct Files {
+    Member member;
+    std::vector<NodeFile> files;
+    WIRE_FIELDS(member, files)
+};
+
+using AgentMessage = std::variant<Answer, DebugData, DebugAttached, DebugEnded, Files>;
+using FrontMessage = std::variant<DebugData, DebugEnded, Files>;
+
+/// As hexadecimal text, because Slurm logs a step's arguments.
+std::string to_argument(const Request& request);
+Request from_argument(std::string_view argument);
+
+}  // namespace debugger_stop

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "debugger_stop/step_parts.hpp"
+#include "sdebug/invocation.hpp"
+
+namespace debugger_stop {
+
+/// The name of the agents' steps, which are never a target.
+inline constexpr std::string_view agent_step_name = "sdebug";
+
+/// The step that a command works on.
+struct Target {
+    StepId id;
+    std::vector<StepPart> parts;        ///< All its components, or the one that was named.
+    std::vector<StepPart> other_parts;  ///< The rest.
+
+    RankSet ranks() const;
+    Target whole_step() const;
+};
+
+/// Finds the step that the user means, waiting for it if asked to. Throws an error that says why there is
+/// none. root becomes the job's owner here.
+Target choose_target(const Invocation& invocation);
+
+/// The running allocations that `name` stands for. Throws like choose_target.
+std::vector<slurm::Job> running_allocations(const StepName& name);
+
+/// The job that this process runs in, if any.
+std::optional<StepName> current_allocation();
+
+}  // namespace debugger_stop

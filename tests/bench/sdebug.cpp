@@ -1,0 +1,66 @@
+// sdebug's commands against Slurm's floor, and its gdb against a local one.
+
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "tests/bench/measure.hpp"
+
+namespace debugger_stop::testing {
+namespace {
+
+void bench_commands() {
+    print_heading("Commands, on 4 nodes", "sdebug", "empty srun --overlap");
+    for (const int ranks : {32, 1024}) {
+        for (const std::string options : {"--debugger-proctable=t.json ", ""}) {
+            const BenchJob job(fmt::format("-N4 --ntasks-per-node={} {}waiter", ranks / 4, options), ranks);
+            const Trial continue_stopped = [&] {
+                whole("sdebug stop " + job.step)();
+                job.await_quiet();
+                return whole("sdebug continue " + job.step)();
+            };
+            const auto times =
+                medians(15, {job.quietly(whole(job.on_each_node("true"))),
+                             job.quietly(whole("sdebug ranks " + job.step)), job.quietly(continue_stopped)});
+            const std::string kind =
+                fmt::format("{} ranks, {} helpers", ranks, options.empty() ? "without" : "with");
+            print_ratio("ranks, " + kind, times[1], times[0]);
+            print_ratio("continue, " + kind, times[2], times[0]);
+        }
+    }
+}
+
+Trial until_prompt(const std::vector<std::string>& command, const std::string& user) {
+    return [=] {
+        const Stopwatch watch;
+        Command gdb(command, user);
+        gdb.await_out("(gdb) ");
+        const Milliseconds time = watch.elapsed();
+        gdb.finish();
+        return time;
+    };
+}
+
+void bench_gdb() {
+    print_heading("Until gdb's prompt", "sdebug gdb", "gdb -p on the node");
+    for (const auto& [label, program] :
+         {std::pair("a small C program", "waiter"), {"a large C++ MPI program", "--mpi=pmix solver hang"}}) {
+        const BenchJob job(fmt::format("-w n1,n2 {}", program), 2);
+        output_of("sdebug stop --ranks 0 " + job.step);  // So that it does not poll on one of the two cores.
+        const std::string pid = output_of("sdebug ranks -r 1 -f json " + job.step + " | jq .ranks[0].pid");
+        const std::string node = output_of("cat /opt/sandbox/nodes/n2");
+        const auto times = medians(
+            11, {job.quietly(until_prompt(words("sdebug gdb --keep-stopped -r 1 " + job.step), "user1")),
+                 until_prompt(words("nsenter -a -S 1001 -G 1001 -t " + node + " gdb -q -p " + pid), "root")});
+        print_ratio(label, times[0], times[1]);
+    }
+}
+
+}  // namespace
+
+void bench_sdebug() {
+    bench_commands();
+    bench_gdb();
+}
+
+}  // namespace debugger_stop::testing

@@ -1,0 +1,158 @@
+// sdebug gdb and sdebug gdbserver, with real gdb on the login host and ranks on other nodes.
+
+#include "tests/cluster/gdb.hpp"
+
+#include "tests/cluster/cluster.hpp"
+
+namespace debugger_stop::testing {
+namespace {
+
+class Debugging : public Cluster {
+protected:
+    static pid_t child_named(const Command& parent, const std::string& name) {
+        return std::stoi(output_of(fmt::format("pgrep --parent {} -x {}", parent.pid(), name)));
+    }
+
+    /// A breakpoint that was left behind would kill a ticker within 20 ms, and a stop would keep it from
+    /// finishing.
+    static void expect_unharmed(Command& srun, std::size_t ranks) {
+        EXPECT_TRUE(eventually([] { return output_of("sdebug ranks").find("traced") == std::string::npos; }));
+        output_of("sleep 0.2; touch finish");
+        const Outcome outcome = srun.finish();
+        EXPECT_EQ(outcome.status, 0) << outcome;
+        EXPECT_EQ(count_of(outcome.out, "finished"), ranks);
+        output_of("rm finish");
+    }
+};
+
+TEST_F(Debugging, TheDemoLandsOnASourceLineOfRank17) {
+    const Outcome outcome = start("demo").finish(180s);
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(count_of(outcome.out, "{host_name = "), 32);
+    EXPECT_THAT(outcome.out, AllOf(HasSubstr("solve (rank=17) at /opt/sandbox/programs/ring.c:6"),
+                                   HasSubstr("int part = rank + 1;"), HasSubstr("32 ranks finished"),
+                                   Not(HasSubstr("SIG"))));
+}
+
+TEST_F(Debugging, OneContinueRunsSeveralRanksThatTalkToEachOther) {
+    StoppedStep step("--mpi=pmix -N3 ring");
+    Gdb gdb("sdebug gdb --ranks 1,2");
+    EXPECT_THAT(gdb.ask("info inferiors"), ContainsRegex("1 .*/rank-1\\).*\n +2 .*/rank-2\\)"));
+    std::string seen = gdb.greeting + gdb.ask("break solve");
+    seen += gdb.ask("continue");
+    seen += gdb.ask("continue");  // Rank 2 gets here only with rank 1's message.
+    EXPECT_THAT(seen, ContainsRegex("\"rank 1\" hit .*rank=1.*\"rank 2\" hit .*rank=2"));
+    EXPECT_THAT(seen, Not(HasSubstr("SIG")));
+    EXPECT_EQ(gdb.process.finish().status, 0);
+    EXPECT_EQ(step.srun.finish().out, "3 ranks finished with sum 6\n");
+}
+
+TEST_F(Debugging, CtrlCInterruptsOnlyTheRankAndKeepsTheConnection) {
+    for (const std::string ranks : {"0", "1", "0,3"}) {
+        Command srun = start_ticking("srun -N2 --ntasks-per-node=2 ticker", 4);
+        Gdb gdb("sdebug gdb --ranks " + ranks);
+        for (int round = 0; round < 2; ++round) {
+            gdb.process.type("continue\n");
+            gdb.process.await_out("Continuing");
+            output_of("sdebug ranks");         // Time for gdb to resume it.
+            kill(-gdb.process.pid(), SIGINT);  // To the whole process group, as from a terminal.
+            EXPECT_THAT(gdb.process.await_out("(gdb) "), HasSubstr("received signal SIGINT"));
+            EXPECT_THAT(gdb.ask("thread apply all backtrace"), HasSubstr("in main"));
+        }
+        EXPECT_EQ(gdb.process.finish().status, 0);
+        expect_unharmed(srun, 4);
+    }
+}
+
+TEST_F(Debugging, KillingGdbOrSdebugTakesTheBreakpointsOutAndLetsTheRanksRun) {
+    for (const std::string ranks : {"1", "0,1"}) {
+        for (const bool kill_gdb : {true, false}) {
+            StoppedStep step("-N2 ticker");
+            Gdb gdb("sdebug gdb --ranks " + ranks);
+            gdb.ask("break tick if count < 0");
+            gdb.process.type("continue\n");
+            step.srun.await_out("ticking");
+            step.srun.await_out("ticking");
+            kill(kill_gdb ? child_named(gdb.process, "gdb") : gdb.process.pid(), SIGKILL);
+            expect_unharmed(step.srun, 2);
+        }
+    }
+    EXPECT_EQ(output_of("ls /tmp"), "");
+}
+
+TEST_F(Debugging, KeepStoppedLeavesTheOthersAndNoStraySignalShowsInAThreadedRank) {
+    Command srun = start_ticking("srun -N3 ticker", 3);
+    output_of("sdebug stop");
+    const Outcome outcome =
+        run("sdebug gdb --ranks 1 --keep-stopped -- -batch -ex stepi -ex 'break tick' -ex continue -ex next "
+            "-ex continue");
+    EXPECT_EQ(count_of(outcome.out, "hit Breakpoint 1"), 2) << outcome;
+    EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("SIG")));
+    EXPECT_EQ(jq(output_of("sdebug ranks -f json"), "[.ranks[].state]"),
+              R"(["stopped","running","stopped"])");
+}
+
+TEST_F(Debugging, FetchesOnlyTheFilesThatDifferFromThisHosts) {
+    on_node("n2", "mkdir -m 755 /tmp/only-here && cp /lib/*/libc.so.6 " + programs + "ticker /tmp/only-here");
+    afterwards("n2", "rm -r /tmp/only-here");
+    StoppedStep step("-w n2 --export=LD_LIBRARY_PATH=/tmp/only-here /tmp/only-here/ticker");
+    const Outcome outcome =
+        run("sdebug gdb -- -batch -ex 'break tick' -ex continue -ex 'info sharedlibrary'");
+    EXPECT_THAT(outcome.out, AllOf(HasSubstr("tick (count=0)"), HasSubstr(" target:/tmp/only-here/libc.so.6"),
+                                   ContainsRegex(" /lib[^ ]*/ld-linux")));
+}
+
+TEST_F(Debugging, ReachesAProgramBeneathAWrapper) {
+    Command srun = start_ticking("srun -N2 bash -c 'ticker; true'", 2);
+    EXPECT_THAT(run("sdebug gdb --ranks 1 --program ticker -- -batch -ex backtrace").out,
+                HasSubstr("in main"));
+    expect_unharmed(srun, 2);
+}
+
+TEST_F(Debugging, AnIdeFollowsLaunchJsonThroughGdbsMachineInterface) {
+    const std::string settings =
+        output_of("sed 's/${input:rank}/2/' /opt/debugger-stop/share/debugger-stop/launch.json");
+    Command gdb = start("gdb --interpreter=mi " + programs + "ticker");
+    gdb.type(jq(settings,
+                ".configurations[0] | .setupCommands[].text, \"-target-select remote \" + "
+                ".miDebuggerServerAddress") +
+             "\n");
+    StoppedStep step("-N4 ticker");  // The IDE was started first.
+    gdb.await_out("^connected");
+    gdb.type("-break-insert tick\n-exec-continue\n");
+    EXPECT_THAT(gdb.await_out("func=\"tick\""), Not(HasSubstr("SIG")));
+    EXPECT_TRUE(eventually([&] { return count_of(step.srun.so_far().out, "ticking") == 4; }));
+    gdb.type("-interpreter-exec console kill\n-gdb-exit\n");  // The stop button.
+    gdb.finish();
+    expect_unharmed(step.srun, 4);
+}
+
+TEST_F(Debugging, RefusalsNameTheCauseAndTheFix) {
+    StoppedStep step("-N3 hello");
+    cover("n2", "/usr/bin/gdbserver", "/dev/null");
+    const Outcome no_server = run("sdebug gdb --ranks 1 -- -batch");
+    EXPECT_THAT(no_server.err, HasSubstr("install gdbserver on the compute nodes"));
+    EXPECT_EQ(no_server.status, 1);
+
+    const Gdb first("sdebug gdb --ranks 2 --keep-stopped");
+    EXPECT_THAT(run("sdebug gdb --ranks 2 -- -batch").err, HasSubstr("rank 2: another debugger has it"));
+    EXPECT_THAT(run("sdebug gdbserver --ranks 0,2").err, HasSubstr("at most one process"));
+    EXPECT_EQ(step.stopped_ranks(), "0-1");
+}
+
+using Patience = Cluster;
+
+TEST_F(Patience, RanksWaitForAStoppedOneBeyondSlurmsPmixLimit) {
+    // The site's limit is shortened from 300 s, and a plain step shows that it bites.
+    afterwards("login", "rm /etc/slurm/mpi.conf; scontrol reconfigure");
+    output_of("echo PMIxTimeout=3 >/etc/slurm/mpi.conf; scontrol reconfigure", "root");
+    ASSERT_TRUE(eventually([] {
+        return run("srun --mpi=pmix -N2 bash -c 'sleep $((SLURM_PROCID * 9)); exec ring'").status != 0;
+    }));
+    const Outcome outcome =
+        run("srun --mpi=pmix -N2 --debugger-stop --debugger-ranks=1 --debugger-timeout=9s ring");
+    EXPECT_EQ(outcome.out, "2 ranks finished with sum 3\n") << outcome;
+}
+
+}  // namespace
+}  // namespace debugger_stop::testing

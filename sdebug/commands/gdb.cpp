@@ -81,7 +81,7 @@ std::vector<std::string> opening_commands(const std::vector<Link>& links, const 
         // gdb runs several connections at once only in its internal non-stop mode. There the agent cannot
         // hide the SIGCONT that ends a rank's stop.
         commands.insert(commands.end(), {"maint set target-non-stop on", "set schedule-multiple on",
-                                         "handle SIGCONT nostop noprint pass"});
+                                         "pipe handle SIGCONT nostop noprint pass | cat >/dev/null"});
     }
     for (std::size_t i = 0; i < links.size(); ++i) {
         const Debuggee& debuggee = links[i].debuggee;

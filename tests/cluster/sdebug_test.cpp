@@ -84,7 +84,7 @@ TEST_F(Sdebug, LooksBeneathWrappersAndLaunchers) {
     const Command srun =
         start_ticking("srun -N2 bash -c 'sleep 600 & ticker & ((SLURM_PROCID == 0)) || ticker; wait'", 3);
     EXPECT_EQ(listed("", ".executable"), "/usr/bin/bash /usr/bin/bash");
-    EXPECT_EQ(listed("--program ticker", R"("\(.rank)/\(.worker)")"), "0/null 1/0 1/1");
+    EXPECT_EQ(listed("--program ticker", R"jq("\(.rank)/\(.worker)")jq"), "0/null 1/0 1/1");
     EXPECT_EQ(listed("--ranks 1/0", ".executable"), "/usr/bin/sleep");
     output_of("sdebug stop --program ticker --ranks 1/1");
     EXPECT_EQ(listed("--program ticker", ".state"), "running running stopped");
@@ -206,8 +206,11 @@ TEST_F(SdebugTrouble, DoctorPassesAGoodClusterAndNamesEachFault) {
     afterwards("n4", "nft delete table inet site");
     on_node("n4",
             "nft 'add table inet site; add chain inet site out { type filter hook output priority 0; };"
-            "add rule inet site out meta skuid 1001 tcp flags == syn reject with tcp reset'");
-    const Outcome outcome = run("salloc -N4 sdebug doctor --format json");
+            "add rule inet site out tcp dport 20001-20010 reject with tcp reset'");
+    // Only the doctor's own port is to be in the range that is closed.
+    output_of("mkdir bin");
+    write_file("bin/srun", "#!/bin/sh\nunset SLURM_CONF; exec /usr/bin/srun \"$@\"\n");
+    const Outcome outcome = run("salloc -N4 env PATH=$PWD/bin:$PATH " + with_setting("SrunPortRange=20001-20010") + "sdebug doctor --format json");
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(jq(outcome.out, R"([.checks[] | select(.result == "fault") | .hosts + " " + .check] | sort)"),
               R"(["n1 helper","n2 gdbserver","n3 plugin","n4 network"])")

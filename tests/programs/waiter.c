@@ -1,5 +1,6 @@
-// Usage: waiter [THREADS [DEPTH]]
+// Usage: waiter [THREADS [DEPTH [strict]]]
 // Each thread waits for ever, DEPTH calls down. The threads of every fourth rank wait somewhere else.
+// When strict, it complains of EINTR.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,17 +9,19 @@
 
 static long depth;
 static long rank;
+static int is_strict;
 static pthread_barrier_t all_are_down;
 
 static inline __attribute__((always_inline)) void wait_for_work(void) {
     struct epoll_event event;
-    epoll_wait(epoll_create1(0), &event, 1, -1);
-    puts("epoll_wait was interrupted");
+    const int nothing = epoll_create1(0);
+    while (epoll_wait(nothing, &event, 1, -1) < 0) {
+        if (is_strict) puts("epoll_wait was interrupted");
+    }
 }
 
 __attribute__((noinline)) static void wait_for_signal(void) {
-    pause();
-    puts("pause was interrupted");
+    while (pause() < 0) puts("pause was interrupted");
 }
 
 __attribute__((noinline)) static void descend(long remaining) {
@@ -39,6 +42,7 @@ static void* work(void* unused) {
 int main(int argc, char** argv) {
     const long threads = argc > 1 ? strtol(argv[1], NULL, 10) : 2;
     depth = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+    is_strict = argc > 3;
     rank = strtol(getenv("SLURM_PROCID"), NULL, 10);
     setlinebuf(stdout);
     pthread_barrier_init(&all_are_down, NULL, threads);

@@ -17,7 +17,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(CheckPIESupported)
 check_pie_supported()
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
+add_compile_options(-Wall -Wextra -Wshadow $<$<COMPILE_LANGUAGE:C,CXX>:-Wno-missing-field-initializers>
+                    -fstack-protector-strong
                     -ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 
@@ -27,6 +28,7 @@ find_package(CLI11 2 REQUIRED)
 find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 pkg_check_modules(libcap REQUIRED IMPORTED_TARGET libcap)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 find_path(SLURM_INCLUDE_DIR slurm/spank.h REQUIRED)
 find_library(SLURM_LIBRARY slurm REQUIRED)

@@ -16,6 +16,8 @@ add_library(common STATIC
   slurm.cpp
   socket.cpp
   srun_port.cpp
+  stack_set.cpp
+  stack_tree.cpp
   step_parts.cpp
   text.cpp
   wire.cpp)
@@ -24,3 +26,5 @@ target_include_directories(common SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 # Not libslurm: srun brings its own copy, and the helper needs none.
 target_link_libraries(common PUBLIC project_headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_subdirectory(inspect)

@@ -80,7 +80,7 @@ bool runs_program(pid_t process, std::string_view name) {
 
     // comm is the name that was executed, before links and "#!" were followed, but is cut at 15 bytes.
     const std::string comm = read_file(fmt::format("/proc/{}/comm", process)).value_or("");
-    if (trim(comm) != name.substr(name.rfind('/') + 1).substr(0, 15)) return false;
+    if (trim(comm) != file_name(name).substr(0, 15)) return false;
     const std::string command_line = read_file(fmt::format("/proc/{}/cmdline", process)).value_or("");
     return trim(comm) == name || std::ranges::any_of(split(command_line, {"", 1}), is_named);
 }

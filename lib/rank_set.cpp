@@ -60,6 +60,10 @@ RankSet RankSet::first(std::size_t count) {
 
 void RankSet::insert(Range range) {
     if (ranges_.empty() || ranges_.back().last + 1 < range.first) return ranges_.push_back(range);
+    if (Range& last = ranges_.back(); last.first <= range.first) {
+        last.last = std::max(last.last, range.last);
+        return;
+    }
     const auto begin = std::partition_point(ranges_.begin(), ranges_.end(),
                                             [&](Range other) { return other.last + 1 < range.first; });
     auto end = begin;
@@ -70,7 +74,14 @@ void RankSet::insert(Range range) {
 }
 
 void RankSet::insert(const RankSet& other) {
-    for (const Range range : other.ranges_) insert(range);
+    if (empty() || other.empty() || back() < other.front()) {
+        for (const Range range : other.ranges_) insert(range);
+        return;
+    }
+    std::vector<Range> both;
+    std::ranges::merge(ranges_, other.ranges_, std::back_inserter(both), {}, &Range::first, &Range::first);
+    ranges_.clear();
+    for (const Range range : both) insert(range);
 }
 
 RankSet RankSet::without(const RankSet& other) const {
@@ -88,10 +99,14 @@ RankSet RankSet::without(const RankSet& other) const {
     return result;
 }
 
-bool RankSet::contains(Rank rank) const {
-    const auto found =
-        std::partition_point(ranges_.begin(), ranges_.end(), [&](Range range) { return range.last < rank; });
-    return found != ranges_.end() && found->first <= rank;
+bool RankSet::touches(Range wanted) const {
+    const auto found = std::partition_point(ranges_.begin(), ranges_.end(),
+                                            [&](Range range) { return range.last < wanted.first; });
+    return found != ranges_.end() && found->first <= wanted.last;
+}
+
+bool RankSet::overlaps(const RankSet& other) const {
+    return std::ranges::any_of(ranges_, [&](Range range) { return other.touches(range); });
 }
 
 std::size_t RankSet::size() const {

@@ -42,9 +42,21 @@ std::string printable(std::string_view text) {
     return result;
 }
 
-std::string in_quotes(std::string_view text) {
-    constexpr std::size_t shown = 200;
-    return fmt::format("'{}{}'", printable(text.substr(0, shown)), text.size() > shown ? "..." : "");
+std::string in_quotes(std::string_view text) { return fmt::format("'{}'", printable(shortened(text, 200))); }
+
+std::string shortened(std::string_view text, std::size_t limit) {
+    return std::string(text.substr(0, limit)) + (text.size() > limit ? "..." : "");
+}
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string dot_string(std::string_view text) {
+    std::string result = "\"";
+    for (const char c : printable(shortened(text, 200))) {
+        if (c == '"' || c == '\\') result += '\\';
+        result += c == '&' ? "&amp;" : std::string(1, c);
+    }
+    return result + '"';
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

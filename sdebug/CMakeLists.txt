@@ -8,8 +8,10 @@ add_library(sdebug_core OBJECT
   commands/gdb.cpp
   commands/gdbserver.cpp
   commands/ranks.cpp
+  commands/stacks.cpp
   debug_session.cpp
   fleet.cpp
+  formats/stack_report.cpp
   library_locator.cpp
   missing.cpp
   output.cpp
@@ -19,6 +21,14 @@ add_library(sdebug_core OBJECT
   target.cpp)
 target_link_libraries(sdebug_core PUBLIC sdebug_shared ${SLURM_LIBRARY})
 define_relative_path(sdebug_core AGENT_PATH ${CMAKE_INSTALL_BINDIR} ${HELPER_DIR}/sdebug-agent)
+
+# The HTML page is compiled in, with its script.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS formats/stack_page.html formats/stack_page.js)
+file(READ formats/stack_page.js script)
+file(READ formats/stack_page.html page)
+string(REPLACE "@script@" "${script}" page "${page}")
+configure_file(formats/stack_page.hpp.in generated/stack_page.hpp @ONLY)
+target_include_directories(sdebug_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_executable(sdebug main.cpp)
 target_link_libraries(sdebug PRIVATE sdebug_core CLI11::CLI11)
@@ -32,7 +42,9 @@ add_executable(sdebug-agent
   agent/debug_server.cpp
   agent/gdbserver_proxy.cpp
   agent/main.cpp
-  agent/node_step.cpp)
-target_link_libraries(sdebug-agent PRIVATE sdebug_shared)
+  agent/node_step.cpp
+  agent/python_frames.cpp
+  agent/stacks.cpp)
+target_link_libraries(sdebug-agent PRIVATE sdebug_shared inspect)
 link_for_quick_start(sdebug-agent)
 install(TARGETS sdebug-agent RUNTIME DESTINATION ${HELPER_DIR})

@@ -6,12 +6,12 @@
 
 #include "debugger_stop/duration.hpp"
 #include "debugger_stop/error.hpp"
-#include "sdebug/selection.hpp"
+#include "sdebug/protocol.hpp"
 #include "sdebug/step_name.hpp"
 
 namespace debugger_stop {
 
-enum class Format { text, json };
+enum class Format { text, json, dot, folded, html };
 
 enum class ExitStatus { done = 0, failed = 1, wrong_usage = 2, partly_done = 3 };
 
@@ -32,6 +32,7 @@ struct Invocation {
     bool keep_stopped = false;
     std::vector<std::string> gdb_arguments;
     std::optional<std::string> nodes;
+    TakeStacks stacks;
 };
 
 // One file each, in commands/.
@@ -40,6 +41,7 @@ ExitStatus run_continue(const Invocation& invocation);
 ExitStatus run_stop(const Invocation& invocation);
 ExitStatus run_gdb(const Invocation& invocation);
 ExitStatus run_gdbserver(const Invocation& invocation);
+ExitStatus run_stacks(const Invocation& invocation);
 ExitStatus run_doctor(const Invocation& invocation);
 
 }  // namespace debugger_stop

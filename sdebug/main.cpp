@@ -22,6 +22,7 @@ Examples:
   sdebug gdb --ranks 17                 debug one; the others run on
   sdebug gdb 12.0 --ranks 0,1 -- -tui   two in one gdb, with arguments for gdb
   sdebug ranks 12 --program app         look beneath a wrapper or launcher
+  sdebug stacks                         my job hangs; where?
   sdebug continue                       let them all run
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 done for only some ranks.)";
@@ -66,6 +67,22 @@ public:
             debugger->add_flag("--keep-stopped", invocation_.keep_stopped,
                                "Leave the other stopped ranks stopped");
         }
+
+        CLI::App& stacks =
+            add_step_command("stacks", "Show every thread of every rank as one tree", run_stacks);
+        add_formats(stacks, {{"dot", Format::dot}, {"folded", Format::folded}, {"html", Format::html}});
+        stacks.add_flag_callback(
+            "--no-lines", [this] { invocation_.stacks.with_lines = false; },
+            "Functions only, which is faster");
+        stacks.add_flag("--full", invocation_.stacks.full,
+                        "Also show start-up code, the insides of MPI, and all recursion");
+        add_parsed(stacks, "-n,--samples", "N",
+                   "Look N times, 0.1 s apart, to tell stuck ranks from moving ones",
+                   [this](const std::string& text) {
+                       invocation_.stacks.samples = parse_number<unsigned>(trim(text)).value_or(0);
+                       if (invocation_.stacks.samples < 1 || invocation_.stacks.samples > 10000)
+                           throw Error("{} is not a number from 1 to 10000", in_quotes(text));
+                   });
 
         CLI::App& doctor =
             add_command("doctor", "Check the installation, here and on a job's nodes", run_doctor);

@@ -10,7 +10,9 @@
 #include <variant>
 #include <vector>
 
+#include "debugger_stop/duration.hpp"
 #include "debugger_stop/rank_set.hpp"
+#include "debugger_stop/stack_set.hpp"
 #include "sdebug/selection.hpp"
 
 namespace debugger_stop {
@@ -38,7 +40,16 @@ struct CheckNode {
     WIRE_FIELDS(port)
 };
 
-using Task = std::variant<ListRanks, SetState, Debug, CheckNode>;
+struct TakeStacks {
+    static constexpr Duration sample_interval = std::chrono::milliseconds(100);
+
+    bool with_lines = true;
+    bool full = false;
+    unsigned samples = 1;
+    WIRE_FIELDS(with_lines, full, samples)
+};
+
+using Task = std::variant<ListRanks, SetState, Debug, CheckNode, TakeStacks>;
 
 struct Request {
     StepId step;
@@ -100,13 +111,22 @@ struct Findings {
     WIRE_FIELDS(findings)
 };
 
+struct Stacks {
+    StackSet set;
+    RankSet moving;
+    std::vector<std::uint32_t>
+        pauses_in_microseconds;  ///< For each process and sample, its threads' longest.
+    bool lacks_py_spy = false;
+    WIRE_FIELDS(set, moving, pauses_in_microseconds, lacks_py_spy)
+};
+
 /// The agent could do nothing at all.
 struct Failure {
     std::string reason;
     WIRE_FIELDS(reason)
 };
 
-using Result = std::variant<Failure, Listing, StateChange, DebugOffer, Findings>;
+using Result = std::variant<Failure, Listing, StateChange, DebugOffer, Findings, Stacks>;
 
 /// Ranks that could not be dealt with.
 struct Gap {

@@ -30,7 +30,7 @@ public:
     static RankSet first(std::size_t count);
     static RankSet all() { return RankSet({{0, max_rank}}); }
 
-    /// These take constant time a range when ranks arrive in rising order.
+    /// The first two take constant time when ranks arrive in rising order.
     void insert(Rank rank) { insert(Range{rank, rank}); }
     void insert(Range range);
     void insert(const RankSet& other);
@@ -38,7 +38,8 @@ public:
     RankSet without(const RankSet& other) const;
     RankSet common(const RankSet& other) const { return without(without(other)); }
 
-    bool contains(Rank rank) const;
+    bool contains(Rank rank) const { return touches({rank, rank}); }
+    bool overlaps(const RankSet& other) const;
     bool empty() const { return ranges_.empty(); }
     std::size_t size() const;
     Rank front() const { return ranges_.front().first; }
@@ -56,6 +57,8 @@ public:
     bool operator==(const RankSet&) const = default;
 
 private:
+    bool touches(Range wanted) const;
+
     std::vector<Range> ranges_;  // Sorted, with a gap between neighbours.
 };
 

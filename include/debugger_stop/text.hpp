@@ -16,6 +16,15 @@ std::string printable(std::string_view text);
 /// printable(text) in quotes, cut short if it is long: for showing bad input in an error.
 std::string in_quotes(std::string_view text);
 
+/// At most `limit` bytes and "...".
+std::string shortened(std::string_view text, std::size_t limit);
+
+/// What follows the last slash.
+std::string_view file_name(std::string_view path);
+
+/// A string of Graphviz's, with its quotes.
+std::string dot_string(std::string_view text);
+
 /// "1 rank", "32 ranks"
 std::string counted(std::size_t count, std::string_view noun);
 

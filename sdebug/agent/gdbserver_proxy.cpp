@@ -108,7 +108,8 @@ bool GdbserverProxy::edit_stop_reply(Packet& packet) {
     if (reply.find(";exec:") != std::string_view::npos || reply.substr(3).starts_with("exec:"))
         breakpoints_.clear();
     const std::string_view signal = reply.substr(1, 2);
-    const bool is_of_old_stop = owes_sigcont_ && (signal == sigcont || (signal == sigstop && !is_interrupting_));
+    const bool is_of_old_stop =
+        owes_sigcont_ && (signal == sigcont || (signal == sigstop && !is_interrupting_));
     if (signal == sigcont) owes_sigcont_ = false;
     if (is_of_old_stop && resumption && !is_ending_) {
         // It was pending all along, so the process has not moved yet.

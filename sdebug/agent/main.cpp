@@ -30,6 +30,7 @@ void serve(const Request& request) {
     std::visit(Overloaded{
                    [&](const ListRanks&) { tell_sdebug(step.answer(list_ranks(step))); },
                    [&](const SetState& change) { tell_sdebug(step.answer(set_state(step, change.wanted))); },
+                   [&](const TakeStacks& task) { tell_sdebug(step.answer(take_stacks(step, task))); },
                    [&](const Debug& debug) { serve_debugger(step, debug); },
                    [](const CheckNode&) {},
                },

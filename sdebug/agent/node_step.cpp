@@ -33,7 +33,9 @@ std::optional<Roll> receive_roll(const Fd& helper) try {
 
 /// scontrol's columns are PID, JOBID, STEPID, LOCALID and GLOBALID. The last is a number only for a task.
 Roll ask_slurmstepd(const Request& request) {
-    const auto [status, listing] = run_to_end({"scontrol", "listpids", to_string(request.step), node_name()});
+    const std::string step =
+        fmt::format("{}.{}", request.step.job, request.step.step);  // It does not know "batch".
+    const auto [status, listing] = run_to_end({"scontrol", "listpids", step, node_name()});
     Roll roll;
     if (status != 0) {
         // It says so when the node's last task has ended.

@@ -10,6 +10,7 @@ void tell_sdebug(const AgentMessage& message);
 
 Listing list_ranks(NodeStep& step);
 StateChange set_state(NodeStep& step, RankState wanted);
+Stacks take_stacks(NodeStep& step, const TakeStacks& task);
 Findings check_node(const CheckNode& check);
 
 /// Answers, and then relays between sdebug and the gdbservers until all have ended.

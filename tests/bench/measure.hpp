@@ -56,5 +56,6 @@ private:
 void bench_launch();
 void bench_sdebug();
 void bench_scale();
+void bench_stacks();
 
 }  // namespace debugger_stop::testing

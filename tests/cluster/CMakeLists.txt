@@ -7,6 +7,7 @@ set(suites
   Mpir mpir_test.cpp
   Refusing refusing_test.cpp
   Sdebug sdebug_test.cpp
+  Stacks stacks_test.cpp
   Trust trust_test.cpp)
 
 add_executable(cluster-tests cluster.cpp)
@@ -31,6 +32,7 @@ add_suite(MpirEdges)
 add_suite(OutsideTheStep)
 add_suite(Patience)
 add_suite(SdebugTrouble)
+add_suite(StacksEdges)
 
 # These mostly wait for Slurm's clocks, so they start first and run beside the others.
 add_suite(TimeLimit)

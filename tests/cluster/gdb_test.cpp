@@ -88,9 +88,11 @@ TEST_F(Debugging, KeepStoppedLeavesTheOthersAndNoStraySignalShowsInAThreadedRank
             "-ex continue");
     EXPECT_EQ(count_of(outcome.out, "hit Breakpoint 1"), 2) << outcome;
     EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("SIG")));
-    EXPECT_EQ(jq(output_of("sdebug ranks -f json"), "[.ranks[].state]"), R"(["stopped","running","stopped"])");
+    EXPECT_EQ(jq(output_of("sdebug ranks -f json"), "[.ranks[].state]"),
+              R"(["stopped","running","stopped"])");
 
-    const Outcome both = run("sdebug gdb --ranks 0,2 -- -batch -ex 'break tick' -ex continue -ex continue -ex continue");
+    const Outcome both =
+        run("sdebug gdb --ranks 0,2 -- -batch -ex 'break tick' -ex continue -ex continue -ex continue");
     EXPECT_EQ(count_of(both.out, "hit Breakpoint 1"), 3) << both;
     EXPECT_THAT(both.out + both.err, Not(HasSubstr("SIG")));
 }

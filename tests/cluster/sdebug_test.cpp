@@ -210,7 +210,8 @@ TEST_F(SdebugTrouble, DoctorPassesAGoodClusterAndNamesEachFault) {
     // Only the doctor's own port is to be in the range that is closed.
     output_of("mkdir bin");
     write_file("bin/srun", "#!/bin/sh\nunset SLURM_CONF; exec /usr/bin/srun \"$@\"\n");
-    const Outcome outcome = run("salloc -N4 env PATH=$PWD/bin:$PATH " + with_setting("SrunPortRange=20001-20010") + "sdebug doctor --format json");
+    const Outcome outcome = run("salloc -N4 env PATH=$PWD/bin:$PATH " +
+                                with_setting("SrunPortRange=20001-20010") + "sdebug doctor --format json");
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(jq(outcome.out, R"([.checks[] | select(.result == "fault") | .hosts + " " + .check] | sort)"),
               R"(["n1 helper","n2 gdbserver","n3 plugin","n4 network"])")

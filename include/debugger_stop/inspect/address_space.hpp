@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "debugger_stop/inspect/binary.hpp"
+
+namespace debugger_stop {
+
+/// The binaries of a node, by device and inode.
+using BinaryCache = std::map<std::string, std::unique_ptr<Binary>, std::less<>>;
+
+/// An address as it is in every process that maps the binary.
+struct Location {
+    Binary* binary = nullptr;  ///< Null for code that comes from no file.
+    Address address = 0;
+
+    auto operator<=>(const Location&) const = default;
+};
+
+/// One reading of a process's memory map.
+class AddressSpace {
+public:
+    struct Mapping {
+        Address start = 0;
+        Address end = 0;
+        std::uint64_t offset = 0;
+        bool is_code = false;
+        std::string_view file;  ///< Its device and inode.
+        std::string_view path;
+    };
+
+    /// Empty if the process has gone or we may not look.
+    AddressSpace(pid_t process, BinaryCache& binaries);
+    AddressSpace(const AddressSpace&) = delete;
+
+    pid_t process() const { return process_; }
+    std::span<const Mapping> mappings() const { return mappings_; }
+    const Mapping* mapping_at(Address address) const;
+
+    /// Nothing if there is no code at that address.
+    std::optional<Location> locate(Address address);
+
+private:
+    Binary::Origin find_file(const Mapping& mapping) const;
+
+    pid_t process_;
+    BinaryCache& binaries_;
+    std::string text_;
+    std::vector<Mapping> mappings_;
+};
+
+}  // namespace debugger_stop

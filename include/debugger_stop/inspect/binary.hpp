@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "debugger_stop/fd.hpp"
+#include "debugger_stop/inspect/processor.hpp"
+#include "debugger_stop/stack_set.hpp"
+
+struct Dwfl;
+struct Dwfl_Module;
+
+namespace debugger_stop {
+
+class SourceIndex;
+struct UnwindRule;
+
+/// A program or library, with its separate debug file if it has one. Each part is read when it is first
+/// needed, and once, however many processes map the file. Addresses are the file's own, before any
+/// relocation.
+class Binary {
+public:
+    struct Origin {
+        Fd file;
+        std::string name;  ///< As the process knows it.
+        std::string root;  ///< Where we find the process's "/".
+        /// For a copy of a process's memory, whose pointers are relocated: where it was loaded.
+        Address loaded_at = 0;
+    };
+
+    /// A file that is not ELF gives a Binary that knows nothing.
+    explicit Binary(Origin origin);
+    Binary(const Binary&) = delete;
+    ~Binary();
+
+    const std::string& name() const { return name_; }
+    Dwfl_Module* module() const { return module_; }
+
+    /// The address of the code that is mapped from this offset in the file.
+    std::optional<Address> address_of_offset(std::uint64_t offset) const;
+
+    /// Null where the file does not say how to unwind.
+    const UnwindRule* rule_at(Address address);
+
+    /// Needs no DWARF. Empty if no symbol covers the address.
+    std::string function_at(Address address);
+    /// With file and line, and with a further frame for each inlined call. Outermost first.
+    std::vector<Frame> frames_at(Address address);
+
+    struct Symbol {
+        Address start = 0;
+        std::uint64_t size = 0;
+        const char* name = nullptr;
+        int preference = 0;  ///< Among aliases.
+        bool is_indirect = false;
+    };
+    /// The functions, by address.
+    const std::vector<Symbol>& symbols();
+
+private:
+    std::string name_;
+    std::string debug_folders_;
+    char* debug_folders_pointer_ = nullptr;
+    std::shared_ptr<void> callbacks_;
+    Dwfl* session_ = nullptr;
+    Dwfl_Module* module_ = nullptr;
+    Address bias_ = 0;
+
+    std::unordered_map<Address, std::unique_ptr<UnwindRule>> rules_;
+    std::optional<std::vector<Symbol>> symbols_;
+    std::unique_ptr<SourceIndex> source_;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,30 @@
+// Looking at threads without harming them.
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "debugger_stop/inspect/unwind.hpp"
+
+namespace debugger_stop {
+
+struct ThreadStack {
+    pid_t thread = 0;
+    Backtrace backtrace;
+    std::string obstacle;  ///< Why the backtrace is empty or lacks its outer frames.
+    MemoryCopy memory;
+    std::chrono::microseconds pause{};
+};
+
+/// Keeps one thread in a ptrace-stop while it calls `look`. Returns why it could not, or nothing.
+using Pause = std::function<std::string(pid_t thread, const std::function<void()>& look)>;
+
+/// The Pause for a thread that we do not trace. If we die meanwhile, it goes on as if nothing had happened.
+/// SIGCHLD must be blocked.
+std::string pause_by_attaching(pid_t thread, const std::function<void()>& look);
+
+/// A thread that is asleep is read where it lies, if /proc tells enough. Any other is paused for as long as
+/// it takes to copy its registers and its stack.
+ThreadStack capture_thread(AddressSpace& space, pid_t thread, const Pause& pause);
+
+}  // namespace debugger_stop

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "debugger_stop/inspect/processor.hpp"
+
+namespace debugger_stop {
+
+/// As much of the range as is readable.
+std::string read_memory(pid_t process, Address address, std::size_t size);
+
+/// A process's memory, read once and on demand.
+class MemoryCopy {
+public:
+    explicit MemoryCopy(pid_t process) : process_(process) {}
+
+    void fetch(Address address, std::size_t size);
+    /// The thread runs again, so what has not been copied by now cannot be trusted.
+    void seal() { is_sealed_ = true; }
+    /// Whether something was asked for, after seal(), that the copy lacks.
+    bool fell_short() const { return fell_short_; }
+
+    std::optional<Address> word_at(Address address);
+    /// A hash of what has been copied from this address on.
+    std::size_t digest_from(Address address) const;
+
+private:
+    std::string_view copied_from(Address address) const;
+
+    pid_t process_;
+    std::map<Address, std::string> pieces_;
+    bool is_sealed_ = false;
+    bool fell_short_ = false;
+};
+
+}  // namespace debugger_stop

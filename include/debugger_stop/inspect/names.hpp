@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace debugger_stop {
+
+/// A symbol as its author wrote it: "solver::step", with no parameters, version or compiler's suffix.
+std::string source_name(std::string_view symbol);
+
+/// "MPI_Recv" for any name by which that is called, from C or Fortran. Empty for any other function.
+std::string mpi_call_name(std::string_view function);
+
+/// Whether this only gets a program or thread under way.
+bool is_start_up_function(std::string_view function);
+
+/// Whether a program is a shell, or something like env that only starts another.
+bool is_wrapper(std::string_view executable);
+
+}  // namespace debugger_stop

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "debugger_stop/inspect/address_space.hpp"
+#include "debugger_stop/inspect/memory.hpp"
+
+namespace debugger_stop {
+
+struct Backtrace {
+    struct Call {
+        Location location;  ///< Within the calling instruction, except in the innermost frame.
+        Address stack_pointer = 0;
+        std::size_t registers_digest = 0;
+    };
+
+    std::vector<Call> calls;  ///< Innermost first.
+    bool is_complete = false;
+};
+
+Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory);
+
+}  // namespace debugger_stop

@@ -1,0 +1,101 @@
+#include "debugger_stop/inspect/address_space.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/inspect/memory.hpp"
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+namespace {
+
+constexpr std::string_view deleted = " (deleted)";
+constexpr std::string_view vdso = "[vdso]";
+
+/// "start-end permissions offset device inode    path"
+AddressSpace::Mapping parse_mapping(std::string_view line) {
+    const auto take = [&](char end) {
+        const std::string_view field = line.substr(0, line.find(end));
+        line.remove_prefix(std::min(field.size() + 1, line.size()));
+        return field;
+    };
+    const auto take_number = [&](char end) { return parse_number<Address>(take(end), 16).value_or(0); };
+    AddressSpace::Mapping mapping;
+    mapping.start = take_number('-');
+    mapping.end = take_number(' ');
+    mapping.is_code = take(' ').find('x') != std::string_view::npos;
+    mapping.offset = take_number(' ');
+    mapping.file = line.substr(0, line.find(' ', line.find(' ') + 1));
+    mapping.path = line.substr(std::min(line.find_first_not_of(' ', mapping.file.size()), line.size()));
+    return mapping;
+}
+
+Fd open_to_read(const std::string& path) { return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)); }
+
+}  // namespace
+
+AddressSpace::AddressSpace(pid_t process, BinaryCache& binaries)
+    : process_(process),
+      binaries_(binaries),
+      text_(read_file(fmt::format("/proc/{}/maps", process)).value_or("")) {
+    for (const std::string_view line : split(text_, "\n")) mappings_.push_back(parse_mapping(line));
+}
+
+const AddressSpace::Mapping* AddressSpace::mapping_at(Address address) const {
+    const auto found = std::ranges::upper_bound(mappings_, address, {}, &Mapping::end);
+    return found != mappings_.end() && found->start <= address ? &*found : nullptr;
+}
+
+std::optional<Location> AddressSpace::locate(Address address) {
+    const Mapping* mapping = mapping_at(address);
+    if (mapping == nullptr || !mapping->is_code) return std::nullopt;
+    if (!mapping->path.starts_with('/') && mapping->path != vdso) return Location{};
+
+    auto known = binaries_.find(mapping->file);
+    if (known == binaries_.end())
+        known = binaries_.emplace(mapping->file, std::make_unique<Binary>(find_file(*mapping))).first;
+    const std::uint64_t offset = address - mapping->start + mapping->offset;
+    return Location{known->second.get(), known->second->address_of_offset(offset).value_or(offset)};
+}
+
+Binary::Origin AddressSpace::find_file(const Mapping& mapping) const {
+    const std::string path(mapping.path);
+    const bool is_deleted = path.ends_with(deleted);
+    Binary::Origin origin{{},
+                          is_deleted ? path.substr(0, path.size() - deleted.size()) : path,
+                          fmt::format("/proc/{}/root", process_)};
+
+    const std::string program = fmt::format("/proc/{}/exe", process_);
+    if (read_link(program) == path) {
+        origin.file = open_to_read(program);
+    } else if (!is_deleted && path != vdso) {
+        origin.file = open_to_read(origin.root + path);
+    }
+    if (origin.file) return origin;
+
+    // Memory still has the unwind tables and the exported symbols, though not the section headers.
+    constexpr std::size_t largest_copy = std::size_t{32} << 20;
+    origin.file = Fd(check(memfd_create("image", MFD_CLOEXEC), "memfd_create"));
+    for (const Mapping& part : mappings_) {
+        if (part.file != mapping.file || part.path != mapping.path) continue;
+        std::string bytes =
+            read_memory(process_, part.start, std::min<Address>(part.end - part.start, largest_copy));
+        if (part.offset == 0 && origin.loaded_at == 0 && path != vdso && bytes.size() >= sizeof(Elf64_Ehdr)) {
+            origin.loaded_at = part.start;
+            auto* header = reinterpret_cast<Elf64_Ehdr*>(bytes.data());
+            header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+        } else if (part.offset == 0 && origin.loaded_at != 0) {
+            continue;  // A small library's data is mapped from the same page as its header.
+        }
+        check(pwrite(origin.file.get(), bytes.data(), bytes.size(), static_cast<off_t>(part.offset)),
+              "cannot copy {}", printable(path));
+    }
+    return origin;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,128 @@
+#include "debugger_stop/inspect/capture.hpp"
+
+#include <csignal>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/process.hpp"
+#include "debugger_stop/ptrace.hpp"
+#include "debugger_stop/text.hpp"
+#include "debugger_stop/wait_status.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr const char* in_deep_sleep = "it is in uninterruptible sleep";
+
+/// Leaves the stop uncollected: the kernel then still has the signal in it, should we die before passing it
+/// on.
+std::optional<WaitStatus> await_stop(pid_t thread) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    const auto deadline = Clock::now() + std::chrono::seconds(2);
+    do {
+        siginfo_t news{};
+        if (waitid(P_PID, thread, &news, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) break;
+        if (news.si_pid != 0 && news.si_code == CLD_TRAPPED) return WaitStatus(W_STOPCODE(news.si_status));
+        if (news.si_pid != 0) {
+            waitpid(thread, nullptr, __WALL | WNOHANG);  // Hands its end on to its parent.
+            return WaitStatus(0);
+        }
+        const timespec moment{0, 20'000'000};
+        if (sigtimedwait(&child, nullptr, &moment) < 0 &&
+            ProcessStatus::read(thread).value_or(ProcessStatus{}).state == 'D')
+            break;
+    } while (Clock::now() < deadline);
+    return std::nullopt;
+}
+
+void copy_stack(const AddressSpace& space, const Registers& registers, MemoryCopy& memory) {
+    constexpr Address usual_most = 128 << 10;
+    constexpr Address red_zone = 128;
+    const Address top = *registers.values[processor::stack_pointer];
+    const auto* stack = space.mapping_at(top);
+    if (stack == nullptr) return;
+    const Address start = std::max(top - red_zone, stack->start);
+    memory.fetch(start, std::min(stack->end - start, usual_most));
+}
+
+/// /proc gives a sleeping thread's stack pointer and program counter, which is enough for most optimised
+/// code. Returns whether it slept throughout.
+bool read_asleep(AddressSpace& space, ThreadStack& stack) {
+    const std::string folder = fmt::format("/proc/{}/task/{}/", space.process(), stack.thread);
+    const auto times_run = read_file(folder + "schedstat");
+    const std::string call = read_file(folder + "syscall").value_or("");
+    const auto words = split(call, " \n");
+    if (words.size() < 3) return false;  // "running"
+
+    Registers registers{parse_number<Address>(words.back().substr(2), 16).value_or(0)};
+    registers.values[processor::stack_pointer] =
+        parse_number<Address>(words[words.size() - 2].substr(2), 16).value_or(0);
+    if (registers.pc == 0) return false;
+    copy_stack(space, registers, stack.memory);
+    Backtrace trace = unwind(registers, space, stack.memory);
+    if (times_run ? read_file(folder + "schedstat") != times_run : read_file(folder + "syscall") != call)
+        return false;
+    stack.backtrace = std::move(trace);
+    return true;
+}
+
+/// Unwinding may have to read files, so it is done afterwards, unless it needs more than was copied.
+std::string read_paused(AddressSpace& space, ThreadStack& stack, const Pause& pause, bool unwind_meanwhile) {
+    MemoryCopy memory(space.process());
+    std::optional<Registers> registers;
+    const auto start = Clock::now();
+    std::string obstacle = pause(stack.thread, [&] {
+        registers = processor::read_registers(stack.thread);
+        if (registers) copy_stack(space, *registers, memory);
+        if (registers && unwind_meanwhile) stack.backtrace = unwind(*registers, space, memory);
+    });
+    if (!registers) return obstacle.empty() ? "it has exited" : obstacle;
+    stack.pause += std::chrono::ceil<std::chrono::microseconds>(Clock::now() - start);
+
+    memory.seal();
+    if (!unwind_meanwhile) stack.backtrace = unwind(*registers, space, memory);
+    stack.memory = std::move(memory);
+    return stack.memory.fell_short() ? read_paused(space, stack, pause, true) : "";
+}
+
+}  // namespace
+
+std::string pause_by_attaching(pid_t thread, const std::function<void()>& look) {
+    if (_PTRACE(PTRACE_SEIZE, thread, 0, 0) != 0) {
+        const auto status = ProcessStatus::read(thread);
+        if (!status || status->state == 'Z') return "it has exited";
+        // A thread of ours that did not stop in time at an earlier look is still attached.
+        if (status->tracer != getpid())
+            return status->tracer != 0 ? "another debugger has it" : "the kernel refuses access to it";
+    }
+    _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
+    const auto status = await_stop(thread);
+    if (!status) return in_deep_sleep;  // Our exit will let it go.
+    if (status->kind() == WaitStatus::Kind::ended) return "it has exited";
+
+    if (status->kind() != WaitStatus::Kind::group_stop) processor::restart_interrupted_call(thread);
+    look();
+    ptrace_detach(thread, status->signal_to_pass());
+    return "";
+}
+
+ThreadStack capture_thread(AddressSpace& space, pid_t thread, const Pause& pause) {
+    ThreadStack stack{.thread = thread, .memory = MemoryCopy(space.process())};
+    const bool is_asleep = read_asleep(space, stack);
+    if (stack.backtrace.is_complete) return stack;
+
+    const bool would_not_stop =
+        is_asleep && ProcessStatus::read(thread).value_or(ProcessStatus{}).state == 'D';
+    stack.obstacle = would_not_stop ? in_deep_sleep : read_paused(space, stack, pause, false);
+    if (stack.obstacle.empty() && !stack.backtrace.is_complete)
+        stack.obstacle = "the stack is corrupt, or lacks unwind information";
+    return stack;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,46 @@
+#include "debugger_stop/inspect/memory.hpp"
+
+#include <sys/uio.h>
+
+#include <cstring>
+
+namespace debugger_stop {
+
+std::string read_memory(pid_t process, Address address, std::size_t size) {
+    std::string bytes(size, '\0');
+    const iovec here{bytes.data(), size};
+    const iovec there{reinterpret_cast<void*>(address), size};
+    bytes.resize(std::max<ssize_t>(process_vm_readv(process, &here, 1, &there, 1, 0), 0));
+    return bytes;
+}
+
+void MemoryCopy::fetch(Address address, std::size_t size) {
+    pieces_[address] = read_memory(process_, address, size);
+}
+
+std::string_view MemoryCopy::copied_from(Address address) const {
+    const auto next = pieces_.upper_bound(address);
+    if (next == pieces_.begin()) return {};
+    const auto& [start, bytes] = *std::prev(next);
+    return std::string_view(bytes).substr(std::min<Address>(address - start, bytes.size()));
+}
+
+std::optional<Address> MemoryCopy::word_at(Address address) {
+    constexpr Address block = 4096;
+    Address word = 0;
+    if (copied_from(address).size() < sizeof word) {
+        fell_short_ |= is_sealed_;
+        if (!is_sealed_) fetch(address - address % block, 2 * block);
+    }
+    const std::string_view bytes = copied_from(address);
+    if (bytes.size() < sizeof word) return std::nullopt;
+    std::memcpy(&word, bytes.data(), sizeof word);
+    return word;
+}
+
+std::size_t MemoryCopy::digest_from(Address address) const {
+    constexpr std::size_t enough = 4096;  // Within what any way of copying takes.
+    return std::hash<std::string_view>()(copied_from(address).substr(0, enough));
+}
+
+}  // namespace debugger_stop

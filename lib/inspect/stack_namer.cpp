@@ -1,0 +1,129 @@
+#include "debugger_stop/inspect/stack_namer.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/inspect/names.hpp"
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Even a full stack is cut in the middle beyond this.
+constexpr std::size_t most_frames = 2000;
+
+/// A program may well have a function of its own called mpi_setup.
+bool is_mpi_library(const Binary& binary) {
+    return file_name(binary.name()).find("mpi") != std::string_view::npos &&
+           binary.name().find(".so") != std::string::npos;
+}
+
+}  // namespace
+
+std::vector<std::optional<Location>> fold_recursion(std::span<const Location> calls) {
+    constexpr std::size_t longest_cycle = 8;
+    constexpr std::size_t fewest_turns = 4;
+    std::vector<std::optional<Location>> result;
+    while (!calls.empty()) {
+        std::size_t kept = 1;
+        std::size_t taken = 1;
+        for (std::size_t cycle = 1; cycle <= longest_cycle && taken == 1; ++cycle) {
+            std::size_t run = cycle;
+            while (run < calls.size() && calls[run] == calls[run - cycle]) ++run;
+            if (run >= fewest_turns * cycle) std::tie(kept, taken) = std::pair(cycle, run - run % cycle);
+        }
+        result.insert(result.end(), calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(kept));
+        if (taken > kept) result.emplace_back();
+        calls = calls.subspan(taken);
+    }
+    return result;
+}
+
+StackNamer::Description& StackNamer::describe(Location location) {
+    const auto [description, is_new] = descriptions_.try_emplace(location);
+    if (is_new && location.binary != nullptr) {
+        Description& found = description->second;
+        found.function = location.binary->function_at(location.address);
+        const bool may_be_mpi = is_mpi_library(*location.binary) || found.function.starts_with("MPI_") ||
+                                found.function.starts_with("PMPI_");
+        if (may_be_mpi) found.mpi_call = mpi_call_name(found.function);
+    }
+    return description->second;
+}
+
+void StackNamer::append_frames(Location location, std::vector<std::uint32_t>& frames) {
+    Description& description = describe(location);
+    if (description.frames.empty()) {
+        const std::string module = location.binary != nullptr ? location.binary->name() : "";
+        std::vector<Frame> named{{description.function, "", 0, module}};
+        if (!style_.full && !description.mpi_call.empty()) {
+            named.front().function = description.mpi_call;
+        } else if (style_.with_lines && location.binary != nullptr) {
+            named = location.binary->frames_at(location.address);
+        }
+        for (Frame& frame : named) {
+            // An offset in the file is the same in every rank, and addr2line takes it.
+            if (frame.function.empty())
+                frame.function =
+                    module.empty() ? "(code from no file)" : fmt::format("{:#x}", location.address);
+            description.frames.push_back(merger_.intern(frame));
+        }
+    }
+    frames.insert(frames.end(), description.frames.begin(), description.frames.end());
+}
+
+std::vector<std::uint32_t> StackNamer::frames_of(const ThreadStack& stack) {
+    std::vector<Location> calls;
+    for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {
+        calls.push_back(call->location);
+        if (!style_.full && !describe(call->location).mpi_call.empty()) break;
+    }
+
+    std::vector<std::optional<Location>> shown(calls.begin(), calls.end());
+    if (!style_.full) {
+        // Without libc's debug symbols, its start-up functions have no names.
+        const auto own = std::ranges::find_if_not(calls, [&](Location location) {
+            const std::string& function = describe(location).function;
+            return is_start_up_function(function) ||
+                   (function.empty() && location.binary != nullptr &&
+                    file_name(location.binary->name()).starts_with("libc.so"));
+        });
+        shown = fold_recursion(own == calls.end() || !stack.obstacle.empty()
+                                   ? calls
+                                   : std::span<const Location>(own, calls.end()));
+    }
+
+    std::vector<std::uint32_t> frames;
+    if (!stack.obstacle.empty()) frames.push_back(remark("callers unknown: " + stack.obstacle));
+    for (std::size_t i = 0; i < shown.size(); ++i) {
+        if (i == most_frames / 2 && shown.size() > most_frames) {
+            i = shown.size() - most_frames / 2;
+            frames.push_back(remark("frames left out"));
+        }
+        shown[i] ? append_frames(*shown[i], frames) : frames.push_back(remark("deep recursion"));
+    }
+    return frames;
+}
+
+std::size_t StackNamer::progress_mark(const ThreadStack& stack, bool is_main_thread) {
+    std::size_t mark = 0;
+    const auto mix = [&](std::size_t value) { mark = mark * 1'000'003 + value; };
+    // The main thread starts in the program.
+    const Binary* program = is_main_thread && stack.backtrace.is_complete
+                                ? stack.backtrace.calls.back().location.binary
+                                : nullptr;
+    const Backtrace::Call* innermost_of_program = nullptr;
+    for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {
+        if (!describe(call->location).mpi_call.empty()) break;
+        mix(call->location.address);
+        if (program != nullptr && call->location.binary == program) innermost_of_program = &*call;
+    }
+    if (innermost_of_program != nullptr) {
+        mix(stack.memory.digest_from(innermost_of_program->stack_pointer));
+        if (innermost_of_program == stack.backtrace.calls.data()) mix(innermost_of_program->registers_digest);
+    }
+    return mark;
+}
+
+}  // namespace debugger_stop

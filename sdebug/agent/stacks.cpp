@@ -1,0 +1,146 @@
+// Takes the stacks of a node's ranks.
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/inspect/names.hpp"
+#include "debugger_stop/inspect/stack_namer.hpp"
+#include "debugger_stop/text.hpp"
+#include "sdebug/agent/python_frames.hpp"
+#include "sdebug/agent/tasks.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using Frames = std::vector<std::uint32_t>;
+
+class StackTaker {
+public:
+    StackTaker(NodeStep& step, const TakeStacks& task)
+        : step_(step), task_(task), namer_(merger_, {task.with_lines, task.full}) {}
+
+    Stacks take() {
+        for (const Subject& subject : step_.subjects()) choose_processes(subject);
+        for (unsigned sample = 0; sample < task_.samples; ++sample) {
+            if (sample > 0) std::this_thread::sleep_for(TakeStacks::sample_interval);
+            for (Watched& watched : processes_) look_at(watched);
+        }
+        result_.set = merger_.result();
+        return result_;
+    }
+
+private:
+    struct Watched {
+        Member member;
+        Process process;
+        std::optional<std::size_t> last_mark;
+    };
+
+    /// Unless the user has narrowed it, a rank is all its processes but the shells that only wait for them.
+    void choose_processes(const Subject& subject) {
+        std::vector<Watched> family;
+        family.push_back({subject.member, Process(subject.process.pid())});
+        if (subject.is_rank_itself) {
+            std::uint32_t worker = 0;
+            for (const pid_t pid : descendants_of(subject.process.pid()))
+                family.push_back({{subject.member.rank, worker++}, Process(pid)});
+        }
+        const bool is_alone = family.size() == 1;
+        for (Watched& watched : family) {
+            const bool only_waits = !is_alone && is_wrapper(watched.process.executable()) &&
+                                    !descendants_of(watched.process.pid()).empty();
+            if (task_.full || !only_waits) processes_.push_back(std::move(watched));
+        }
+    }
+
+    void look_at(Watched& watched) {
+        const pid_t pid = watched.process.pid();
+        const std::vector<pid_t> threads = threads_of(pid);
+        // The main thread may have called pthread_exit, and then shows no memory.
+        std::optional<AddressSpace> space(std::in_place, pid, binaries_);
+        if (space->mappings().empty() && threads.size() > 1) space.emplace(threads.back(), binaries_);
+
+        std::map<pid_t, Frames> stacks;
+        std::size_t mark = 0;
+        std::string obstacle;
+        bool any_was_read = false;
+        std::chrono::microseconds longest_pause{};
+        for (const pid_t thread : space->mappings().empty() ? std::vector<pid_t>() : threads) {
+            const ThreadStack stack = capture_thread(*space, thread, pause_by_attaching);
+            if (stack.backtrace.calls.empty()) {
+                obstacle = stack.obstacle;
+                if (ProcessStatus::read(thread).value_or(ProcessStatus{'Z'}).state == 'Z') continue;
+            }
+            stacks[thread] = namer_.frames_of(stack);
+            if (task_.samples > 1) mark = mark * 31 + namer_.progress_mark(stack, thread == pid);
+            longest_pause = std::max(longest_pause, stack.pause);
+            any_was_read |= !stack.backtrace.calls.empty();
+        }
+        if (!any_was_read) return report_unreadable(watched, obstacle);
+
+        if (runs_python(*space)) add_python_frames(pid, stacks, mark);
+        for (auto& [thread, frames] : stacks) {
+            if (watched.member.worker)
+                frames.insert(frames.begin(),
+                              merger_.intern({fmt::format("[{}]", file_name(watched.process.executable()))}));
+            merger_.add(watched.member, thread == pid, std::move(frames));
+        }
+        if (std::exchange(watched.last_mark, mark).value_or(mark) != mark)
+            result_.moving.insert(watched.member.rank);
+        result_.pauses_in_microseconds.push_back(static_cast<std::uint32_t>(longest_pause.count()));
+    }
+
+    void report_unreadable(const Watched& watched, const std::string& obstacle) {
+        if (watched.last_mark)
+            return result_.moving.insert(watched.member.rank);  // It was there a moment ago.
+        if (watched.member.worker && watched.process.has_exited()) return;
+        const std::string cause = watched.process.why_untraceable();
+        step_.add_gap(watched.member.rank, !cause.empty()      ? cause
+                                           : !obstacle.empty() ? obstacle
+                                                               : "it has exited");
+    }
+
+    /// Python's frames replace the interpreter's. What the innermost of them has called, such as MPI, stays.
+    void add_python_frames(pid_t pid, std::map<pid_t, Frames>& stacks, std::size_t& mark) {
+        if (result_.lacks_py_spy) return;
+        const auto python = python_frames(pid);
+        result_.lacks_py_spy = !python;
+        for (const auto& [thread, frames] : python.value_or(std::map<pid_t, std::vector<Frame>>())) {
+            Frames& native = stacks[thread];
+            const auto evaluation = std::find_if(native.rbegin(), native.rend(), [&](std::uint32_t frame) {
+                return merger_.frame(frame).function.starts_with("_PyEval_EvalFrame");
+            });
+            Frames combined = task_.full ? Frames(native.begin(), evaluation.base()) : Frames();
+            for (Frame frame : frames) {
+                mark = mark * 31 + frame.line;
+                if (!task_.with_lines) frame = {frame.function, "", 0, frame.file};
+                combined.push_back(merger_.intern(frame));
+            }
+            combined.insert(combined.end(), evaluation.base(), native.end());
+            if (!frames.empty() || native.empty()) native = std::move(combined);
+        }
+    }
+
+    NodeStep& step_;
+    const TakeStacks& task_;
+    BinaryCache binaries_;
+    StackMerger merger_;
+    StackNamer namer_;
+    std::vector<Watched> processes_;
+    Stacks result_;
+};
+
+}  // namespace
+
+Stacks take_stacks(NodeStep& step, const TakeStacks& task) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, nullptr);
+    return StackTaker(step, task).take();
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,74 @@
+#include "debugger_stop/inspect/names.hpp"
+#include "debugger_stop/inspect/stack_namer.hpp"
+#include "debugger_stop/stack_tree.hpp"
+#include "tests/unit/unit.hpp"
+
+namespace debugger_stop {
+namespace {
+
+TEST(SourceName, IsWhatTheAuthorWrote) {
+    EXPECT_EQ(source_name("_ZN6solver4stepEib.cold"), "solver::step");
+    EXPECT_EQ(source_name("_ZNK6solver4GridIdE6reduceEb"), "solver::Grid<double>::reduce");
+    EXPECT_EQ(source_name("_Z3maxIiET_S0_S0_"), "max<int>");
+    EXPECT_EQ(source_name("_ZN1AclEi"), "A::operator()");
+    EXPECT_EQ(source_name("_ZN12_GLOBAL__N_14workB5cxx11Ev"), "(anonymous namespace)::work");
+    EXPECT_EQ(source_name("__plates_MOD_diffuse"), "plates::diffuse");
+    EXPECT_EQ(source_name("memcpy@@GLIBC_2.14"), "memcpy");
+    EXPECT_EQ(source_name("main._omp_fn.0"), "main._omp_fn.0");
+    EXPECT_EQ(source_name("_Znonsense"), "_Znonsense");
+}
+
+TEST(MpiCallName, IsTheSameFromEveryLanguage) {
+    for (const char* name : {"MPI_Comm_rank", "PMPI_Comm_rank", "mpi_comm_rank_", "MPI_COMM_RANK",
+                             "mpi_comm_rank_f08_", "ompi_comm_rank_f"}) {
+        EXPECT_EQ(mpi_call_name(name), "MPI_Comm_rank") << name;
+    }
+    for (const char* name : {"compile", "mpi_", "mpi____", "ompi_request_wait", "MPIR_Wait"})
+        EXPECT_EQ(mpi_call_name(name), "") << name;
+}
+
+std::string folded_letters(std::string_view letters) {
+    std::vector<Location> calls;
+    for (const char letter : letters) calls.push_back({nullptr, static_cast<Address>(letter)});
+    std::string result;
+    for (const auto& call : fold_recursion(calls)) result += call ? static_cast<char>(call->address) : '*';
+    return result;
+}
+
+TEST(Recursion, IsFoldedOnlyWhenDeep) {
+    EXPECT_EQ(folded_letters("maaaz"), "maaaz");
+    EXPECT_EQ(folded_letters("maaaaaaaz"), "ma*z");
+    EXPECT_EQ(folded_letters("mabcabcabcabcabcaz"), "mabc*az");
+}
+
+StackSet one_stack(Rank rank, std::initializer_list<const char*> functions) {
+    StackMerger merger;
+    std::vector<std::uint32_t> frames;
+    for (const char* function : functions) frames.push_back(merger.intern({function}));
+    merger.add({rank}, true, frames);
+    return merger.result();
+}
+
+TEST(StackTree, IsTheSameInWhateverOrderNodesAnswer) {
+    std::vector<StackSet> answers{one_stack(0, {"main", "solve", "send"}),
+                                  one_stack(1, {"main", "solve", "receive"}),
+                                  one_stack(2, {"main", "solve", "receive"}),
+                                  one_stack(3, {"main", "solve", "receive"}), one_stack(4, {"main"})};
+    auto random = seeded_random();
+    for (int round = 0; round < 20; ++round) {
+        std::shuffle(answers.begin(), answers.end(), random);
+        StackMerger merger;
+        for (const StackSet& answer : answers) merger.add(answer);
+        const StackSet set = merger.result();
+        const TreeStyle style{[](const RankSet&) { return "n1"; }};
+        ASSERT_THAT(tree_lines(StackTree::of(set), style),
+                    ElementsAre("└─ 5 ranks: 0-4 on n1", "   main", "   └─ 4 ranks: 0-3 on n1", "      solve",
+                                "      ├─ 3 ranks: 1-3 on n1", "      │  receive", "      └─ rank 0 on n1",
+                                "         send"));
+        ASSERT_THAT(odd_ranks_lines(set, style),
+                    ElementsAre("rank 4 on n1, in main", "rank 0 on n1, in send"));
+    }
+}
+
+}  // namespace
+}  // namespace debugger_stop

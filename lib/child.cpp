@@ -24,6 +24,7 @@ std::vector<char*> as_c_array(const std::vector<std::string>& strings) {
 /// Between fork and exec in a program with threads, so nothing here may allocate.
 void prepare_child(const Child::Options& options, std::vector<int>& descriptors) {
     for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
+    for (const int signal : options.ignored_signals) std::signal(signal, SIG_IGN);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);

@@ -97,7 +97,10 @@ bool Process::has_exited() const {
 bool Process::signal(int signal) const { return signal_pidfd(pidfd_.get(), signal); }
 
 std::optional<ProcessStatus> Process::status() const {
-    const auto status = ProcessStatus::read(pid_);
+    auto status = ProcessStatus::read(pid_);
+    if (status && status->state == 'Z' && status->threads > 1) {  // The main thread has called pthread_exit.
+        if (const auto threads = threads_of(pid_); !threads.empty()) status = ProcessStatus::read(threads.back());
+    }
     return has_exited() ? std::nullopt : status;  // Checked afterwards, in case the pid was reused.
 }
 

@@ -63,7 +63,7 @@ RankSet Codec<RankSet>::read(const Json& value) {
 }  // namespace wire
 
 std::string json_string(std::string_view text) {
-    return wire::Json(text).dump(-1, ' ', false, wire::Json::error_handler_t::replace);
+    return wire::Json(text).dump(-1, ' ', true, wire::Json::error_handler_t::replace);
 }
 
 }  // namespace debugger_stop

@@ -43,6 +43,8 @@ DebugSession::DebugSession(const Invocation& invocation, Debug task, std::size_t
     missing.add(fleet_->exited(), "it has exited");
     status_ = conclude(missing, selection.ranks());
     if (connections_.empty()) throw Error("nothing to debug in step {}", to_string(target_.id));
+    // srun passes on no input until all its nodes are there.
+    if (fleet_->has_lost_a_node()) throw Error("leave those ranks out of --ranks, and try again");
     require_at_most(connections_.size());
 }
 

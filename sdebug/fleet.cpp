@@ -77,7 +77,9 @@ void Fleet::launch(Deployment deployment) {
         options.descriptors.insert(options.descriptors.end(), {output.read_end.get(), errors.read_end.get()});
         fcntl(output.read_end.get(), F_SETPIPE_SZ, 1 << 20);
     } else {
-        options.signal_when_orphaned = deployment.job ? 0 : SIGTERM;
+        // What could go on for long must end with us.
+        const auto* stacks = std::get_if<TakeStacks>(&deployment.request.task);
+        options.signal_when_orphaned = !deployment.job || (stacks != nullptr && stacks->samples > 1) ? SIGTERM : 0;
     }
 
     Child srun(options);
@@ -94,6 +96,8 @@ void Fleet::launch(Deployment deployment) {
         loop_, std::move(errors.read_end), [this, &launch](auto bytes) { hear_complaints(launch, bytes); },
         on_end);
 }
+
+bool Fleet::has_lost_a_node() const { return std::ranges::any_of(launches_, &Launch::lost_a_node); }
 
 void Fleet::send(const std::string& node, Rank rank, const FrontMessage& message) {
     for (Launch& launch : launches_) {

@@ -39,6 +39,7 @@ public:
 
     void send(const std::string& node, Rank rank, const FrontMessage& message);
 
+    bool has_lost_a_node() const;
     const Missing& missing() const { return missing_; }
     const RankSet& exited() const { return exited_; }
 

@@ -46,7 +46,8 @@ struct TakeStacks {
     bool with_lines = true;
     bool full = false;
     unsigned samples = 1;
-    WIRE_FIELDS(with_lines, full, samples)
+    Duration budget{};  ///< No further sample is begun after this.
+    WIRE_FIELDS(with_lines, full, samples, budget)
 };
 
 using Task = std::variant<ListRanks, SetState, Debug, CheckNode, TakeStacks>;
@@ -116,8 +117,9 @@ struct Stacks {
     RankSet moving;
     std::vector<std::uint32_t>
         pauses_in_microseconds;  ///< For each process and sample, its threads' longest.
-    bool lacks_py_spy = false;
-    WIRE_FIELDS(set, moving, pauses_in_microseconds, lacks_py_spy)
+    unsigned samples = 0;
+    bool lacks_python_frames = false;
+    WIRE_FIELDS(set, moving, pauses_in_microseconds, samples, lacks_python_frames)
 };
 
 /// The agent could do nothing at all.

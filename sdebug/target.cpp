@@ -12,6 +12,8 @@
 #include "debugger_stop/text.hpp"
 #include "sdebug/output.hpp"
 #include "sdebug/survey.hpp"
+#include <poll.h>
+#include <set>
 
 namespace debugger_stop {
 namespace {
@@ -66,14 +68,19 @@ std::vector<Target> steps_of(const std::vector<slurm::Job>& allocations, const S
         if (!target.parts.empty()) targets.push_back(std::move(target));
     }
     // A batch script is meant only if it runs its program itself, or through mpirun on one node.
-    const auto is_batch = [](const Target& target) { return target.id.step == StepId::batch; };
-    if (!std::ranges::all_of(targets, is_batch)) std::erase_if(targets, is_batch);
+    std::set<std::uint32_t> jobs_with_steps;
+    for (const Target& target : targets) {
+        if (target.id.step != StepId::batch) jobs_with_steps.insert(target.id.job);
+    }
+    std::erase_if(targets, [&](const Target& target) { return target.id.step == StepId::batch && jobs_with_steps.contains(target.id.job); });
     return targets;
 }
 
 std::vector<Target> candidates(const Invocation& invocation) {
     if (const auto name = invocation.step ? invocation.step : current_allocation()) {
         std::vector<Target> targets = steps_of(running_allocations(*name), *name);
+        // Within a batch script, the batch step is sdebug itself.
+        if (!invocation.step) std::erase_if(targets, [](const Target& target) { return target.id.step == StepId::batch; });
         if (!targets.empty()) return targets;
         if (name->step)
             throw NotYet("step {} is not running; see squeue --steps",
@@ -88,16 +95,25 @@ std::vector<Target> candidates(const Invocation& invocation) {
     return targets;
 }
 
-bool is_stopped(const Target& target, const Invocation& invocation) try {
+struct Probe {
+    bool any_is_stopped = false;
+    bool any_is_missing = false;
+    bool any_has_exited = false;
+};
+
+Probe probe(const Target& target, Duration timeout) try {
     bool found = false;
-    survey(target, {}, ListRanks{}, invocation.timeout, [&](const slurm::NodeTasks&, const Result& result) {
-        for (const ProcessInfo& process : std::get<Listing>(result).processes) {
-            found = found || process.state == RankState::stopped || process.state == RankState::crashed;
-        }
+    const Survey answers = survey(target, {}, ListRanks{}, timeout, [&](const slurm::NodeTasks&, const Result& result) {
+        for (const ProcessInfo& process : std::get<Listing>(result).processes) found |= process.state == RankState::stopped;
     });
-    return found;
+    return {found, !answers.missing.ranks().empty(), !answers.exited.empty()};
 } catch (const Error&) {
-    return false;  // It has ended meanwhile.
+    return {};  // It has ended meanwhile.
+}
+
+bool reader_has_gone() {
+    pollfd output{STDOUT_FILENO, 0, 0};
+    return poll(&output, 1, 0) > 0;
 }
 
 Error ambiguity(const std::vector<Target>& targets, std::string_view situation) {
@@ -114,10 +130,11 @@ Error ambiguity(const std::vector<Target>& targets, std::string_view situation) 
 Target only_candidate(const Invocation& invocation) {
     const std::vector<Target> targets = candidates(invocation);
     if (targets.size() == 1) return targets.front();
+    const Duration patience = std::max<Duration>(invocation.timeout / targets.size(), 2s);
     std::vector<Target> stopped;
     if (targets.size() <= most_steps_to_probe) {
         std::ranges::copy_if(targets, std::back_inserter(stopped),
-                             [&](const Target& target) { return is_stopped(target, invocation); });
+                             [&](const Target& target) { return probe(target, patience).any_is_stopped; });
     }
     if (stopped.size() == 1) return stopped.front();
     throw stopped.empty() ? ambiguity(targets, "running") : ambiguity(stopped, "stopped");
@@ -137,12 +154,15 @@ Target await_stopped_step(const Invocation& invocation) {
                 Schedule& schedule = looks[to_string(target.id)];
                 if (Clock::now() < schedule.next || (target.id.step == StepId::batch && !invocation.step))
                     continue;
-                if (is_stopped(target, invocation)) return target;
+                // Ranks that Slurm has yet to start look like ranks that have exited, but not for long.
+                const Probe found = probe(target, invocation.timeout);
+                if (found.any_is_stopped && !found.any_is_missing && (!found.any_has_exited || schedule.pause > 2s)) return target;
                 schedule.pause = std::min<Duration>(schedule.pause * 2, 60s);
                 schedule.next = Clock::now() + schedule.pause;
             }
         } catch (const NotYet&) {  // That is what we are waiting out.
         }
+        if (reader_has_gone()) throw Error("whoever was waiting for the answer has gone");
         progress.show("waiting for a stopped step");
     }
 }

@@ -28,6 +28,7 @@ public:
         std::vector<int> descriptors{dev_null, 1, 2};  ///< Ours, that become its 0, 1, 2 and so on.
         bool own_session = false;                      ///< Out of reach of the terminal's Ctrl-C.
         int signal_when_orphaned = 0;                  ///< It gets this if the starting thread ends first.
+        std::vector<int> ignored_signals;
     };
 
     /// Throws if the program cannot be run.

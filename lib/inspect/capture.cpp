@@ -103,13 +103,20 @@ std::string pause_by_attaching(pid_t thread, const std::function<void()>& look) 
     }
     _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
     const auto status = await_stop(thread);
-    if (!status) return in_deep_sleep;  // Our exit will let it go.
+    if (!status) return in_deep_sleep;
     if (status->kind() == WaitStatus::Kind::ended) return "it has exited";
 
     if (status->kind() != WaitStatus::Kind::group_stop) processor::restart_interrupted_call(thread);
     look();
     ptrace_detach(thread, status->signal_to_pass());
     return "";
+}
+
+void release_late_threads() {
+    siginfo_t news{};
+    while (waitid(P_ALL, 0, &news, WSTOPPED | WNOHANG | __WALL) == 0 && news.si_pid != 0) {
+        ptrace_detach(std::exchange(news.si_pid, 0), WaitStatus(W_STOPCODE(news.si_status)).signal_to_pass());
+    }
 }
 
 ThreadStack capture_thread(AddressSpace& space, pid_t thread, const Pause& pause) {

@@ -35,7 +35,7 @@ std::string without_signature(std::string_view name) {
     }
     std::string result(name.substr(start));
     for (std::size_t tag = 0; (tag = result.find("[abi:")) != std::string::npos;)
-        result.erase(tag, result.find(']', tag) - tag + 1);
+        result.erase(tag, std::min(result.find(']', tag), result.size()) - tag + 1);
     return result;
 }
 

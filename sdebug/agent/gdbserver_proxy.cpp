@@ -6,6 +6,7 @@
 
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/text.hpp"
+#include "sdebug/agent/tasks.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -34,7 +35,7 @@ GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool att
     Pipe errors;
     Child::Options options{
         .arguments = {"gdbserver", "--once", "--multi", "-"},
-        .descriptors = {input.read_end.get(), output.write_end.get(), errors.write_end.get()}};
+        .descriptors = {input.read_end.get(), output.write_end.get(), errors.write_end.get()}, .ignored_signals = signals_for_the_job};
     if (attach_at_once)
         options.arguments = {"gdbserver", "--once", "--attach", "-", std::to_string(process.pid())};
     try {
@@ -76,8 +77,10 @@ void GdbserverProxy::from_gdb(Packet packet) {
     if (const std::size_t at = packet.body.find(";11;");
         packet.is("QProgramSignals:") && at != std::string::npos)
         packet.body.erase(at, 3);
-    if (packet.is("Z")) breakpoints_.insert("z" + packet.body.substr(1, packet.body.find(';') - 1));
-    if (packet.is("z")) breakpoints_.erase(packet.body);
+    // After a fork, gdb turns to the child to take out its copies of the breakpoints.
+    if (packet.is("Hgp")) is_about_us_ = packet.is("Hgp0.") || packet.is(fmt::format("Hgp{:x}.", process_.pid()));
+    if (packet.is("Z") && is_about_us_) breakpoints_.insert("z" + packet.body.substr(1, packet.body.find(';') - 1));
+    if (packet.is("z") && is_about_us_) breakpoints_.erase(packet.body);
     // No sooner: in non-stop mode, only the old stop holds the threads until gdb has collected them all.
     if ((resumes(packet) || packet.is("D")) && std::exchange(was_stopped_, false))
         owes_sigcont_ = process_.signal(SIGCONT);
@@ -138,7 +141,6 @@ void GdbserverProxy::reply_ok() { events_.to_gdb((uses_acks_ ? "+" : "") + Packe
 
 void GdbserverProxy::end() {
     if (std::exchange(is_ending_, true)) return;
-    patience_.after(std::chrono::seconds(10), [this] { server_->process().signal(SIGKILL); });
     if (resumption_) interrupt();
     take_leave();
 }
@@ -150,6 +152,7 @@ void GdbserverProxy::take_leave() {
         input_->write(Packet{.body = removal}.to_wire() + (uses_acks_ ? "+" : ""));
     }
     input_.reset();
+    patience_.after(std::chrono::seconds(10), [this] { server_->process().signal(SIGKILL); });
 }
 
 void GdbserverProxy::finish() {

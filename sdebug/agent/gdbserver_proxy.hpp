@@ -55,6 +55,7 @@ private:
 
     bool was_stopped_;
     bool is_attached_ = false;
+    bool is_about_us_ = true;
     bool uses_acks_ = true;
     bool is_non_stop_ = false;
     bool has_been_resumed_ = false;

@@ -47,6 +47,7 @@ int main(int argc, char** argv) {
         return EXIT_FAILURE;
     }
     std::signal(SIGPIPE, SIG_IGN);
+    for (const int signal : signals_for_the_job) std::signal(signal, SIG_IGN);
     raise_descriptor_limit();
     try {
         serve(from_argument(argv[2]));

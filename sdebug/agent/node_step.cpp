@@ -35,15 +35,15 @@ std::optional<Roll> receive_roll(const Fd& helper) try {
 Roll ask_slurmstepd(const Request& request) {
     const std::string step =
         fmt::format("{}.{}", request.step.job, request.step.step);  // It does not know "batch".
-    const auto [status, listing] = run_to_end({"scontrol", "listpids", step, node_name()});
+    const Transcript transcript = run_to_end({"scontrol", "listpids", step, node_name()});
     Roll roll;
-    if (status != 0) {
+    if (transcript.status != 0) {
         // It says so when the node's last task has ended.
-        if (listing.find("not exist") != std::string::npos || listing.find("no steps") != std::string::npos)
-            return roll;
-        throw Error("scontrol listpids: {}", trim(listing));
+        const auto says = [&](const char* text) { return transcript.output.find(text) != std::string::npos; };
+        if ((says("not exist") || says("no steps")) && !says("error")) return roll;
+        throw Error("scontrol listpids: {}", trim(transcript.output));
     }
-    for (const std::string_view line : split(listing, "\n")) {
+    for (const std::string_view line : split(transcript.output, "\n")) {
         const auto cells = split(line, " ");
         const auto pid = cells.size() == 5 ? parse_number<pid_t>(cells[0]) : std::nullopt;
         const auto task = pid ? parse_number<Rank>(cells[4]) : std::nullopt;
@@ -70,6 +70,10 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
     Subject itself{{rank.rank}, Process(rank.pid), true, rank.executable};
     if (itself.process.has_exited()) return;
     alive_.insert(rank.rank);
+    // A helper opens its socket only once its tasks have reached exec.
+    if (const pid_t tracer = helper_ ? 0 : itself.process.status().value_or(ProcessStatus{}).tracer; tracer != 0 && runs_program(tracer, "debugger-stop-helper")) {
+        return add_gap(rank.rank, "it is still being launched");
+    }
     const bool is_whole = selection.whole_ranks.contains(rank.rank);
     if (is_whole && selection.program.empty()) return subjects_.push_back(std::move(itself));
 

@@ -24,10 +24,14 @@ public:
 
     Stacks take() {
         for (const Subject& subject : step_.subjects()) choose_processes(subject);
-        for (unsigned sample = 0; sample < task_.samples; ++sample) {
-            if (sample > 0) std::this_thread::sleep_for(TakeStacks::sample_interval);
-            for (Watched& watched : processes_) look_at(watched);
-        }
+        const auto deadline = std::chrono::steady_clock::now() + task_.budget;
+        do {
+            if (result_.samples > 0) std::this_thread::sleep_for(TakeStacks::sample_interval);
+            for (Watched& watched : processes_) {
+                look_at(watched);
+                release_late_threads();
+            }
+        } while (++result_.samples < task_.samples && std::chrono::steady_clock::now() < deadline);
         result_.set = merger_.result();
         return result_;
     }
@@ -105,9 +109,10 @@ private:
 
     /// Python's frames replace the interpreter's. What the innermost of them has called, such as MPI, stays.
     void add_python_frames(pid_t pid, std::map<pid_t, Frames>& stacks, std::size_t& mark) {
-        if (result_.lacks_py_spy) return;
+        if (py_spy_is_absent_) return;
         const auto python = python_frames(pid);
-        result_.lacks_py_spy = !python;
+        py_spy_is_absent_ = !python;
+        result_.lacks_python_frames |= !python || python->empty();
         for (const auto& [thread, frames] : python.value_or(std::map<pid_t, std::vector<Frame>>())) {
             Frames& native = stacks[thread];
             const auto evaluation = std::find_if(native.rbegin(), native.rend(), [&](std::uint32_t frame) {
@@ -131,6 +136,7 @@ private:
     StackNamer namer_;
     std::vector<Watched> processes_;
     Stacks result_;
+    bool py_spy_is_absent_ = false;
 };
 
 }  // namespace

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "sdebug/agent/node_step.hpp"
+#include <csignal>
 
 namespace debugger_stop {
+
+/// Slurm sends these to all steps of a job, as with sbatch --signal. They are not meant for us.
+inline const std::vector<int> signals_for_the_job{SIGHUP, SIGINT, SIGUSR1, SIGUSR2};
 
 std::string node_name();
 void tell_sdebug(const AgentMessage& message);

@@ -4,26 +4,29 @@
 
 #include "sdebug/formats/stack_report.hpp"
 #include "sdebug/survey.hpp"
+#include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
 
 ExitStatus run_stacks(const Invocation& invocation) {
     const Target target = choose_target(invocation);
-    const TakeStacks& task = invocation.stacks;
+    TakeStacks task = invocation.stacks;
     StackReport report{.step = target.id, .samples = task.samples};
     StackMerger merger;
-    bool lacks_py_spy = false;
+    bool lacks_python_frames = false;
 
     const Duration patience = invocation.timeout + (task.samples - 1) * TakeStacks::sample_interval;
+    task.budget = patience - invocation.timeout / 2;
     const Survey answers = survey(target, invocation.selection, task, patience,
                                   [&](const slurm::NodeTasks& share, const Result& result) {
                                       const auto& stacks = std::get<Stacks>(result);
                                       merger.add(stacks.set);
                                       report.nodes.add(share.node, share.tasks);
                                       report.moving.insert(stacks.moving);
+ report.samples = std::clamp(stacks.samples, 1U, report.samples);
                                       std::ranges::copy(stacks.pauses_in_microseconds,
                                                         std::back_inserter(report.pauses_in_microseconds));
-                                      lacks_py_spy |= stacks.lacks_py_spy;
+                                      lacks_python_frames |= stacks.lacks_python_frames;
                                   });
     report.set = merger.result();
     report.missing = answers.missing;
@@ -37,7 +40,8 @@ ExitStatus run_stacks(const Invocation& invocation) {
         case Format::folded: print(as_folded(report)); break;
         case Format::html: print(as_html(report)); break;
     }
-    if (lacks_py_spy) warn("to see Python's own frames, put py-spy on the PATH of the compute nodes");
+    if (lacks_python_frames) warn("to see Python's own frames, put a py-spy that supports this Python on the nodes' PATH");
+    if (report.samples < task.samples) warn(fmt::format("some nodes had time for only {}; raise --timeout", counted(report.samples, "sample")));
     return conclude(report.missing, answers.chosen);
 }
 

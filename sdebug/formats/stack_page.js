@@ -21,8 +21,8 @@ const report = JSON.parse(element("report").textContent ?? "");
 /** @param {string} list @returns {Span[]} */
 function spansOf(list) {
   return (list.match(/\d+(\s*-\s*\d+)?/g) ?? []).map((item) => {
-    const [first, last = first] = item.split("-").map(Number);
-    return [first, last];
+    const ends = item.split("-").map(Number);
+    return [ends[0], ends[ends.length - 1]];
   });
 }
 
@@ -55,7 +55,8 @@ function append(parent, tag, text) {
   return child;
 }
 
-/** The path from the root to the frame that fills the width. @type {Frame[]} */
+// The path from the root to the frame that fills the width.
+/** @type {Frame[]} */
 let zoom = [];
 
 function draw() {

@@ -14,7 +14,7 @@ TEST(Printable, DisarmsWhatATerminalWouldObey) {
     EXPECT_EQ(printable("\xc0\x9b|\xe2\x82"), "\\xc0\\x9b|\\xe2\\x82");
 }
 
-TEST(JsonString, SurvivesAnyBytes) { EXPECT_EQ(json_string("a\"\n\xff"), "\"a\\\"\\n\xef\xbf\xbd\""); }
+TEST(JsonString, SurvivesAnyBytes) { EXPECT_EQ(json_string("a\"\n\xff"), "\"a\\\"\\n\\ufffd\""); }
 
 }  // namespace
 }  // namespace debugger_stop

@@ -42,6 +42,7 @@ public:
     std::optional<Location> locate(Address address);
 
 private:
+    bool is_mapped_file(const Fd& file, const Mapping& mapping) const;
     Binary::Origin find_file(const Mapping& mapping) const;
 
     pid_t process_;

@@ -23,6 +23,9 @@ using Pause = std::function<std::string(pid_t thread, const std::function<void()
 /// SIGCHLD must be blocked.
 std::string pause_by_attaching(pid_t thread, const std::function<void()>& look);
 
+/// A thread that did not stop in time stops later. Call this now and then to let such threads go.
+void release_late_threads();
+
 /// A thread that is asleep is read where it lies, if /proc tells enough. Any other is paused for as long as
 /// it takes to copy its registers and its stack.
 ThreadStack capture_thread(AddressSpace& space, pid_t thread, const Pause& pause);

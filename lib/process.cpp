@@ -42,8 +42,7 @@ std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
     status.pending.bits = mask("\nSigPnd:\t");
     status.pending.bits |= mask("\nShdPnd:\t");
     status.blocked.bits = mask("\nSigBlk:\t");
-    status.ignored.bits = mask("\nSigIgn:\t");
-    status.caught.bits = mask("\nSigCgt:\t");
+    status.has_seccomp_filter = number("\nSeccomp:\t") != 0;
     return status;
 }
 
@@ -82,7 +81,7 @@ bool runs_program(pid_t process, std::string_view name) {
     const std::string comm = read_file(fmt::format("/proc/{}/comm", process)).value_or("");
     if (trim(comm) != file_name(name).substr(0, 15)) return false;
     const std::string command_line = read_file(fmt::format("/proc/{}/cmdline", process)).value_or("");
-    return trim(comm) == name || std::ranges::any_of(split(command_line, {"", 1}), is_named);
+    return trim(comm) == name || std::ranges::any_of(split(command_line, {"\0", 1}), is_named);
 }
 
 Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
@@ -99,7 +98,8 @@ bool Process::signal(int signal) const { return signal_pidfd(pidfd_.get(), signa
 std::optional<ProcessStatus> Process::status() const {
     auto status = ProcessStatus::read(pid_);
     if (status && status->state == 'Z' && status->threads > 1) {  // The main thread has called pthread_exit.
-        if (const auto threads = threads_of(pid_); !threads.empty()) status = ProcessStatus::read(threads.back());
+        if (const auto threads = threads_of(pid_); !threads.empty())
+            status = ProcessStatus::read(threads.back());
     }
     return has_exited() ? std::nullopt : status;  // Checked afterwards, in case the pid was reused.
 }

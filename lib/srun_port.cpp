@@ -7,7 +7,7 @@
 namespace debugger_stop {
 namespace {
 
-union Address {
+union SocketAddress {
     sockaddr any;
     sockaddr_in v4;
     sockaddr_in6 v6;
@@ -15,7 +15,7 @@ union Address {
 
 /// Listens on all of the host's addresses. No descriptor means that the port is taken.
 Fd try_listen(std::uint16_t port) {
-    Address address{.v6 = {}};
+    SocketAddress address{.v6 = {}};
     address.any.sa_family = slurm::uses_ipv6() ? AF_INET6 : AF_INET;
     address.v4.sin_port = htons(port);  // In the same place for both families.
 
@@ -46,7 +46,7 @@ Fd listen_on_free_port() {
 }  // namespace
 
 SrunPort::SrunPort() : listener(listen_on_free_port()) {
-    Address address{};
+    SocketAddress address{};
     socklen_t size = sizeof address;
     check(getsockname(listener.get(), &address.any, &size), "getsockname");
     number = ntohs(address.v4.sin_port);

@@ -79,7 +79,8 @@ void Fleet::launch(Deployment deployment) {
     } else {
         // What could go on for long must end with us.
         const auto* stacks = std::get_if<TakeStacks>(&deployment.request.task);
-        options.signal_when_orphaned = !deployment.job || (stacks != nullptr && stacks->samples > 1) ? SIGTERM : 0;
+        options.signal_when_orphaned =
+            !deployment.job || (stacks != nullptr && stacks->samples > 1) ? SIGTERM : 0;
     }
 
     Child srun(options);

@@ -1,19 +1,19 @@
 #include "sdebug/target.hpp"
 
 #include <grp.h>
+#include <poll.h>
 #include <pwd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <set>
 #include <span>
 #include <thread>
 
 #include "debugger_stop/text.hpp"
 #include "sdebug/output.hpp"
 #include "sdebug/survey.hpp"
-#include <poll.h>
-#include <set>
 
 namespace debugger_stop {
 namespace {
@@ -72,7 +72,9 @@ std::vector<Target> steps_of(const std::vector<slurm::Job>& allocations, const S
     for (const Target& target : targets) {
         if (target.id.step != StepId::batch) jobs_with_steps.insert(target.id.job);
     }
-    std::erase_if(targets, [&](const Target& target) { return target.id.step == StepId::batch && jobs_with_steps.contains(target.id.job); });
+    std::erase_if(targets, [&](const Target& target) {
+        return target.id.step == StepId::batch && jobs_with_steps.contains(target.id.job);
+    });
     return targets;
 }
 
@@ -80,7 +82,8 @@ std::vector<Target> candidates(const Invocation& invocation) {
     if (const auto name = invocation.step ? invocation.step : current_allocation()) {
         std::vector<Target> targets = steps_of(running_allocations(*name), *name);
         // Within a batch script, the batch step is sdebug itself.
-        if (!invocation.step) std::erase_if(targets, [](const Target& target) { return target.id.step == StepId::batch; });
+        if (!invocation.step)
+            std::erase_if(targets, [](const Target& target) { return target.id.step == StepId::batch; });
         if (!targets.empty()) return targets;
         if (name->step)
             throw NotYet("step {} is not running; see squeue --steps",
@@ -103,9 +106,11 @@ struct Probe {
 
 Probe probe(const Target& target, Duration timeout) try {
     bool found = false;
-    const Survey answers = survey(target, {}, ListRanks{}, timeout, [&](const slurm::NodeTasks&, const Result& result) {
-        for (const ProcessInfo& process : std::get<Listing>(result).processes) found |= process.state == RankState::stopped;
-    });
+    const Survey answers =
+        survey(target, {}, ListRanks{}, timeout, [&](const slurm::NodeTasks&, const Result& result) {
+            for (const ProcessInfo& process : std::get<Listing>(result).processes)
+                found |= process.state == RankState::stopped;
+        });
     return {found, !answers.missing.ranks().empty(), !answers.exited.empty()};
 } catch (const Error&) {
     return {};  // It has ended meanwhile.
@@ -156,7 +161,9 @@ Target await_stopped_step(const Invocation& invocation) {
                     continue;
                 // Ranks that Slurm has yet to start look like ranks that have exited, but not for long.
                 const Probe found = probe(target, invocation.timeout);
-                if (found.any_is_stopped && !found.any_is_missing && (!found.any_has_exited || schedule.pause > 2s)) return target;
+                if (found.any_is_stopped && !found.any_is_missing &&
+                    (!found.any_has_exited || schedule.pause > 2s))
+                    return target;
                 schedule.pause = std::min<Duration>(schedule.pause * 2, 60s);
                 schedule.next = Clock::now() + schedule.pause;
             }

@@ -18,7 +18,7 @@ namespace debugger_stop::local {
 namespace {
 
 std::span<char*> command_line;
-Request request;
+OptionValues request;
 bool requested = false;
 bool tool_waits = false;
 const StarterApi* starter = nullptr;

@@ -7,7 +7,7 @@
 
 namespace debugger_stop {
 
-enum class Option : std::size_t { stop, ranks, timeout, proctable };
+enum class Option : std::size_t { stop, stop_at, program, ranks, timeout, proctable };
 
 struct OptionSpec {
     enum Argument { none, required, optional };  // As getopt numbers them.
@@ -25,6 +25,10 @@ struct OptionSpec {
 inline constexpr std::array option_specs{
     OptionSpec{"debugger-stop", "SLURM_DEBUGGER_STOP", OptionSpec::none, nullptr,
                "stop every rank at its first instruction, for a debugger to attach"},
+    OptionSpec{"debugger-stop-at", "SLURM_DEBUGGER_STOP_AT", OptionSpec::required, "FUNCTION",
+               "stop at the first call of FUNCTION instead, such as main or MPI_Init"},
+    OptionSpec{"debugger-program", "SLURM_DEBUGGER_PROGRAM", OptionSpec::required, "NAME",
+               "look through wrappers: the rank is the first process that executes NAME", true},
     OptionSpec{"debugger-ranks", "SLURM_DEBUGGER_RANKS", OptionSpec::required, "LIST",
                "stop only these ranks, such as 0,3,8-15", true},
     OptionSpec{"debugger-timeout", "SLURM_DEBUGGER_TIMEOUT", OptionSpec::required, "TIME",

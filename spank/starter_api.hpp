@@ -9,7 +9,7 @@
 namespace debugger_stop {
 
 /// What the user asked for, unparsed.
-struct Request {
+struct OptionValues {
     struct Value {
         const char* text = nullptr;  ///< Null if the option was not given; empty if it has no argument.
         bool from_variable = false;
@@ -26,9 +26,9 @@ struct StarterApi {
     static constexpr const char* symbol = "debugger_stop_starter";
 
     /// Before any allocation; once for each component of a heterogeneous step.
-    bool (*configure)(const Request& request);
+    bool (*configure)(const OptionValues& request);
     /// The step exists, and srun is about to launch it. `tool_waits` is what MPIR_being_debugged held.
-    bool (*launch)(const Request& request, std::uint32_t step, bool tool_waits);
+    bool (*launch)(const OptionValues& request, std::uint32_t step, bool tool_waits);
     void (*finish)();
 };
 

@@ -1,13 +1,14 @@
 #include "stepd_helper/agent_desk.hpp"
 
+#include "debugger_stop/overloaded.hpp"
 #include "debugger_stop/socket.hpp"
 
 namespace debugger_stop {
 
-AgentDesk::AgentDesk(EventLoop& loop, StepId step, std::function<Roll()> roll, OnNotice on_notice)
+AgentDesk::AgentDesk(EventLoop& loop, StepId step, NodeRanks& ranks, Callback on_change)
     : loop_(loop),
-      roll_(std::move(roll)),
-      on_notice_(std::move(on_notice)),
+      ranks_(ranks),
+      on_change_(std::move(on_change)),
       listener_(listen_for_agents(step)),
       watch_(loop, listener_.get(), [this] { admit(); }) {}
 
@@ -15,9 +16,43 @@ void AgentDesk::admit() {
     Fd socket = accept_from(listener_);
     if (!socket || !peer_is_same_user(socket)) return;
     const auto agent = agents_.emplace(agents_.end());
-    agent->emplace(loop_, std::move(socket), on_notice_,
-                   [this, agent](const std::string&) { agents_.erase(agent); });
-    (*agent)->send(roll_());
+    agent->channel.emplace(
+        loop_, std::move(socket), [this, agent](const AgentNotice& notice) { hear(*agent, notice); },
+        [this, agent](const std::string&) {
+            release(*agent);
+            agents_.erase(agent);
+        });
+    agent->channel->send(Roll{ranks_.roll(), getpid()});
+}
+
+void AgentDesk::hear(Agent& agent, const AgentNotice& notice) {
+    std::visit(Overloaded{
+                   [&](const RanksContinued& continued) { ranks_.owe_continue(continued.ranks); },
+                   [&](const RanksStopped& stopped) { ranks_.adopt_stops(stopped.ranks); },
+                   [&](const HoldThread& request) { hold(agent, request.thread); },
+                   [&](const ReleaseThread&) { release(agent); },
+                   [&](const HandOver& request) {
+                       if (Watcher* watcher = ranks_.watcher()) watcher->give_up(request.process);
+                   },
+               },
+               notice);
+    on_change_();
+}
+
+void AgentDesk::hold(Agent& agent, pid_t thread) {
+    release(agent);
+    const auto tell = [&agent, thread] {
+        agent.channel->send(ThreadHeld{thread, processor::read_registers(thread)});
+    };
+    if (Watcher* watcher = ranks_.watcher(); watcher != nullptr && watcher->hold(thread, tell)) {
+        agent.held_thread = thread;
+    } else {
+        agent.channel->send(ThreadHeld{thread});
+    }
+}
+
+void AgentDesk::release(Agent& agent) {
+    if (agent.held_thread != 0) ranks_.watcher()->release(std::exchange(agent.held_thread, 0));
 }
 
 }  // namespace debugger_stop

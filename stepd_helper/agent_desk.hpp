@@ -4,25 +4,33 @@
 
 #include "debugger_stop/channel.hpp"
 #include "debugger_stop/local_protocol.hpp"
+#include "stepd_helper/node_ranks.hpp"
 
 namespace debugger_stop {
 
 /// The helper's side of local_protocol.hpp: receives the agents of the step's own user.
 class AgentDesk {
 public:
-    using OnNotice = std::function<void(const AgentNotice&)>;
-
-    AgentDesk(EventLoop& loop, StepId step, std::function<Roll()> roll, OnNotice on_notice);
+    /// `on_change` is called when an agent has changed something in `ranks`.
+    AgentDesk(EventLoop& loop, StepId step, NodeRanks& ranks, Callback on_change);
 
 private:
+    struct Agent {
+        std::optional<Channel<AgentNotice, HelperNotice>> channel;
+        pid_t held_thread = 0;
+    };
+
     void admit();
+    void hear(Agent& agent, const AgentNotice& notice);
+    void hold(Agent& agent, pid_t thread);
+    void release(Agent& agent);
 
     EventLoop& loop_;
-    std::function<Roll()> roll_;
-    OnNotice on_notice_;
+    NodeRanks& ranks_;
+    Callback on_change_;
     Fd listener_;
     Watch watch_;
-    std::list<std::optional<Channel<AgentNotice, HelperNotice>>> agents_;
+    std::list<Agent> agents_;
 };
 
 }  // namespace debugger_stop

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "debugger_stop/error.hpp"
 
@@ -14,6 +15,15 @@ RankState state_in_our_stop(const Process& process, const std::optional<ProcessS
     return process.has_exited() ? RankState::exited : RankState::stopped;
 }
 
+/// When its tracer detaches, a stopped process wakes up in the kernel to stop anew. Until it gets a processor
+/// it looks like any that runs, with no signal pending.
+RankState await_stop_after_detach(const Process& process) {
+    using namespace std::chrono_literals;
+    for (auto pause = 20us; pause < 2s && process.state() == RankState::running; pause *= 2)
+        std::this_thread::sleep_for(pause);
+    return process.state();
+}
+
 }  // namespace
 
 void NodeRanks::Slot::set_state(RankState state) { is_news |= std::exchange(report.state, state) != state; }
@@ -22,7 +32,7 @@ NodeRanks::NodeRanks(std::vector<Process> tasks) {
     for (Process& task : tasks) {
         const RankState state = state_in_our_stop(task, task.await_stop());
         RankReport report{.pid = task.pid(), .state = state, .executable = task.executable()};
-        slots_.push_back({std::move(task), std::move(report)});
+        slots_.push_back({report.pid, std::move(task), std::move(report)});
     }
 }
 
@@ -32,20 +42,63 @@ NodeRanks::~NodeRanks() {
     }
 }
 
-void NodeRanks::follow(const Plan& plan) {
+void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_progress) {
     if (has_plan_ || plan.ranks.size() != slots_.size())
         throw Error("the plan does not fit this node's tasks");
     has_plan_ = true;
+    to_stop_ = plan.to_stop;
+    if (!plan.program.empty() || !plan.function.empty()) {
+        const auto identify = [this](Rank rank, pid_t pid) {
+            Slot& slot = slot_of(rank);
+            slot.process = Process(pid);
+            slot.report.pid = pid;
+            slot.report.executable = slot.process.executable();
+            slot.is_news = true;
+        };
+        watcher_.emplace(loop, plan.program, plan.function,
+                         Watcher::Events{identify, [this](Rank rank) { arrive(slot_of(rank)); },
+                                         [this](Rank rank, const std::string& text) {
+                                             notices_.push_back({rank, text});
+                                         },
+                                         on_progress});
+    }
     const bool sample_is_old = std::chrono::steady_clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
         Slot& slot = slots_[i];
         slot.report.rank = plan.ranks[i];
         if (sample_is_old) slot.set_state(state_in_our_stop(slot.process, slot.process.status()));
-        if (plan.to_stop.contains(slot.report.rank)) continue;
+        const bool is_chosen = to_stop_.contains(slot.report.rank);
+        if (watcher_ && (is_chosen || !plan.program.empty()) && slot.report.state != RankState::exited)
+            start_watch(slot);
+        if (is_chosen || slot.report.is_awaited) continue;
         slot.stop = Stop::none;
         if (slot.report.state != RankState::exited && slot.process.signal(SIGCONT))
             slot.set_state(RankState::running);
     }
+}
+
+NodeRanks::Slot& NodeRanks::slot_of(Rank rank) {
+    return *std::ranges::find(slots_, rank, [](const Slot& slot) { return slot.report.rank; });
+}
+
+void NodeRanks::start_watch(Slot& slot) {
+    const Rank rank = slot.report.rank;
+    if (!watcher_->watch(rank, Process(slot.task), to_stop_.contains(rank))) {
+        return notices_.push_back(
+            {rank, "it cannot be watched beyond exec, because " + slot.process.why_untraceable()});
+    }
+    slot.report.is_awaited = true;
+    slot.stop = Stop::none;
+    slot.set_state(RankState::running);
+}
+
+void NodeRanks::arrive(Slot& slot) {
+    if (slot.report.state == RankState::exited) return;
+    slot.report.is_awaited = false;
+    slot.is_news = true;
+    if (!to_stop_.contains(slot.report.rank)) return;
+    slot.stop = Stop::timed;
+    slot.is_stop_unconfirmed = true;
 }
 
 void NodeRanks::owe_continue(const RankSet& ranks) {
@@ -57,8 +110,13 @@ void NodeRanks::owe_continue(const RankSet& ranks) {
 bool NodeRanks::settle_debts() {
     for (Slot& slot : slots_) {
         if (slot.stop != Stop::owed_a_continue) continue;
-        const RankState state = state_in_our_stop(slot.process, slot.process.status());
-        if (state == RankState::stopped) slot.process.signal(SIGCONT);
+        // A rank that we watch is traced, but by no debugger.
+        const RankState state = slot.report.is_awaited
+                                    ? RankState::stopped
+                                    : state_in_our_stop(slot.process, slot.process.status());
+        // One that a debugger has just left may not have fallen back into its stop yet.
+        const bool was_just_left = state == RankState::running && slot.report.state == RankState::traced;
+        if (state == RankState::stopped || was_just_left) slot.process.signal(SIGCONT);
         if (state != RankState::traced) slot.stop = Stop::none;
         slot.set_state(state == RankState::stopped ? RankState::running : state);
     }
@@ -91,11 +149,13 @@ bool NodeRanks::notice_outside_continue() {
     do {
         next_to_look_at_ = (next_to_look_at_ + 1) % slots_.size();
     } while (!is_in_our_stop(slots_[next_to_look_at_]));
-    if (!runs(slots_[next_to_look_at_])) return false;
+    if (!runs(slots_[next_to_look_at_]) && std::ranges::none_of(slots_, &Slot::seemed_to_run)) return false;
 
     bool any_was_timed = false;
     for (Slot& slot : slots_) {
-        if (!is_in_our_stop(slot) || !runs(slot)) continue;
+        // It takes two looks, because a rank also seems to run just after a debugger has left it.
+        const bool ran_before = std::exchange(slot.seemed_to_run, is_in_our_stop(slot) && runs(slot));
+        if (!ran_before || !slot.seemed_to_run) continue;
         any_was_timed |= std::exchange(slot.stop, Stop::none) == Stop::timed;
         slot.set_state(RankState::running);
     }
@@ -118,7 +178,7 @@ std::vector<RankReport> NodeRanks::roll() const {
 
 void NodeRanks::task_ended(pid_t task, int fatal_signal) {
     for (Slot& slot : slots_) {
-        if (slot.process.pid() != task) continue;
+        if (slot.task != task) continue;
         slot.stop = Stop::none;
         slot.is_news = true;
         slot.report.state = RankState::exited;
@@ -127,8 +187,10 @@ void NodeRanks::task_ended(pid_t task, int fatal_signal) {
 }
 
 Report NodeRanks::take_news() {
-    Report news;
+    Report news{.function_was_found = watcher_ && watcher_->function_was_found()};
     for (Slot& slot : slots_) {
+        if (std::exchange(slot.is_stop_unconfirmed, false))
+            slot.set_state(await_stop_after_detach(slot.process));
         if (std::exchange(slot.is_news, false)) news.ranks.push_back(slot.report);
     }
     return news;

@@ -4,6 +4,7 @@
 
 #include "debugger_stop/process.hpp"
 #include "debugger_stop/starter_protocol.hpp"
+#include "stepd_helper/watch/watcher.hpp"
 
 namespace debugger_stop {
 
@@ -16,8 +17,11 @@ public:
     /// Kills the tasks if there never was a plan: they must neither run unstopped nor stay stopped.
     ~NodeRanks();
 
-    /// Continues the ranks that were not chosen, and confirms that the others have stopped.
-    void follow(const Plan& plan);
+    /// Lets the ranks run that are not to stay stopped at exec, watching them if the plan says so.
+    /// `on_progress` is called when that has brought news.
+    void follow(const Plan& plan, EventLoop& loop, const Callback& on_progress);
+    /// Null unless ranks are watched.
+    Watcher* watcher() { return watcher_ ? &*watcher_ : nullptr; }
     bool has_plan() const { return has_plan_; }
 
     /// Those of these ranks that are in our stop are to be continued.
@@ -40,20 +44,31 @@ public:
 
     /// The ranks whose state has changed since the last call.
     Report take_news();
+    std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
 
 private:
     enum class Stop { none, timed, by_user, owed_a_continue };
 
     struct Slot {
-        Process process;
+        pid_t task = 0;
+        Process process;  ///< The task, or the program that was found beneath it.
         RankReport report;
         Stop stop = Stop::timed;
         bool is_news = true;
+        bool is_stop_unconfirmed = false;
+        bool seemed_to_run = false;
 
         void set_state(RankState state);
     };
 
+    Slot& slot_of(Rank rank);
+    void start_watch(Slot& slot);
+    void arrive(Slot& slot);
+
     std::vector<Slot> slots_;
+    RankSet to_stop_;
+    std::optional<Watcher> watcher_;
+    std::vector<Notice> notices_;
     std::chrono::steady_clock::time_point sampled_ = std::chrono::steady_clock::now();
     std::size_t next_to_look_at_ = 0;
     bool has_plan_ = false;

@@ -28,16 +28,15 @@ void Session::hear_starter(const StarterMessage& message) {
     }
     std::visit(Overloaded{
                    [&](const Plan& plan) {
-                       ranks_.follow(plan);
-                       agents_.emplace(
-                           loop_, step_, [this] { return Roll{ranks_.roll()}; },
-                           [this](const AgentNotice& notice) { hear_agent(notice); });
+                       ranks_.follow(plan, loop_, [this] { report(); });
+                       agents_.emplace(loop_, step_, ranks_, [this] { continue_ranks({}); });
                        report();
                    },
                    [&](const Published& published) {
                        heartbeat_.cancel();
                        outside_poll_.every(250ms, [this] { look_for_outside_continue(); });
-                       if (published.timeout) timeout_.after(*published.timeout, [this] { time_out(); });
+                       time_allowed_ = published.timeout;
+                       start_timeout();
                    },
                    [&](const Continue&) { continue_ranks(RankSet::all()); },
                },
@@ -71,13 +70,10 @@ void Session::look_for_outside_continue() {
     report();
 }
 
-void Session::hear_agent(const AgentNotice& notice) {
-    std::visit(Overloaded{
-                   [&](const RanksContinued& continued) { continue_ranks(continued.ranks); },
-                   [&](const RanksStopped& stopped) { ranks_.adopt_stops(stopped.ranks); },
-               },
-               notice);
-    report();
+/// Ranks that arrive after one timeout has passed start the next.
+void Session::start_timeout() {
+    if (time_allowed_ && !timeout_.is_set() && !ranks_.timed_ranks().empty())
+        timeout_.after(*time_allowed_, [this] { time_out(); });
 }
 
 void Session::time_out() {
@@ -99,6 +95,10 @@ void Session::send(const HelperMessage& message) {
 
 void Session::report() {
     if (!ranks_.has_plan()) return;
+    // With no starter, nobody would ever hear that a rank has arrived.
+    if (!starter_ && !ranks_.timed_ranks().empty()) return continue_ranks(RankSet::all());
+    start_timeout();
+    for (const Notice& notice : ranks_.take_notices()) send(notice);
     if (const Report news = ranks_.take_news(); !news.ranks.empty()) send(news);
     if (!stepd_) send(Finished{});
 }

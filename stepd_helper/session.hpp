@@ -17,9 +17,9 @@ private:
     void hear_starter(const StarterMessage& message);
     void lose_starter(const std::string& problem);
     void hear_stepd();
-    void hear_agent(const AgentNotice& notice);
 
     void look_for_outside_continue();
+    void start_timeout();
     void time_out();
     void continue_ranks(const RankSet& ranks);
     void send(const HelperMessage& message);
@@ -34,6 +34,7 @@ private:
     StepId step_;
     std::optional<AgentDesk> agents_;
     Timer heartbeat_{loop_};
+    std::optional<Duration> time_allowed_;
     Timer timeout_{loop_};
     Timer outside_poll_{loop_};
     Timer debugger_poll_{loop_};

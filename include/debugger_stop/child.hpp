@@ -16,8 +16,7 @@ struct Pipe {
     Fd write_end;
 };
 
-/// A program that we started. It gets no descriptor but those named here, and default handling of all
-/// signals.
+/// A program that we started. It inherits neither our descriptors nor our handling of signals.
 class Child {
 public:
     static constexpr int dev_null = -1;

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "debugger_stop/fd.hpp"
+#include "debugger_stop/inspect/processor.hpp"
 #include "debugger_stop/starter_protocol.hpp"
 
 namespace debugger_stop {
@@ -18,10 +19,17 @@ bool peer_is_same_user(const Fd& socket);
 
 struct Roll {
     std::vector<RankReport> ranks;
-    WIRE_FIELDS(ranks)
+    pid_t helper = 0;  ///< It traces the ranks that it watches, and is no debugger.
+    WIRE_FIELDS(ranks, helper)
 };
 
-using HelperNotice = std::variant<Roll>;
+struct ThreadHeld {
+    pid_t thread = 0;
+    std::optional<Registers> registers;  ///< Nothing if it could not be held.
+    WIRE_FIELDS(thread, registers)
+};
+
+using HelperNotice = std::variant<Roll, ThreadHeld>;
 
 /// The agent is continuing these ranks, but for those that are traced, which the helper is to continue later.
 struct RanksContinued {
@@ -34,6 +42,23 @@ struct RanksStopped {
     WIRE_FIELDS(ranks)
 };
 
-using AgentNotice = std::variant<RanksContinued, RanksStopped>;
+/// A process has one tracer, so the helper pauses a watched thread for the agent: until ReleaseThread, or
+/// until the agent hangs up. It answers with ThreadHeld.
+struct HoldThread {
+    pid_t thread = 0;
+    WIRE_FIELDS(thread)
+};
+
+struct ReleaseThread {
+    WIRE_FIELDS()
+};
+
+/// The helper is to end its watch on this process, and leave it stopped for a debugger.
+struct HandOver {
+    pid_t process = 0;
+    WIRE_FIELDS(process)
+};
+
+using AgentNotice = std::variant<RanksContinued, RanksStopped, HoldThread, ReleaseThread, HandOver>;
 
 }  // namespace debugger_stop

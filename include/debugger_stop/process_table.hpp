@@ -19,6 +19,7 @@ public:
         const std::string* executable = nullptr;
         pid_t pid = 0;
         RankState state = RankState::running;
+        bool is_awaited = false;  ///< It has yet to reach the place that an option named.
     };
 
     ProcessTable() = default;

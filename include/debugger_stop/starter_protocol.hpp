@@ -4,7 +4,8 @@
 //      privileged trace is live.
 //   2. When every helper has said hello, the starter answers each with its own token and a Plan.
 //   3. The helper carries the plan out, and sends a Report of all its ranks.
-//   4. When all have reported, the starter publishes the table and says Published. Heartbeats end.
+//   4. When all have reported and ranks have stopped, the starter publishes and says Published. Heartbeats
+//   end.
 //   5. The helper reports changes, and obeys Continue.
 //   6. When its last task has ended, the helper says Finished and waits for the starter to hang up.
 #pragma once
@@ -48,12 +49,21 @@ struct RankReport {
     RankState state = RankState::running;
     std::string executable;  ///< Empty if it could not be read.
     int fatal_signal = 0;
-    WIRE_FIELDS(rank, pid, state, executable, fatal_signal)
+    bool is_awaited = false;  ///< It has not reached the program or function that it is watched for.
+    WIRE_FIELDS(rank, pid, state, executable, fatal_signal, is_awaited)
 };
 
 struct Report {
     std::vector<RankReport> ranks;
-    WIRE_FIELDS(ranks)
+    bool function_was_found = false;
+    WIRE_FIELDS(ranks, function_was_found)
+};
+
+/// Something that the user should know about a rank.
+struct Notice {
+    Rank rank = 0;
+    std::string text;
+    WIRE_FIELDS(rank, text)
 };
 
 /// Something other than us has continued all the ranks that we stopped here, as scancel --signal=CONT does.
@@ -70,13 +80,16 @@ struct Finished {
     WIRE_FIELDS()
 };
 
-using HelperMessage = std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished>;
+using HelperMessage =
+    std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice>;
 
 struct Plan {
     std::string token;
     std::vector<Rank> ranks;  ///< One for each pid of the Hello.
     RankSet to_stop;
-    WIRE_FIELDS(token, ranks, to_stop)
+    std::string program;   ///< --debugger-program, or empty
+    std::string function;  ///< --debugger-stop-at, or empty
+    WIRE_FIELDS(token, ranks, to_stop, program, function)
 };
 
 struct Published {

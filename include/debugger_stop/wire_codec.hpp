@@ -101,6 +101,18 @@ struct Codec<std::vector<T>> {
     }
 };
 
+template <typename T, std::size_t size>
+struct Codec<std::array<T, size>> {
+    static Json write(const std::array<T, size>& values) {
+        return wire::write(std::vector(values.begin(), values.end()));
+    }
+    static std::array<T, size> read(const Json& value) {
+        std::array<T, size> result{};
+        for (std::size_t i = 0; i < size; ++i) result[i] = wire::read<T>(items(value).at(i));
+        return result;
+    }
+};
+
 template <typename T>
 struct Codec<std::optional<T>> {
     static Json write(const std::optional<T>& value) { return value ? wire::write(*value) : Json(); }

@@ -8,6 +8,7 @@ add_library(inspect STATIC
   address_space.cpp
   binary.cpp
   capture.cpp
+  function_finder.cpp
   memory.cpp
   names.cpp
   source_index.cpp

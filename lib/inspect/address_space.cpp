@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -10,7 +11,6 @@
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/inspect/memory.hpp"
 #include "debugger_stop/text.hpp"
-#include <sys/stat.h>
 
 namespace debugger_stop {
 namespace {
@@ -64,14 +64,17 @@ std::optional<Location> AddressSpace::locate(Address address) {
     return Location{known->second.get(), known->second->address_of_offset(offset).value_or(offset)};
 }
 
-/// A file that was replaced from another host, or mounted over, is not marked as deleted. Stacked file systems give
-/// one file two inodes, so a different one is only cause to compare the page with the headers and the build id.
+/// A file that was replaced from another host, or mounted over, is not marked as deleted. Stacked file
+/// systems give one file two inodes, so a different one is only cause to compare the page with the headers
+/// and the build id.
 bool AddressSpace::is_mapped_file(const Fd& file, const Mapping& mapping) const {
     struct stat status {};
-    if (fstat(file.get(), &status) == 0 && mapping.file.ends_with(fmt::format(" {}", status.st_ino))) return true;
+    if (fstat(file.get(), &status) == 0 && mapping.file.ends_with(fmt::format(" {}", status.st_ino)))
+        return true;
     const Mapping& first = *std::ranges::find(mappings_, mapping.file, &Mapping::file);
     std::string page(1024, '\0');
-    return pread(file.get(), page.data(), page.size(), static_cast<off_t>(first.offset)) >= 0 && page == read_memory(process_, first.start, page.size());
+    return pread(file.get(), page.data(), page.size(), static_cast<off_t>(first.offset)) >= 0 &&
+           page == read_memory(process_, first.start, page.size());
 }
 
 Binary::Origin AddressSpace::find_file(const Mapping& mapping) const {

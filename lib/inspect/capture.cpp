@@ -77,10 +77,10 @@ std::string read_paused(AddressSpace& space, ThreadStack& stack, const Pause& pa
     MemoryCopy memory(space.process());
     std::optional<Registers> registers;
     const auto start = Clock::now();
-    std::string obstacle = pause(stack.thread, [&] {
-        registers = processor::read_registers(stack.thread);
-        if (registers) copy_stack(space, *registers, memory);
-        if (registers && unwind_meanwhile) stack.backtrace = unwind(*registers, space, memory);
+    std::string obstacle = pause(stack.thread, [&](const Registers& now) {
+        registers = now;
+        copy_stack(space, now, memory);
+        if (unwind_meanwhile) stack.backtrace = unwind(now, space, memory);
     });
     if (!registers) return obstacle.empty() ? "it has exited" : obstacle;
     stack.pause += std::chrono::ceil<std::chrono::microseconds>(Clock::now() - start);
@@ -93,7 +93,7 @@ std::string read_paused(AddressSpace& space, ThreadStack& stack, const Pause& pa
 
 }  // namespace
 
-std::string pause_by_attaching(pid_t thread, const std::function<void()>& look) {
+std::string pause_by_attaching(pid_t thread, const Look& look) {
     if (_PTRACE(PTRACE_SEIZE, thread, 0, 0) != 0) {
         const auto status = ProcessStatus::read(thread);
         if (!status || status->state == 'Z') return "it has exited";
@@ -107,7 +107,7 @@ std::string pause_by_attaching(pid_t thread, const std::function<void()>& look) 
     if (status->kind() == WaitStatus::Kind::ended) return "it has exited";
 
     if (status->kind() != WaitStatus::Kind::group_stop) processor::restart_interrupted_call(thread);
-    look();
+    if (const auto registers = processor::read_registers(thread)) look(*registers);
     ptrace_detach(thread, status->signal_to_pass());
     return "";
 }

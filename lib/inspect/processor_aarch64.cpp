@@ -28,6 +28,27 @@ bool is_preserved(unsigned number) { return number >= 19 && number <= 30; }
 /// Pointer authentication signs a return address in its top bits.
 Address plain_code_address(Address address) { return address & ((Address{1} << 48) - 1); }
 
+const std::string_view trap_instruction("\x00\x00\x20\xd4", 4);  // brk #0
+const Address trap_overshoot = 0;
+const std::string_view system_call_instruction("\x01\x00\x00\xd4", 4);  // svc #0
+
+Registers set_up_system_call(Registers registers, Address number, Address first, Address second) {
+    registers.values[8] = number;
+    registers.values[0] = first;
+    registers.values[1] = second;
+    return registers;
+}
+
+void write_registers(pid_t thread, const Registers& registers) {
+    auto raw = get_registers(thread);
+    if (!raw) return;
+    for (unsigned i = 0; i < stack_pointer; ++i) raw->regs[i] = registers.values[i].value();
+    raw->sp = registers.values[stack_pointer].value();
+    raw->pc = registers.pc;
+    iovec buffer{&*raw, sizeof *raw};
+    _PTRACE(PTRACE_SETREGSET, thread, NT_PRSTATUS, &buffer);
+}
+
 std::optional<Registers> read_registers(pid_t thread) {
     const auto raw = get_registers(thread);
     if (!raw) return std::nullopt;

@@ -10,6 +10,11 @@
 namespace debugger_stop::processor {
 namespace {
 
+using Raw = user_regs_struct;
+constexpr std::array in_dwarf_order{&Raw::rax, &Raw::rdx, &Raw::rcx, &Raw::rbx, &Raw::rsi, &Raw::rdi,
+                                    &Raw::rbp, &Raw::rsp, &Raw::r8,  &Raw::r9,  &Raw::r10, &Raw::r11,
+                                    &Raw::r12, &Raw::r13, &Raw::r14, &Raw::r15, &Raw::rip};
+
 std::optional<user_regs_struct> get_registers(pid_t thread) {
     user_regs_struct registers{};
     return _PTRACE(PTRACE_GETREGS, thread, 0, &registers) == 0 ? std::optional(registers) : std::nullopt;
@@ -29,12 +34,32 @@ bool is_preserved(unsigned number) { return number == 3 || number == 6 || (numbe
 
 Address plain_code_address(Address address) { return address; }
 
+const std::string_view trap_instruction = "\xcc";
+const Address trap_overshoot = 1;
+const std::string_view system_call_instruction = "\x0f\x05";
+
+Registers set_up_system_call(Registers registers, Address number, Address first, Address second) {
+    registers.values[0] = number;
+    registers.values[5] = first;
+    registers.values[4] = second;
+    return registers;
+}
+
 std::optional<Registers> read_registers(pid_t thread) {
-    const auto r = get_registers(thread);
-    if (!r) return std::nullopt;
-    return Registers{r->rip,
-                     {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9, r->r10,
-                      r->r11, r->r12, r->r13, r->r14, r->r15, r->rip}};
+    const auto raw = get_registers(thread);
+    if (!raw) return std::nullopt;
+    Registers registers{raw->rip};
+    for (std::size_t i = 0; i < in_dwarf_order.size(); ++i) registers.values[i] = *raw.*in_dwarf_order[i];
+    return registers;
+}
+
+void write_registers(pid_t thread, const Registers& registers) {
+    auto raw = get_registers(thread);
+    if (!raw) return;
+    for (std::size_t i = 0; i < in_dwarf_order.size(); ++i)
+        *raw.*in_dwarf_order[i] = registers.values[i].value();
+    raw->rip = registers.pc;
+    set_registers(thread, *raw);
 }
 
 void restart_interrupted_call(pid_t thread) {

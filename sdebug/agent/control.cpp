@@ -12,7 +12,7 @@ Listing list_ranks(NodeStep& step) {
         std::string executable = subject.process.executable();
         if (executable.empty()) executable = subject.known_executable;
         listing.processes.push_back(
-            {subject.member, subject.process.pid(), subject.process.state(), std::move(executable)});
+            {subject.member, subject.process.pid(), step.state_of(subject.process), std::move(executable)});
     }
     return listing;
 }
@@ -29,7 +29,7 @@ StateChange set_state(NodeStep& step, RankState wanted) {
         family.insert(family.begin(), subject.process.pid());
         for (const pid_t pid : family) {
             Process process(pid);
-            const RankState state = process.state();
+            const RankState state = step.state_of(process);
             if (state == RankState::traced) change.traced.insert(subject.member.rank);
             if (state == (is_stop ? RankState::running : RankState::stopped))
                 to_signal.emplace_back(subject.member.rank, std::move(process));

@@ -65,6 +65,7 @@ public:
 
 private:
     void start_gdbserver(const NodeStep& step, const Subject& subject, const Debug& debug) {
+        step.take_from_helper(subject.process);
         if (const std::string obstacle = subject.process.why_untraceable(); !obstacle.empty())
             throw Error("{}", obstacle);
         const Member member = subject.member;

@@ -35,7 +35,8 @@ GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool att
     Pipe errors;
     Child::Options options{
         .arguments = {"gdbserver", "--once", "--multi", "-"},
-        .descriptors = {input.read_end.get(), output.write_end.get(), errors.write_end.get()}, .ignored_signals = signals_for_the_job};
+        .descriptors = {input.read_end.get(), output.write_end.get(), errors.write_end.get()},
+        .ignored_signals = signals_for_the_job};
     if (attach_at_once)
         options.arguments = {"gdbserver", "--once", "--attach", "-", std::to_string(process.pid())};
     try {
@@ -78,8 +79,10 @@ void GdbserverProxy::from_gdb(Packet packet) {
         packet.is("QProgramSignals:") && at != std::string::npos)
         packet.body.erase(at, 3);
     // After a fork, gdb turns to the child to take out its copies of the breakpoints.
-    if (packet.is("Hgp")) is_about_us_ = packet.is("Hgp0.") || packet.is(fmt::format("Hgp{:x}.", process_.pid()));
-    if (packet.is("Z") && is_about_us_) breakpoints_.insert("z" + packet.body.substr(1, packet.body.find(';') - 1));
+    if (packet.is("Hgp"))
+        is_about_us_ = packet.is("Hgp0.") || packet.is(fmt::format("Hgp{:x}.", process_.pid()));
+    if (packet.is("Z") && is_about_us_)
+        breakpoints_.insert("z" + packet.body.substr(1, packet.body.find(';') - 1));
     if (packet.is("z") && is_about_us_) breakpoints_.erase(packet.body);
     // No sooner: in non-stop mode, only the old stop holds the threads until gdb has collected them all.
     if ((resumes(packet) || packet.is("D")) && std::exchange(was_stopped_, false))
@@ -137,7 +140,9 @@ void GdbserverProxy::notice_attachment() {
 
 void GdbserverProxy::interrupt() { is_interrupting_ = process_.signal(SIGSTOP); }
 
-void GdbserverProxy::reply_ok() { events_.to_gdb((uses_acks_ ? "+" : "") + Packet{.body = "OK"}.to_wire()); }
+void GdbserverProxy::reply_ok() const {
+    events_.to_gdb((uses_acks_ ? "+" : "") + Packet{.body = "OK"}.to_wire());
+}
 
 void GdbserverProxy::end() {
     if (std::exchange(is_ending_, true)) return;
@@ -160,7 +165,8 @@ void GdbserverProxy::finish() {
     const bool has_failed = server_->wait().shell_status() != 0 && !is_ending_;
     is_ending_ = true;
     input_.reset();
-    if (is_attached_ && process_.state() == RankState::stopped) process_.signal(SIGCONT);
+    if (is_attached_ && (was_stopped_ || is_interrupting_ || process_.state() == RankState::stopped))
+        process_.signal(SIGCONT);
     events_.on_ended(has_failed ? fmt::format("gdbserver ended: {}", trim(complaints_)) : "");
 }
 

@@ -37,7 +37,7 @@ private:
     bool edit_stop_reply(Packet& packet);
     void notice_attachment();
     void interrupt();
-    void reply_ok();
+    void reply_ok() const;
     void take_leave();
     void finish();
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 #include "debugger_stop/child.hpp"
 #include "debugger_stop/error.hpp"
@@ -14,22 +15,6 @@
 
 namespace debugger_stop {
 namespace {
-
-/// Nothing if the helper has been stopped, or is of another release.
-std::optional<Roll> receive_roll(const Fd& helper) try {
-    constexpr int patience_in_milliseconds = 2000;
-    FrameReader frames;
-    std::array<char, 65536> buffer;
-    for (pollfd input{helper.get(), POLLIN, 0}; poll(&input, 1, patience_in_milliseconds) > 0;) {
-        const ssize_t size = read(helper.get(), buffer.data(), buffer.size());
-        if (size <= 0) break;
-        frames.feed({buffer.data(), static_cast<std::size_t>(size)});
-        if (const auto payload = frames.next()) return std::get<Roll>(decode<HelperNotice>(*payload));
-    }
-    return std::nullopt;
-} catch (const Error&) {
-    return std::nullopt;
-}
 
 /// scontrol's columns are PID, JOBID, STEPID, LOCALID and GLOBALID. The last is a number only for a task.
 Roll ask_slurmstepd(const Request& request) {
@@ -55,11 +40,13 @@ Roll ask_slurmstepd(const Request& request) {
 }  // namespace
 
 NodeStep::NodeStep(const Request& request) : helper_(connect_to_helper(request.step)) {
-    auto roll = helper_ ? receive_roll(helper_) : std::nullopt;
+    const auto greeting = helper_ ? receive_from_helper() : std::nullopt;
+    auto roll = greeting ? std::optional(std::get<Roll>(*greeting)) : std::nullopt;
     if (!roll) {
         helper_ = {};
         roll = ask_slurmstepd(request);
     }
+    if (std::ranges::any_of(roll->ranks, &RankReport::is_awaited)) watcher_ = roll->helper;
     const RankSet chosen = request.selection.ranks();
     for (const RankReport& rank : roll->ranks) {
         if (chosen.contains(rank.rank) && rank.state != RankState::exited) choose(rank, request.selection);
@@ -71,7 +58,8 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
     if (itself.process.has_exited()) return;
     alive_.insert(rank.rank);
     // A helper opens its socket only once its tasks have reached exec.
-    if (const pid_t tracer = helper_ ? 0 : itself.process.status().value_or(ProcessStatus{}).tracer; tracer != 0 && runs_program(tracer, "debugger-stop-helper")) {
+    if (const pid_t tracer = helper_ ? 0 : itself.process.status().value_or(ProcessStatus{}).tracer;
+        tracer != 0 && runs_program(tracer, "debugger-stop-helper")) {
         return add_gap(rank.rank, "it is still being launched");
     }
     const bool is_whole = selection.whole_ranks.contains(rank.rank);
@@ -101,6 +89,60 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
 
 void NodeStep::tell_helper(const AgentNotice& notice) const {
     if (helper_) std::ignore = write_all(helper_.get(), frame(encode(notice)));  // Or it has just ended.
+}
+
+/// Nothing if the helper has been stopped, or is of another release.
+std::optional<HelperNotice> NodeStep::receive_from_helper() try {
+    constexpr int patience_in_milliseconds = 2000;
+    std::array<char, 65536> buffer;
+    while (true) {
+        if (const auto payload = from_helper_.next()) return decode<HelperNotice>(*payload);
+        pollfd input{helper_.get(), POLLIN, 0};
+        const ssize_t size = poll(&input, 1, patience_in_milliseconds) > 0
+                                 ? read(helper_.get(), buffer.data(), buffer.size())
+                                 : 0;
+        if (size <= 0) return std::nullopt;
+        from_helper_.feed({buffer.data(), static_cast<std::size_t>(size)});
+    }
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+bool NodeStep::is_watched(pid_t thread) const {
+    return watcher_ != 0 && ProcessStatus::read(thread).value_or(ProcessStatus{}).tracer == watcher_;
+}
+
+RankState NodeStep::state_of(const Process& process) const {
+    const RankState state = process.state();
+    if (state != RankState::traced || !is_watched(process.pid())) return state;
+    const ProcessStatus status = process.status().value_or(ProcessStatus{});
+    return status.state == 't' || status.pending.has(SIGSTOP) ? RankState::stopped : RankState::running;
+}
+
+std::string NodeStep::pause(pid_t thread, const Look& look) {
+    if (!is_watched(thread)) return pause_by_attaching(thread, look);
+    tell_helper(HoldThread{thread});
+    std::optional<HelperNotice> answer;
+    while ((answer = receive_from_helper()) &&
+           std::get<ThreadHeld>(*answer).thread != thread) {  // One that came too late.
+    }
+    const auto registers = answer ? std::get<ThreadHeld>(*answer).registers : std::nullopt;
+    if (registers) look(*registers);
+    tell_helper(ReleaseThread{});
+    return registers ? "" : "it did not stop for the helper that watches it";
+}
+
+void NodeStep::take_from_helper(const Process& process) const {
+    using namespace std::chrono_literals;
+    if (!is_watched(process.pid())) return;
+    tell_helper(HandOver{process.pid()});
+    const auto any_is_watched = [&] {
+        return std::ranges::any_of(threads_of(process.pid()),
+                                   [&](pid_t thread) { return is_watched(thread); });
+    };
+    for (auto pause = 1ms; pause < 3s && any_is_watched(); pause *= 2) std::this_thread::sleep_for(pause);
+    for (auto pause = 1ms; pause < 3s && process.state() == RankState::running; pause *= 2)
+        std::this_thread::sleep_for(pause);
 }
 
 void NodeStep::add_gap(Rank rank, const std::string& reason) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "debugger_stop/frames.hpp"
+#include "debugger_stop/inspect/capture.hpp"
 #include "debugger_stop/local_protocol.hpp"
 #include "debugger_stop/process.hpp"
 #include "sdebug/protocol.hpp"
@@ -25,13 +27,23 @@ public:
     /// Does nothing if the step has no helper.
     void tell_helper(const AgentNotice& notice) const;
 
+    /// These three see through the helper, which traces a rank while it watches for a function or a program.
+    RankState state_of(const Process& process) const;
+    std::string pause(pid_t thread, const Look& look);
+    void take_from_helper(const Process& process) const;
+
     void add_gap(Rank rank, const std::string& reason);
     Answer answer(Result result) const { return {alive_, gaps_, std::move(result)}; }
 
 private:
     void choose(const RankReport& rank, const Selection& selection);
 
+    bool is_watched(pid_t thread) const;
+    std::optional<HelperNotice> receive_from_helper();
+
     Fd helper_;
+    FrameReader from_helper_;
+    pid_t watcher_ = 0;
     std::vector<Subject> subjects_;
     RankSet alive_;
     std::vector<Gap> gaps_;

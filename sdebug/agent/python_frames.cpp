@@ -25,7 +25,8 @@ std::optional<std::map<pid_t, std::vector<Frame>>> python_frames(pid_t process) 
     std::map<pid_t, std::vector<Frame>> threads;
     try {
         // Warnings may come first.
-        for (const auto& thread : nlohmann::json::parse(dump.substr(std::min(dump.find("[\n"), dump.size())))) {
+        for (const auto& thread :
+             nlohmann::json::parse(dump.substr(std::min(dump.find("[\n"), dump.size())))) {
             // Before Python 3.11 py-spy cannot tell a thread's id without pausing it. Those get ids below
             // zero.
             const auto& id = thread.at("os_thread_id");

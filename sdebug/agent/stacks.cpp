@@ -73,7 +73,8 @@ private:
         bool any_was_read = false;
         std::chrono::microseconds longest_pause{};
         for (const pid_t thread : space->mappings().empty() ? std::vector<pid_t>() : threads) {
-            const ThreadStack stack = capture_thread(*space, thread, pause_by_attaching);
+            const ThreadStack stack =
+                capture_thread(*space, thread, std::bind_front(&NodeStep::pause, &step_));
             if (stack.backtrace.calls.empty()) {
                 obstacle = stack.obstacle;
                 if (ProcessStatus::read(thread).value_or(ProcessStatus{'Z'}).state == 'Z') continue;

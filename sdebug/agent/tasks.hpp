@@ -1,8 +1,9 @@
 // What an agent can be asked to do. Each is in a file of its own.
 #pragma once
 
-#include "sdebug/agent/node_step.hpp"
 #include <csignal>
+
+#include "sdebug/agent/node_step.hpp"
 
 namespace debugger_stop {
 

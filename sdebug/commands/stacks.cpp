@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "debugger_stop/text.hpp"
 #include "sdebug/formats/stack_report.hpp"
 #include "sdebug/survey.hpp"
-#include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
 
@@ -23,7 +23,7 @@ ExitStatus run_stacks(const Invocation& invocation) {
                                       merger.add(stacks.set);
                                       report.nodes.add(share.node, share.tasks);
                                       report.moving.insert(stacks.moving);
- report.samples = std::clamp(stacks.samples, 1U, report.samples);
+                                      report.samples = std::clamp(stacks.samples, 1U, report.samples);
                                       std::ranges::copy(stacks.pauses_in_microseconds,
                                                         std::back_inserter(report.pauses_in_microseconds));
                                       lacks_python_frames |= stacks.lacks_python_frames;
@@ -40,8 +40,11 @@ ExitStatus run_stacks(const Invocation& invocation) {
         case Format::folded: print(as_folded(report)); break;
         case Format::html: print(as_html(report)); break;
     }
-    if (lacks_python_frames) warn("to see Python's own frames, put a py-spy that supports this Python on the nodes' PATH");
-    if (report.samples < task.samples) warn(fmt::format("some nodes had time for only {}; raise --timeout", counted(report.samples, "sample")));
+    if (lacks_python_frames)
+        warn("to see Python's own frames, put a py-spy that supports this Python on the nodes' PATH");
+    if (report.samples < task.samples)
+        warn(fmt::format("some nodes had time for only {}; raise --timeout",
+                         counted(report.samples, "sample")));
     return conclude(report.missing, answers.chosen);
 }
 

@@ -1,4 +1,5 @@
 add_library(starter_core OBJECT
+  arrivals.cpp
   barrier.cpp
   listener.cpp
   output_path.cpp
@@ -11,7 +12,7 @@ add_library(starter_core OBJECT
   modules/mpir.cpp
   modules/terminal.cpp)
 target_compile_options(starter_core PRIVATE -g)
-target_link_libraries(starter_core PUBLIC common)
+target_link_libraries(starter_core PUBLIC inspect)
 
 add_srun_module(debugger_stop_starter exports.map entry.cpp)
 target_link_libraries(debugger_stop_starter PRIVATE starter_core)

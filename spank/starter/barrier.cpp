@@ -73,6 +73,7 @@ void Barrier::record(HelperId id, const Report& report) {
         ProcessTable::Entry& entry = table_.entries[news.rank];
         entry.pid = news.pid;
         entry.state = news.state;
+        entry.is_awaited = news.is_awaited && news.state != RankState::exited;
         if (!news.executable.empty()) entry.executable = table_.intern(news.executable);
     }
     if (!std::exchange(helper.has_reported, true)) ++reported_;
@@ -90,7 +91,7 @@ Barrier::Stragglers Barrier::stragglers(bool step_has_ended) const {
         if (const auto node = absent.find(helper.hello.node); node != absent.end()) absent.erase(node);
         if (helper.is_lost) {
             result.lost.push_back(helper.hello.node);
-        } else if (helper.silent_beats > patience_in_beats) {
+        } else if (!helper.has_finished && helper.silent_beats > patience_in_beats) {
             result.silent.push_back(helper.hello.node);
         }
     }

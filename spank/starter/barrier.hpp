@@ -19,6 +19,7 @@ public:
         std::vector<Rank> ranks;
         bool has_reported = false;
         bool is_lost = false;
+        bool has_finished = false;
         unsigned silent_beats = 0;
     };
 
@@ -46,6 +47,7 @@ public:
     bool all_have_reported() const { return has_ranks() && reported_ == helpers_.size(); }
 
     void heard_from(HelperId id) { helpers_.at(id).silent_beats = 0; }
+    void dismiss(HelperId id) { helpers_.at(id).has_finished = true; }
     void lose(HelperId id) { helpers_.at(id).is_lost = true; }
 
     /// Time is counted in beats, not by the clock, because a debugger may keep srun stopped for minutes.

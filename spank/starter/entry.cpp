@@ -27,11 +27,11 @@ bool succeeds(Action action) noexcept {
     }
 }
 
-bool configure(const Request& request) {
+bool configure(const OptionValues& request) {
     return succeeds([&] { starter().configure(Settings::parse(request)); });
 }
 
-bool launch(const Request& request, std::uint32_t step, bool tool_waits) {
+bool launch(const OptionValues& request, std::uint32_t step, bool tool_waits) {
     return succeeds(
         [&] { starter().launch(Settings::parse(request), srun::describe_launch(step, tool_waits)); });
 }

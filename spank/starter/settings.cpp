@@ -13,9 +13,9 @@ namespace {
 
 /// Runs `use` on an option's text, if it was given, and puts the option's name before any error.
 template <typename Use>
-void with_option(const Request& request, Option option, Use use) {
+void with_option(const OptionValues& request, Option option, Use use) {
     const OptionSpec& spec = option_specs.at(static_cast<std::size_t>(option));
-    const Request::Value& value = request.values.at(static_cast<std::size_t>(option));
+    const OptionValues::Value& value = request.values.at(static_cast<std::size_t>(option));
     try {
         if (value.text != nullptr) use(value.text);
     } catch (const Error& error) {
@@ -31,13 +31,20 @@ bool parse_switch(const char* text) {
     throw Error("{} is neither 1 nor 0", in_quotes(text));
 }
 
-std::optional<Duration> site_timeout(const Request& request) try {
+std::string parse_name(std::string_view text) {
+    constexpr std::size_t longest = 4096;
+    if (trim(text).empty()) throw Error("the name is empty");
+    if (text.size() > longest) throw Error("the name is longer than {} bytes", longest);
+    return std::string(trim(text));
+}
+
+std::optional<Duration> site_timeout(const OptionValues& request) try {
     return request.site_timeout != nullptr ? parse_time_limit(request.site_timeout) : std::nullopt;
 } catch (const Error& error) {
     throw Error("timeout= in plugstack.conf: {}", error.what());
 }
 
-void refuse_idle_qualifiers(const Request& request) {
+void refuse_idle_qualifiers(const OptionValues& request) {
     for (const Option option : {Option::ranks, Option::timeout}) {
         if (request.values.at(static_cast<std::size_t>(option)).from_variable) continue;
         with_option(request, option,
@@ -47,10 +54,13 @@ void refuse_idle_qualifiers(const Request& request) {
 
 }  // namespace
 
-Settings Settings::parse(const Request& request) {
+Settings Settings::parse(const OptionValues& request) {
     Settings settings;
     bool has_timeout = false;
     with_option(request, Option::stop, [&](const char* text) { settings.stop = parse_switch(text); });
+    with_option(request, Option::stop_at, [&](const char* text) { settings.stop_at = parse_name(text); });
+    with_option(request, Option::program, [&](const char* text) { settings.program = parse_name(text); });
+    settings.stop |= !settings.stop_at.empty();
     with_option(request, Option::ranks, [&](const char* text) { settings.ranks = RankSet::parse(text); });
     with_option(request, Option::timeout, [&](const char* text) {
         settings.timeout = parse_time_limit(text);
@@ -63,6 +73,11 @@ Settings Settings::parse(const Request& request) {
     if (!has_timeout) settings.timeout = site_timeout(request);
     if (!settings.stop && !request.may_be_incomplete) refuse_idle_qualifiers(request);
     return settings;
+}
+
+std::string Settings::place() const {
+    if (program.empty()) return stop_at.empty() ? "exec" : stop_at;
+    return stop_at.empty() ? "the exec of " + program : fmt::format("{} in {}", stop_at, program);
 }
 
 RankSet Settings::ranks_to_stop(std::size_t rank_count) const {

@@ -74,6 +74,7 @@ void Starter::finish() {
         thread_.join();
     }
     links_.clear();
+    arrivals_.flush();
     // If srun never launched the step, it has said why.
     if (phase_ == Phase::launching && srun::has_launched()) check_stragglers(true);
     for (const auto& module : modules_) module->finalize();
@@ -123,7 +124,11 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                        srun::say(fmt::format("timeout after {}: continuing the ranks that no debugger has",
                                              format_duration(*settings_.timeout)));
                    },
-                   [&](const Finished&) { links_.erase(link); },
+                   [&](const Notice& notice) { arrivals_.hear(notice); },
+                   [&](const Finished&) {
+                       barrier_->dismiss(*link->helper);
+                       links_.erase(link);
+                   },
                },
                message);
 }
@@ -199,6 +204,8 @@ void Starter::send_plans() {
         if (!link.helper) continue;
         Plan plan{std::string(view(listener_.contact().starter_token)),
                   barrier_->helpers()[*link.helper].ranks};
+        plan.program = settings_.program;
+        plan.function = settings_.stop_at;
         for (const Rank rank : plan.ranks) {
             if (to_stop_.contains(rank)) plan.to_stop.insert(rank);
         }
@@ -208,13 +215,13 @@ void Starter::send_plans() {
 
 void Starter::record(Barrier::HelperId helper, const Report& report) {
     barrier_->record(helper, report);
+    arrivals_.hear(report);
     if (phase_ == Phase::published) {
         if (std::ranges::count(report.ranks, RankState::stopped, &RankReport::state) > 0)
             has_continued_ = false;
         tell_modules([&](Module& module) { module.changed(table_, {}); });
-    } else if (phase_ == Phase::launching && barrier_->all_have_reported()) {
-        publish();
     }
+    if (barrier_->all_have_reported()) arrivals_.consider();
 
     const auto killed =
         std::ranges::find_if(report.ranks, [](const RankReport& news) { return news.fatal_signal != 0; });
@@ -226,6 +233,14 @@ void Starter::record(Barrier::HelperId helper, const Report& report) {
     }
 }
 
+void Starter::announce(const RankSet& arrived) {
+    if (phase_ == Phase::launching) {
+        publish();
+    } else if (phase_ == Phase::published) {
+        tell_modules([&](Module& module) { module.changed(table_, arrived); });
+    }
+}
+
 void Starter::publish() {
     beat_.cancel();
     const RankSet exited = table_.ranks_in(RankState::exited);
@@ -234,12 +249,14 @@ void Starter::publish() {
         phase_ = Phase::came_to_nothing;
         return tell_modules([](Module& module) { module.aborted({"no rank could start its program"}); });
     }
-    if (const RankSet missed = to_stop_.common(exited); !missed.empty()) {
+    // Ranks that were watched have run for a while, and Arrivals accounts for them.
+    const RankSet must_be_stopped = arrivals_.any_was_watched() ? RankSet() : to_stop_;
+    if (const RankSet missed = must_be_stopped.common(exited); !missed.empty()) {
         throw Error("{} on {} ended before starting the program", missed.described(),
                     slurm::fold_hosts(table_.nodes_of(missed)));
     }
 
-    if (const RankSet missed = to_stop_.common(table_.ranks_in(RankState::running)); !missed.empty()) {
+    if (const RankSet missed = must_be_stopped.common(table_.ranks_in(RankState::running)); !missed.empty()) {
         throw Error("something continued {} before all ranks had stopped", missed.described());
     }
 
@@ -272,6 +289,10 @@ void Starter::rescue_orphans() {
             const RankState state = table_.entries[rank].state;
             return state != RankState::running && state != RankState::exited;
         };
+        if (std::ranges::any_of(helper.ranks, [&](Rank rank) { return arrivals_.is_awaited(rank); })) {
+            throw Error("the helper on {} died while it watched ranks for {}", helper.hello.node,
+                        settings_.place());
+        }
         if (std::ranges::none_of(helper.ranks, may_be_stopped)) continue;
         nodes.push_back(helper.hello.node);
         if (std::ranges::count(components, helper.hello.step) == 0) components.push_back(helper.hello.step);

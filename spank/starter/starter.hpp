@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "debugger_stop/channel.hpp"
+#include "spank/starter/arrivals.hpp"
 #include "spank/starter/barrier.hpp"
 #include "spank/starter/listener.hpp"
 #include "spank/starter/module.hpp"
@@ -47,6 +48,7 @@ private:
 
     void send_plans();
     void record(Barrier::HelperId helper, const Report& report);
+    void announce(const RankSet& arrived);
     void publish();
     void check_stragglers(bool step_has_ended);
     void rescue_orphans();
@@ -61,6 +63,7 @@ private:
 
     Phase phase_ = Phase::configuring;
     Settings settings_;
+    Arrivals arrivals_{loop_, settings_, [this](const RankSet& arrived) { announce(arrived); }};
     RankSet to_stop_;
     ProcessTable table_;
     std::optional<Barrier> barrier_;

@@ -39,26 +39,41 @@ void bench_stopping() {
 }
 
 /// Timed until the last rank's output: after that Slurm sleeps for 100 ms, or does not, by chance.
-void bench_unused() {
-    const auto until_all_have_run = [](int ranks, bool with_plugin) -> Trial {
-        return [=] {
-            await_idle_cluster();
-            if (!with_plugin) std::rename("/etc/slurm/plugstack.conf", "/etc/slurm/plugstack.off");
-            const Stopwatch watch;
-            Command launch(words(srun(ranks, "hello")));
-            for (int rank = 0; rank < ranks; ++rank) launch.await_out("\n");
-            const Milliseconds time = watch.elapsed();
-            launch.finish();
-            if (!with_plugin) std::rename("/etc/slurm/plugstack.off", "/etc/slurm/plugstack.conf");
-            return time;
-        };
+Trial until_all_have_run(int ranks, const std::string& program, bool with_plugin = true) {
+    return [=] {
+        await_idle_cluster();
+        if (!with_plugin) std::rename("/etc/slurm/plugstack.conf", "/etc/slurm/plugstack.off");
+        const Stopwatch watch;
+        Command launch(words(srun(ranks, program)));
+        for (int rank = 0; rank < ranks; ++rank) launch.await_out("\n");
+        const Milliseconds time = watch.elapsed();
+        launch.finish();
+        if (!with_plugin) std::rename("/etc/slurm/plugstack.off", "/etc/slurm/plugstack.conf");
+        return time;
     };
+}
+
+void bench_unused() {
     print_heading("Until all ranks of a plain srun have run", "plugin installed", "no plugin");
     for (const auto& [ranks, rounds] : {std::pair(32, 101), {256, 31}, {1024, 11}}) {
         const auto times =
-            medians(rounds, {until_all_have_run(ranks, true), until_all_have_run(ranks, false)});
+            medians(rounds, {until_all_have_run(ranks, "hello"), until_all_have_run(ranks, "hello", false)});
         print_ratio(fmt::format("{} ranks", ranks), times[0], times[1]);
     }
+}
+
+/// The start-up of a program is what a plain run takes beyond a run of one that has none.
+void bench_stopping_at_main() {
+    print_heading("Until 256 ranks are stopped at main", "--debugger-stop-at", "peer");
+    const auto times =
+        medians(11, {until_printed(srun(256, "--debugger-stop-at=main hello"), "continue:"),
+                     until_printed(srun(256, "--debugger-stop hello"), "continue:"),
+                     until_all_have_run(256, "hello"), until_all_have_run(256, "hello-static")});
+    print_ratio("stopping at exec, plus their own start-up", times[0],
+                times[1] + std::max(times[2] - times[3], Milliseconds()));
+    await_idle_cluster();
+    output_of(R"(printf 'break main\nrun\n' >to-main.gdb)");
+    print_ratio("each under gdb -batch", times[0], whole(srun(256, "gdb -batch -x to-main.gdb hello"))());
 }
 
 void bench_waiting_helper() {
@@ -80,6 +95,7 @@ void bench_waiting_helper() {
 
 void bench_launch() {
     bench_stopping();
+    bench_stopping_at_main();
     bench_unused();
     bench_waiting_helper();
 }

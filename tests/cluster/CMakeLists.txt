@@ -8,7 +8,8 @@ set(suites
   Refusing refusing_test.cpp
   Sdebug sdebug_test.cpp
   Stacks stacks_test.cpp
-  Trust trust_test.cpp)
+  Trust trust_test.cpp
+  Watching watching_test.cpp)
 
 add_executable(cluster-tests cluster.cpp)
 target_link_libraries(cluster-tests PRIVATE test_support GTest::gmock GTest::gtest_main)
@@ -33,6 +34,7 @@ add_suite(OutsideTheStep)
 add_suite(Patience)
 add_suite(SdebugTrouble)
 add_suite(StacksEdges)
+add_suite(Wrappers)
 
 # These mostly wait for Slurm's clocks, so they start first and run beside the others.
 add_suite(TimeLimit)

@@ -193,7 +193,8 @@ TEST_F(SdebugTrouble, AHostileProgramNameStaysText) {
     srun.await_err("continue:");
     EXPECT_THAT(output_of("sdebug ranks"), HasSubstr("/evil\\x1b[2J\"\\x0a"));
     EXPECT_EQ(jq(output_of("sdebug ranks -f json"), ".ranks[0].executable | length"), "22");
-    EXPECT_THAT(run("sdebug gdb -- -batch -ex 'break main' -ex continue").out, HasSubstr("Breakpoint 1, main ("));
+    EXPECT_THAT(run("sdebug gdb -- -batch -ex 'break main' -ex continue").out,
+                HasSubstr("Breakpoint 1, main ("));
 }
 
 TEST_F(SdebugTrouble, DoctorPassesAGoodClusterAndNamesEachFault) {

@@ -25,6 +25,7 @@ add_program(ring ring.c LINK PkgConfig::openmpi)
 add_program(ring-mpich ring.c LINK PkgConfig::mpich)
 add_program(mpi2dd-tool mpi2dd-tool.c)
 add_program(waiter-plain waiter.c LINK Threads::Threads)
+add_program(family family.c LINK Threads::Threads)
 add_program(ticker ticker.c LINK Threads::Threads)
 # sdebug's own code is linked in only to make it large: tens of megabytes of C++ debug information.
 add_program(solver solver.cpp FLAGS -O2 -DOMPI_SKIP_MPICXX -Wno-attributes LINK PkgConfig::openmpi sdebug_core)

@@ -53,7 +53,7 @@ static void spin(void) {
     for (;;) ++turns;
 }
 
-static void count_signal(int signal) { signals_seen += signal == SIGRTMIN; }
+static void count_signal(int signal) { signals_seen += signal != 0; }
 
 // Sends itself signals until the file "finish" exists, and says whether each arrived once.
 static void count_signals(void) {

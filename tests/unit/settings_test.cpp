@@ -6,14 +6,14 @@
 namespace debugger_stop {
 namespace {
 
-Request request_of(std::initializer_list<std::pair<Option, Request::Value>> values) {
-    Request request;
+OptionValues request_of(std::initializer_list<std::pair<Option, OptionValues::Value>> values) {
+    OptionValues request;
     for (const auto& [option, value] : values) request.values.at(static_cast<std::size_t>(option)) = value;
     return request;
 }
 
 TEST(Settings, TheUsersTimeoutBeatsTheSites) {
-    Request request = request_of({{Option::stop, {""}}});
+    OptionValues request = request_of({{Option::stop, {""}}});
     request.site_timeout = "1h";
     EXPECT_EQ(Settings::parse(request).timeout, 1h);
     request = request_of({{Option::stop, {""}}, {Option::timeout, {"0"}}});
@@ -26,13 +26,13 @@ TEST(Settings, AnErrorNamesWhereTheValueCameFrom) {
                   Settings::parse(request_of({{Option::stop, {"maybe", true}}}));
               }),
               "SLURM_DEBUGGER_STOP: 'maybe' is neither 1 nor 0");
-    Request request = request_of({{Option::stop, {""}}});
+    OptionValues request = request_of({{Option::stop, {""}}});
     request.site_timeout = "later";
     EXPECT_THAT(error_of([&] { Settings::parse(request); }), HasSubstr("timeout= in plugstack.conf"));
 }
 
 TEST(Settings, AQualifierMayWaitForALaterComponent) {
-    Request request = request_of({{Option::ranks, {"1"}}});
+    OptionValues request = request_of({{Option::ranks, {"1"}}});
     EXPECT_THAT(error_of([&] { Settings::parse(request); }), HasSubstr("nothing is stopped"));
     request.may_be_incomplete = true;
     EXPECT_EQ(Settings::parse(request).ranks, RankSet::parse("1"));

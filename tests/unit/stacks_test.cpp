@@ -1,3 +1,4 @@
+#include "debugger_stop/inspect/function_finder.hpp"
 #include "debugger_stop/inspect/names.hpp"
 #include "debugger_stop/inspect/stack_namer.hpp"
 #include "debugger_stop/stack_tree.hpp"
@@ -25,6 +26,18 @@ TEST(MpiCallName, IsTheSameFromEveryLanguage) {
     }
     for (const char* name : {"compile", "mpi_", "mpi____", "ompi_request_wait", "MPIR_Wait"})
         EXPECT_EQ(mpi_call_name(name), "") << name;
+}
+
+TEST(IsSymbolOf, TakesNamesAsPeopleWriteThem) {
+    for (const char* name :
+         {"reduce", "Grid::reduce", "solver::Grid<double>::reduce", "::solver::Grid::reduce(bool)"}) {
+        EXPECT_TRUE(is_symbol_of("_ZNK6solver4GridIdE6reduceEb", name)) << name;
+    }
+    EXPECT_TRUE(is_symbol_of("__plates_MOD_diffuse", "Plates::DIFFUSE"));
+    EXPECT_TRUE(is_symbol_of("mpi_init_", "MPI_Init"));
+    EXPECT_TRUE(is_symbol_of("solve.constprop.0", "solve"));
+    for (const char* symbol : {"solve.cold", "resolve", "solve_all", "Solve", "_ZN5solve3runEv"})
+        EXPECT_FALSE(is_symbol_of(symbol, "solve")) << symbol;
 }
 
 std::string folded_letters(std::string_view letters) {

@@ -16,12 +16,14 @@ struct ThreadStack {
     std::chrono::microseconds pause{};
 };
 
+using Look = std::function<void(const Registers&)>;
+
 /// Keeps one thread in a ptrace-stop while it calls `look`. Returns why it could not, or nothing.
-using Pause = std::function<std::string(pid_t thread, const std::function<void()>& look)>;
+using Pause = std::function<std::string(pid_t thread, const Look& look)>;
 
 /// The Pause for a thread that we do not trace. If we die meanwhile, it goes on as if nothing had happened.
 /// SIGCHLD must be blocked.
-std::string pause_by_attaching(pid_t thread, const std::function<void()>& look);
+std::string pause_by_attaching(pid_t thread, const Look& look);
 
 /// A thread that did not stop in time stops later. Call this now and then to let such threads go.
 void release_late_threads();

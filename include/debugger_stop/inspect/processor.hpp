@@ -8,6 +8,8 @@
 #include <optional>
 #include <string_view>
 
+#include "debugger_stop/wire.hpp"
+
 namespace debugger_stop {
 
 using Address = std::uint64_t;
@@ -18,6 +20,7 @@ struct Registers {
 
     Address pc = 0;
     std::array<std::optional<Address>, count> values;
+    WIRE_FIELDS(pc, values)
 };
 
 namespace processor {
@@ -35,8 +38,16 @@ extern const std::optional<unsigned> link_register;
 /// Drops the bits that are not part of a return address.
 Address plain_code_address(Address address);
 
+extern const std::string_view trap_instruction;
+/// How far the program counter is past that instruction when the trap is reported.
+extern const Address trap_overshoot;
+
+extern const std::string_view system_call_instruction;
+Registers set_up_system_call(Registers registers, Address number, Address first, Address second);
+
 /// These take a thread that is in a ptrace-stop. They fail only if it has been killed.
 std::optional<Registers> read_registers(pid_t thread);
+void write_registers(pid_t thread, const Registers& registers);
 
 /// A few system calls fail with EINTR after any stop. This makes such a call start again instead.
 void restart_interrupted_call(pid_t thread);

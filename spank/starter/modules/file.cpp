@@ -75,8 +75,8 @@ public:
         TableJson json(table.step, table.starter_host, table.starter_pid,
                        [&](std::string_view text) { file.write(text); });
         Rank rank = 0;
-        for (const auto& [node, executable, pid, state] : table.entries)
-            json.add({rank++}, *node, pid, *executable, state);
+        for (const auto& entry : table.entries)
+            json.add({rank++}, *entry.node, entry.pid, *entry.executable, entry.state);
         json.finish();
         file.commit();
     }

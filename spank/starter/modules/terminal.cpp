@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "debugger_stop/inspect/names.hpp"
 #include "debugger_stop/slurm.hpp"
 #include "debugger_stop/text.hpp"
 #include "spank/starter/module.hpp"
@@ -14,19 +15,11 @@ public:
     void init(const Settings& settings) override { settings_ = settings; }
 
     void after_spawn(const ProcessTable& table) override {
-        const RankSet stopped = table.ranks_in(RankState::stopped);
-        if (stopped.empty()) return;
+        announce(table, table.ranks_in(RankState::stopped));
+    }
 
-        const std::string step = to_string(table.step);
-        const bool all = stopped.size() == table.entries.size();
-        srun::say(fmt::format("{}{} of step {} stopped at exec on {}", counted(stopped.size(), "rank"),
-                              all ? "" : fmt::format(" ({})", stopped.abbreviated()), step,
-                              slurm::fold_hosts(table.nodes_of(stopped))));
-
-        srun::say(fmt::format(
-            "  debug:     sdebug gdb {} --ranks {}   (or attach a debugger to srun: pid {} on {})", step,
-            stopped.front(), table.starter_pid, table.starter_host));
-        srun::say(fmt::format("  continue:  sdebug continue {}{}", step, deadline()));
+    void changed(const ProcessTable& table, const RankSet& arrived) override {
+        if (!arrived.empty()) announce(table, arrived.common(table.ranks_in(RankState::stopped)));
     }
 
     void aborted(const Abort& abort) override {
@@ -34,6 +27,37 @@ public:
     }
 
 private:
+    void announce(const ProcessTable& table, const RankSet& stopped) {
+        if (stopped.empty()) return;
+        const std::string step = to_string(table.step);
+        const bool all = stopped.size() == table.entries.size();
+        srun::say(fmt::format("{}{} of step {} stopped at {} on {}", counted(stopped.size(), "rank"),
+                              all ? "" : fmt::format(" ({})", stopped.abbreviated()), step, settings_.place(),
+                              slurm::fold_hosts(table.nodes_of(stopped))));
+        tell_of_the_awaited(table);
+        if (std::exchange(has_advised_, true)) return;
+
+        const std::string& program = *table.entries[stopped.front()].executable;
+        if (settings_.program.empty() && is_wrapper(program)) {
+            srun::say(fmt::format(
+                "  note:      that is {}; to stop the program that it starts, add --debugger-program=NAME",
+                program));
+        }
+        srun::say(fmt::format(
+            "  debug:     sdebug gdb {} --ranks {}   (or attach a debugger to srun: pid {} on {})", step,
+            stopped.front(), table.starter_pid, table.starter_host));
+        srun::say(fmt::format("  continue:  sdebug continue {}{}", step, deadline()));
+    }
+
+    static void tell_of_the_awaited(const ProcessTable& table) {
+        RankSet awaited;
+        for (Rank rank = 0; rank < table.entries.size(); ++rank) {
+            if (table.entries[rank].is_awaited) awaited.insert(rank);
+        }
+        if (!awaited.empty())
+            srun::say(fmt::format("  running:   {}, which will stop on getting there", awaited.described()));
+    }
+
     std::string deadline() const {
         if (!settings_.timeout) return "";
         return fmt::format("   (or wait {}: then they continue by themselves)",
@@ -41,6 +65,7 @@ private:
     }
 
     Settings settings_;
+    bool has_advised_ = false;
 };
 
 }  // namespace

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "debugger_stop/event_loop.hpp"
+#include "debugger_stop/starter_protocol.hpp"
+#include "spank/starter/settings.hpp"
+
+namespace debugger_stop {
+
+/// With --debugger-stop-at or --debugger-program, ranks arrive one by one, or never. This decides when there
+/// is something to announce, and tells the user of those that did not make it.
+class Arrivals {
+public:
+    using Announce = std::function<void(const RankSet& arrived)>;
+
+    Arrivals(EventLoop& loop, const Settings& settings, Announce announce);
+
+    void hear(const Report& report);
+    void hear(const Notice& notice);
+    /// After each report, once every node has been heard. Announces now, soon, or not yet.
+    void consider();
+    /// Says whatever has not been said yet.
+    void flush();
+
+    bool is_awaited(Rank rank) const { return awaited_.contains(rank); }
+    bool any_was_watched() const { return any_was_watched_; }
+
+private:
+    void announce();
+    std::string unknown_name_remark() const;
+
+    const Settings& settings_;
+    Announce announce_;
+    Timer quiet_;
+    Timer reminder_;
+    Timer notices_due_;
+    std::set<Rank> awaited_;
+    RankSet arrived_;
+    RankSet never_arrived_;
+    std::map<std::string, RankSet> notices_;
+    bool any_was_watched_ = false;
+    bool function_was_found_ = false;
+    bool reminder_was_set_ = false;
+    bool has_news_ = false;
+    bool has_announced_ = false;
+};
+
+}  // namespace debugger_stop

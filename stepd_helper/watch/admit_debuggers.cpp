@@ -1,0 +1,57 @@
+#include "stepd_helper/watch/admit_debuggers.hpp"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "debugger_stop/inspect/memory.hpp"
+#include "debugger_stop/process.hpp"
+#include "debugger_stop/ptrace.hpp"
+#include "debugger_stop/wait_status.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Runs it to the next entry to or exit from a system call. Its end is left for the caller's loop to collect.
+bool run_to_system_call(pid_t tracee) {
+    for (int signal = 0; _PTRACE(PTRACE_SYSCALL, tracee, 0, signal) == 0;) {
+        siginfo_t news{};
+        if (waitid(P_PID, tracee, &news, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0 ||
+            news.si_code != CLD_TRAPPED)
+            break;
+        if (news.si_status == (SIGTRAP | 0x80)) return true;
+        signal =
+            WaitStatus(W_STOPCODE(news.si_status)).signal_to_pass();  // After exec it has no handlers to run.
+    }
+    return false;
+}
+
+}  // namespace
+
+bool admit_debuggers(pid_t tracee) {
+    // A filter may answer an unexpected call with death.
+    if (ProcessStatus::read(tracee).value_or(ProcessStatus{}).has_seccomp_filter) return true;
+    if (!run_to_system_call(tracee)) return false;  // Out of execve, which would overwrite our registers.
+
+    const auto before = processor::read_registers(tracee);
+    const std::string code = before ? read_memory(tracee, before->pc, sizeof(Address)) : "";
+    if (code.size() != sizeof(Address)) return before.has_value();
+    const auto write_code = [&](const std::string& bytes) {
+        Address word = 0;
+        std::memcpy(&word, bytes.data(), sizeof word);
+        _PTRACE(PTRACE_POKETEXT, tracee, before->pc, word);
+    };
+
+    write_code(std::string(processor::system_call_instruction) + code);
+    processor::write_registers(
+        tracee, processor::set_up_system_call(*before, SYS_prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY));
+    const bool has_entered = run_to_system_call(tracee);
+    if (!has_entered || !run_to_system_call(tracee)) return false;
+    write_code(code);
+    processor::write_registers(tracee, *before);
+    return true;
+}
+
+}  // namespace debugger_stop

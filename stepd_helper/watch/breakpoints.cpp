@@ -1,0 +1,89 @@
+#include "stepd_helper/watch/breakpoints.hpp"
+
+#include <fcntl.h>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/inspect/memory.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Unlike process_vm_writev, this file writes to read-only code.
+Fd open_memory(pid_t process) {
+    return Fd(open(fmt::format("/proc/{}/mem", process).c_str(), O_RDWR | O_CLOEXEC));
+}
+
+bool overwrite(const Fd& memory, Address address, std::string_view bytes) {
+    return pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) == std::ssize(bytes);
+}
+
+}  // namespace
+
+Breakpoints::Breakpoints(pid_t process, Quest& quest)
+    : process_(process), quest_(quest), memory_(open_memory(process)) {
+    update();
+}
+
+void Breakpoints::update() {
+    if (are_removed_) return;
+    AddressSpace space(process_, quest_.binaries);
+    std::erase_if(planted_,
+                  [&](const auto& entry) { return space.locate(entry.first) != entry.second.location; });
+
+    const auto plant_in = [&](const AddressSpace::Mapping& code, FunctionFinder& finder, Purpose purpose) {
+        const Location start = space.locate(code.start).value();
+        bool any = false;
+        for (const Address entry : finder.entries_in(*start.binary)) {
+            if (entry - start.address >= code.end - code.start) continue;
+            plant(code.start + entry - start.address, {start.binary, entry}, purpose);
+            any = true;
+        }
+        quest_.function_was_found |= any && purpose == Purpose::function;
+        return any;
+    };
+
+    // The program's own function is the one that is meant, and then no library needs to be read.
+    const auto program = read_link(fmt::format("/proc/{}/exe", process_));
+    bool is_in_program = false;
+    for (const AddressSpace::Mapping& mapping : space.mappings()) {
+        if (mapping.is_code && mapping.path == program)
+            is_in_program |= plant_in(mapping, quest_.function, Purpose::function);
+    }
+    for (const AddressSpace::Mapping& mapping : space.mappings()) {
+        if (is_in_program || !mapping.is_code || !mapping.path.starts_with('/')) continue;
+        plant_in(mapping, quest_.function, Purpose::function);
+        plant_in(mapping, quest_.loader_event, Purpose::loader_event);
+    }
+}
+
+void Breakpoints::plant(Address address, Location location, Purpose purpose) {
+    if (planted_.contains(address)) return;
+    std::string original = read_memory(process_, address, processor::trap_instruction.size());
+    if (!original.empty() && overwrite(memory_, address, processor::trap_instruction))
+        planted_[address] = {purpose, location, std::move(original)};
+}
+
+std::optional<Breakpoints::Purpose> Breakpoints::purpose_at(Address address) const {
+    const auto found = planted_.find(address);
+    return found != planted_.end() ? std::optional(found->second.purpose) : std::nullopt;
+}
+
+void Breakpoints::lift(Address address) const { overwrite(memory_, address, planted_.at(address).original); }
+
+void Breakpoints::put_back(Address address) const {
+    if (!are_removed_ && planted_.contains(address)) overwrite(memory_, address, processor::trap_instruction);
+}
+
+void Breakpoints::restore(const Fd& memory) const {
+    for (const auto& [address, planted] : planted_) overwrite(memory, address, planted.original);
+}
+
+void Breakpoints::remove_all() {
+    if (!std::exchange(are_removed_, true)) restore(memory_);
+}
+
+void Breakpoints::remove_from_copy(pid_t child) const { restore(open_memory(child)); }
+
+}  // namespace debugger_stop

@@ -1,0 +1,262 @@
+#include "stepd_helper/watch/watcher.hpp"
+
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/ptrace.hpp"
+#include "stepd_helper/watch/admit_debuggers.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using Kind = WaitStatus::Kind;
+
+Fd open_child_signals() {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    return Fd(check(signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
+}
+
+pid_t event_message(pid_t thread) {
+    unsigned long message = 0;
+    _PTRACE(PTRACE_GETEVENTMSG, thread, 0, &message);
+    return static_cast<pid_t>(message);
+}
+
+ProcessStatus status_of(pid_t thread) { return ProcessStatus::read(thread).value_or(ProcessStatus{'Z'}); }
+
+bool runs_setuid_program(pid_t process) {
+    struct stat program {};
+    return stat(fmt::format("/proc/{}/exe", process).c_str(), &program) == 0 &&
+           (program.st_mode & (S_ISUID | S_ISGID)) != 0;
+}
+
+}  // namespace
+
+Watcher::Watcher(EventLoop& loop, std::string program, const std::string& function, Events events)
+    : program_(std::move(program)),
+      events_(std::move(events)),
+      child_signals_(open_child_signals()),
+      watch_(loop, child_signals_.get(), [this] { collect_stops(); }) {
+    if (!function.empty()) quest_.emplace(function);
+}
+
+bool Watcher::watch(Rank rank, const Process& task, bool is_to_stop) {
+    // Should we die, a breakpoint would kill the rank later, with no word of why. Better at once, as srun
+    // expects.
+    const unsigned options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                             PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD |
+                             (quest_ && is_to_stop ? PTRACE_O_EXITKILL : 0);
+    if (_PTRACE(PTRACE_SEIZE, task.pid(), 0, options) != 0) return false;
+    Hunt& hunt = hunts_.emplace_back(Hunt{rank, task.pid(), is_to_stop});
+    tracees_[task.pid()] = {&hunt, task.pid()};
+    if (program_.empty() || runs_program(task.pid(), program_)) take_as_quarry(hunt, task.pid());
+    if (!hunt.is_leaving || !is_to_stop) task.signal(SIGCONT);
+    return true;
+}
+
+void Watcher::collect_stops() {
+    signalfd_siginfo ignored{};
+    while (read(child_signals_.get(), &ignored, sizeof ignored) > 0) {
+    }
+    // A bounded batch, so that a busy rank cannot keep us from our other work.
+    for (int batch = 0; batch < 1000; ++batch) {
+        int status = 0;
+        const pid_t thread = waitpid(-1, &status, __WALL | WNOHANG);
+        if (thread <= 0) return events_.on_progress();
+        handle(thread, WaitStatus(status));
+    }
+    kill(getpid(), SIGCHLD);
+    events_.on_progress();
+}
+
+void Watcher::handle(pid_t thread, WaitStatus status) {
+    if (status.kind() == Kind::ended) return forget(thread);
+    const auto known = tracees_.find(thread);
+    if (known == tracees_.end()) {
+        unannounced_.insert_or_assign(thread, status);
+        return;
+    }
+    Tracee& tracee = known->second;
+    // A tracee wakes up even for a signal that it ignores.
+    if (status.kind() != Kind::group_stop) processor::restart_interrupted_call(thread);
+    if (tracee.on_held) {
+        tracee.held_at = status;
+        return std::exchange(tracee.on_held, {})();
+    }
+
+    // Whatever stop ends a step, the breakpoint goes back. If the instruction has not run, it is hit again.
+    const bool awaits_its_step = tracee.stepping_over && status.kind() != Kind::signal_stop;
+    if (awaits_its_step && status.event() == PTRACE_EVENT_STOP && status_of(thread).pending.has(SIGTRAP)) {
+        ptrace_resume(thread);
+        return;
+    }
+    const auto stepped_over = std::exchange(tracee.stepping_over, {});
+    if (stepped_over && tracee.hunt->breakpoints) tracee.hunt->breakpoints->put_back(*stepped_over);
+
+    if (status.signal_to_pass() == SIGTRAP && handle_trap(thread, stepped_over)) return;
+    const int event = status.event();
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
+        handle_birth(tracee, thread, event);
+    if (event == PTRACE_EVENT_EXEC) handle_exec(thread);
+    move_on(thread, status, status.signal_to_pass());
+}
+
+void Watcher::handle_birth(const Tracee& parent, pid_t parent_thread, int event) {
+    const pid_t child = event_message(parent_thread);
+    Hunt& hunt = *parent.hunt;
+    const bool has_own_memory = event == PTRACE_EVENT_FORK;
+    if (has_own_memory && hunt.breakpoints) hunt.breakpoints->remove_from_copy(child);
+    // After vfork a child runs among our breakpoints, until it executes something.
+    const bool is_of_no_interest = has_own_memory && hunt.quarry != 0;
+    const pid_t process = status_of(child).process;
+    if (process == 0) return;  // It has been killed already.
+    tracees_[child] = {&hunt, process, parent.is_leaving || is_of_no_interest};
+    if (const auto early = unannounced_.extract(child)) handle(child, early.mapped());
+}
+
+void Watcher::handle_exec(pid_t thread) {
+    // A thread that executes takes the main thread's id, and its own is never heard of again.
+    if (const pid_t former = event_message(thread); former != thread) tracees_.erase(former);
+    Tracee& tracee = tracees_.at(thread);
+    Hunt& hunt = *tracee.hunt;
+    if (runs_setuid_program(thread)) {
+        events_.on_notice(
+            hunt.rank, fmt::format("the setuid program {} runs without its privileges, because it is watched",
+                                   Process(thread).executable()));
+    }
+    if (tracee.is_leaving) {
+        if (thread == hunt.quarry) hunt.breakpoints.reset();
+    } else if (hunt.quarry == thread) {
+        take_as_quarry(hunt, thread);
+    } else if (hunt.quarry != 0) {
+        tracee.is_leaving = true;
+    } else if (runs_program(thread, program_) && (thread == hunt.task || admit_debuggers(thread))) {
+        take_as_quarry(hunt, thread);
+        if (hunt.is_leaving && hunt.is_to_stop) kill(thread, SIGSTOP);  // The pid is safe: it is our tracee.
+    }
+}
+
+void Watcher::take_as_quarry(Hunt& hunt, pid_t process) {
+    const bool is_first = std::exchange(hunt.quarry, process) == 0;
+    events_.on_identified(hunt.rank, process);
+    if (!quest_ || !hunt.is_to_stop) {
+        hunt.has_arrived = true;
+        return leave(hunt);
+    }
+    hunt.breakpoints.emplace(process, *quest_);
+    if (is_first) leave(hunt, process);
+}
+
+bool Watcher::handle_trap(pid_t thread, std::optional<Address> stepped_over) {
+    Tracee& tracee = tracees_.at(thread);
+    Hunt& hunt = *tracee.hunt;
+    const WaitStatus trap(W_STOPCODE(SIGTRAP));
+    if (stepped_over) {
+        move_on(thread, trap, 0);
+        return true;
+    }
+    auto registers = processor::read_registers(thread);
+    if (!registers || !hunt.breakpoints) return false;
+    registers->pc -= processor::trap_overshoot;
+    const auto purpose = hunt.breakpoints->purpose_at(registers->pc);
+    if (!purpose) return false;
+    processor::write_registers(thread, *registers);
+
+    if (tracee.is_leaving) {
+        move_on(thread, trap, 0);
+    } else if (purpose == Breakpoints::Purpose::function && tracee.process == hunt.quarry) {
+        hunt.has_arrived = true;
+        leave(hunt);
+        move_on(thread, trap, SIGSTOP);  // Delivered before it can run another instruction.
+    } else {
+        // The loader holds its lock, so no other thread can pass this place while the breakpoint is out.
+        if (purpose == Breakpoints::Purpose::loader_event) hunt.breakpoints->update();
+        hunt.breakpoints->lift(registers->pc);
+        tracee.stepping_over = registers->pc;
+        _PTRACE(PTRACE_SINGLESTEP, thread, 0, 0);
+    }
+    return true;
+}
+
+void Watcher::leave(Hunt& hunt, pid_t except_process) {
+    if (except_process == 0) {
+        hunt.is_leaving = true;
+        if (hunt.breakpoints) hunt.breakpoints->remove_all();
+    }
+    for (auto& [thread, tracee] : tracees_) {
+        if (tracee.hunt != &hunt || tracee.process == except_process) continue;
+        tracee.is_leaving = true;
+        _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
+    }
+}
+
+void Watcher::move_on(pid_t thread, WaitStatus status, int signal) {
+    const Tracee& tracee = tracees_.at(thread);
+    // A thread may have hit a breakpoint just before it was asked to stop. Untraced, it would die of that.
+    const bool has_trap_pending = tracee.is_leaving && status.kind() != Kind::signal_stop &&
+                                  tracee.hunt->breakpoints && status_of(thread).pending.has(SIGTRAP) &&
+                                  !status_of(thread).blocked.has(SIGTRAP);
+    if (tracee.is_leaving && !has_trap_pending) {
+        if (ptrace_detach(thread, signal)) forget(thread);
+    } else if (status.kind() == Kind::group_stop && !has_trap_pending) {
+        _PTRACE(PTRACE_LISTEN, thread, 0, 0);
+    } else {
+        ptrace_resume(thread, signal);
+    }
+}
+
+void Watcher::forget(pid_t thread) {
+    unannounced_.erase(thread);
+    const auto gone = tracees_.extract(thread);
+    if (!gone) return;
+    // A parent that is killed in the middle of a fork never tells of its child.
+    std::erase_if(unannounced_, [&](const auto& entry) {
+        const ProcessStatus status = status_of(entry.first);
+        return !tracees_.contains(status.process) && !tracees_.contains(status.parent) &&
+               ptrace_detach(entry.first);
+    });
+
+    Hunt& hunt = *gone.mapped().hunt;
+    // A main thread that has called pthread_exit never stops again.
+    const auto keeps_it = [&](const auto& entry) {
+        return entry.second.process == hunt.quarry && status_of(entry.first).state != 'Z';
+    };
+    if (!hunt.has_arrived || std::ranges::any_of(tracees_, keeps_it)) return;
+    hunt.has_arrived = false;
+    events_.on_arrived(hunt.rank);
+}
+
+void Watcher::give_up(pid_t process) {
+    const auto known = tracees_.find(process);
+    if (known == tracees_.end() || known->second.is_leaving) return;
+    Hunt& hunt = *known->second.hunt;
+    events_.on_notice(hunt.rank, "a debugger has taken over, so the watch has ended");
+    hunt.quarry = process;
+    hunt.has_arrived = true;
+    kill(process, SIGSTOP);
+    leave(hunt);
+}
+
+bool Watcher::hold(pid_t thread, Callback on_held) {
+    const auto known = tracees_.find(thread);
+    if (known == tracees_.end() || known->second.on_held || known->second.held_at) return false;
+    known->second.on_held = std::move(on_held);
+    _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
+    return true;
+}
+
+void Watcher::release(pid_t thread) {
+    const auto known = tracees_.find(thread);
+    if (known == tracees_.end()) return;
+    known->second.on_held = {};
+    if (const auto status = std::exchange(known->second.held_at, {})) handle(thread, *status);
+    events_.on_progress();
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "debugger_stop/event_loop.hpp"
+#include "debugger_stop/process.hpp"
+#include "debugger_stop/wait_status.hpp"
+#include "stepd_helper/watch/breakpoints.hpp"
+
+namespace debugger_stop {
+
+/// Follows ranks, with the user's rights alone, until they run a program, or call a function, or both in
+/// turn.
+///
+///   1. Searching: the task and all its descendants are traced, until one executes the program.
+///   2. Chasing: that process has breakpoints on the function. All other processes are let go.
+///   3. Leaving: a thread has arrived. The breakpoints come out, and each thread is let go at its next stop,
+///   into a
+///      group-stop. When the last has gone, the rank has arrived.
+class Watcher {
+public:
+    struct Events {
+        /// The rank is this process from now on.
+        std::function<void(Rank, pid_t)> on_identified;
+        /// We have let go of the rank. It has SIGSTOP pending or in effect, if it was to stop.
+        std::function<void(Rank)> on_arrived;
+        std::function<void(Rank, const std::string&)> on_notice;
+        /// After each batch of the above.
+        Callback on_progress;
+    };
+
+    /// Either name may be empty. SIGCHLD must be blocked.
+    Watcher(EventLoop& loop, std::string program, const std::string& function, Events events);
+
+    /// Takes a task that is stopped at exec, and lets it run. Returns false, and leaves it, if we may not
+    /// trace it.
+    bool watch(Rank rank, const Process& task, bool is_to_stop);
+    bool function_was_found() const { return quest_ && quest_->function_was_found; }
+
+    /// Ends the watch on the rank that this process belongs to, and stops the process, for a debugger to
+    /// take.
+    void give_up(pid_t process);
+
+    /// Keeps a thread in a ptrace-stop, from the call of `on_held` until release(). Returns false if it is
+    /// not ours.
+    bool hold(pid_t thread, Callback on_held);
+    void release(pid_t thread);
+
+private:
+    struct Hunt {
+        Rank rank = 0;
+        pid_t task = 0;
+        bool is_to_stop = false;
+        pid_t quarry = 0;  ///< The rank's process, once known.
+        std::optional<Breakpoints> breakpoints;
+        bool is_leaving = false;
+        bool has_arrived = false;
+    };
+
+    struct Tracee {
+        Hunt* hunt = nullptr;
+        pid_t process = 0;
+        bool is_leaving = false;
+        std::optional<Address> stepping_over;
+        Callback on_held;
+        std::optional<WaitStatus> held_at;
+    };
+
+    void collect_stops();
+    void handle(pid_t thread, WaitStatus status);
+    void handle_birth(const Tracee& parent, pid_t parent_thread, int event);
+    void handle_exec(pid_t thread);
+    /// Returns false if the trap is the program's own.
+    bool handle_trap(pid_t thread, std::optional<Address> stepped_over);
+
+    void take_as_quarry(Hunt& hunt, pid_t process);
+    void leave(Hunt& hunt, pid_t except_process = 0);
+    void move_on(pid_t thread, WaitStatus status, int signal);
+    void forget(pid_t thread);
+
+    std::string program_;
+    std::optional<Quest> quest_;
+    Events events_;
+    Fd child_signals_;
+    Watch watch_;
+    std::list<Hunt> hunts_;
+    std::map<pid_t, Tracee> tracees_;
+    std::map<pid_t, WaitStatus>
+        unannounced_;  ///< New threads that have stopped before their parent told of them.
+};
+
+}  // namespace debugger_stop

@@ -53,6 +53,7 @@ int main(int argc, char** argv) {
         if (round == 1) call_back(meet);
         dlclose(library);
     }
+    if (argc > 9) never_called();
     puts("finished");
     return 0;
 }

@@ -22,7 +22,9 @@ void AgentDesk::admit() {
             release(*agent);
             agents_.erase(agent);
         });
-    agent->channel->send(Roll{ranks_.roll(), getpid()});
+    const Watcher* watcher = ranks_.watcher();
+    agent->channel->send(Roll{ranks_.roll(), getpid(),
+                              watcher != nullptr ? watcher->stopped_processes() : std::vector<pid_t>()});
 }
 
 void AgentDesk::hear(Agent& agent, const AgentNotice& notice) {

@@ -55,14 +55,16 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
             slot.report.executable = slot.process.executable();
             slot.is_news = true;
         };
-        watcher_.emplace(loop, plan.program, plan.function,
-                         Watcher::Events{identify, [this](Rank rank) { arrive(slot_of(rank)); },
-                                         [this](Rank rank, const std::string& text) {
-                                             notices_.push_back({rank, text});
-                                         },
-                                         on_progress});
+        watcher_.emplace(
+            loop, plan.program, plan.function,
+            Watcher::Events{identify,
+                            [this](Rank rank, bool was_given_up) { arrive(slot_of(rank), was_given_up); },
+                            [this](Rank rank, const std::string& text) {
+                                notices_.push_back({rank, text});
+                            },
+                            on_progress});
     }
-    const bool sample_is_old = std::chrono::steady_clock::now() - sampled_ > std::chrono::milliseconds(250);
+    const bool sample_is_old = Clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
         Slot& slot = slots_[i];
         slot.report.rank = plan.ranks[i];
@@ -92,12 +94,14 @@ void NodeRanks::start_watch(Slot& slot) {
     slot.set_state(RankState::running);
 }
 
-void NodeRanks::arrive(Slot& slot) {
+void NodeRanks::arrive(Slot& slot, bool was_given_up) {
     if (slot.report.state == RankState::exited) return;
     slot.report.is_awaited = false;
     slot.is_news = true;
-    if (!to_stop_.contains(slot.report.rank)) return;
+    slot.report.was_given_up = was_given_up;
+    if (!to_stop_.contains(slot.report.rank) && !was_given_up) return;
     slot.stop = Stop::timed;
+    slot.stopped_at = Clock::now();
     slot.is_stop_unconfirmed = true;
 }
 
@@ -123,10 +127,19 @@ bool NodeRanks::settle_debts() {
     return std::ranges::count(slots_, Stop::owed_a_continue, &Slot::stop) > 0;
 }
 
-RankSet NodeRanks::timed_ranks() const {
+std::optional<NodeRanks::Clock::time_point> NodeRanks::earliest_timed_stop() const {
+    std::optional<Clock::time_point> earliest;
+    for (const Slot& slot : slots_) {
+        if (slot.stop == Stop::timed)
+            earliest = std::min(slot.stopped_at, earliest.value_or(slot.stopped_at));
+    }
+    return earliest;
+}
+
+RankSet NodeRanks::timed_ranks(Clock::time_point stopped_by) const {
     RankSet ranks;
     for (const Slot& slot : slots_) {
-        if (slot.stop == Stop::timed) ranks.insert(slot.report.rank);
+        if (slot.stop == Stop::timed && slot.stopped_at <= stopped_by) ranks.insert(slot.report.rank);
     }
     return ranks;
 }

@@ -11,6 +11,8 @@ namespace debugger_stop {
 /// The step's ranks on this node, and the stops that we still have to undo.
 class NodeRanks {
 public:
+    using Clock = std::chrono::steady_clock;
+
     /// Takes tasks that are stopped at exec.
     explicit NodeRanks(std::vector<Process> tasks);
     NodeRanks(const NodeRanks&) = delete;
@@ -30,7 +32,8 @@ public:
     /// into our stop when that detaches. Returns whether there is any such.
     bool settle_debts();
     /// The ranks that the timeout is for: not those that their user has stopped on purpose.
-    RankSet timed_ranks() const;
+    RankSet timed_ranks(Clock::time_point stopped_by = Clock::time_point::max()) const;
+    std::optional<Clock::time_point> earliest_timed_stop() const;
     /// Whether one of these ranks is in our stop with no debugger on it.
     bool any_is_waiting(const RankSet& ranks) const;
     /// Looks at one rank in our stop, taking them in turn, and at all if that one runs. Returns whether a
@@ -54,6 +57,7 @@ private:
         Process process;  ///< The task, or the program that was found beneath it.
         RankReport report;
         Stop stop = Stop::timed;
+        Clock::time_point stopped_at;
         bool is_news = true;
         bool is_stop_unconfirmed = false;
         bool seemed_to_run = false;
@@ -63,13 +67,13 @@ private:
 
     Slot& slot_of(Rank rank);
     void start_watch(Slot& slot);
-    void arrive(Slot& slot);
+    void arrive(Slot& slot, bool was_given_up);
 
     std::vector<Slot> slots_;
     RankSet to_stop_;
     std::optional<Watcher> watcher_;
     std::vector<Notice> notices_;
-    std::chrono::steady_clock::time_point sampled_ = std::chrono::steady_clock::now();
+    Clock::time_point sampled_ = Clock::now();
     std::size_t next_to_look_at_ = 0;
     bool has_plan_ = false;
 };

@@ -36,9 +36,10 @@ void Session::hear_starter(const StarterMessage& message) {
                        heartbeat_.cancel();
                        outside_poll_.every(250ms, [this] { look_for_outside_continue(); });
                        time_allowed_ = published.timeout;
+                       published_at_ = NodeRanks::Clock::now();
                        start_timeout();
                    },
-                   [&](const Continue&) { continue_ranks(RankSet::all()); },
+                   [&](const Continue& order) { continue_ranks(RankSet::all().without(order.except)); },
                },
                message);
 }
@@ -70,14 +71,16 @@ void Session::look_for_outside_continue() {
     report();
 }
 
-/// Ranks that arrive after one timeout has passed start the next.
+/// A rank's time runs from its stop, or from the table's publication if that is later.
 void Session::start_timeout() {
-    if (time_allowed_ && !timeout_.is_set() && !ranks_.timed_ranks().empty())
-        timeout_.after(*time_allowed_, [this] { time_out(); });
+    const auto earliest = time_allowed_ && !timeout_.is_set() ? ranks_.earliest_timed_stop() : std::nullopt;
+    if (!earliest) return;
+    const auto left = std::max(*earliest, published_at_) + *time_allowed_ - NodeRanks::Clock::now();
+    timeout_.after(std::chrono::ceil<Duration>(left), [this] { time_out(); });
 }
 
 void Session::time_out() {
-    const RankSet timed = ranks_.timed_ranks();
+    const RankSet timed = ranks_.timed_ranks(NodeRanks::Clock::now() - time_allowed_.value());
     if (ranks_.any_is_waiting(timed)) send(TimedOut{});
     continue_ranks(timed);
 }
@@ -99,7 +102,10 @@ void Session::report() {
     if (!starter_ && !ranks_.timed_ranks().empty()) return continue_ranks(RankSet::all());
     start_timeout();
     for (const Notice& notice : ranks_.take_notices()) send(notice);
-    if (const Report news = ranks_.take_news(); !news.ranks.empty()) send(news);
+    const Report news = ranks_.take_news();
+    if (std::exchange(function_was_found_, news.function_was_found) != news.function_was_found ||
+        !news.ranks.empty())
+        send(news);
     if (!stepd_) send(Finished{});
 }
 

@@ -35,6 +35,8 @@ private:
     std::optional<AgentDesk> agents_;
     Timer heartbeat_{loop_};
     std::optional<Duration> time_allowed_;
+    NodeRanks::Clock::time_point published_at_;
+    bool function_was_found_ = false;
     Timer timeout_{loop_};
     Timer outside_poll_{loop_};
     Timer debugger_poll_{loop_};

@@ -19,8 +19,9 @@ bool peer_is_same_user(const Fd& socket);
 
 struct Roll {
     std::vector<RankReport> ranks;
-    pid_t helper = 0;  ///< It traces the ranks that it watches, and is no debugger.
-    WIRE_FIELDS(ranks, helper)
+    pid_t helper = 0;                        ///< It traces the ranks that it watches, and is no debugger.
+    std::vector<pid_t> watched_and_stopped;  ///< /proc cannot tell those from ones that pause for the helper.
+    WIRE_FIELDS(ranks, helper, watched_and_stopped)
 };
 
 struct ThreadHeld {

@@ -49,8 +49,9 @@ struct RankReport {
     RankState state = RankState::running;
     std::string executable;  ///< Empty if it could not be read.
     int fatal_signal = 0;
-    bool is_awaited = false;  ///< It has not reached the program or function that it is watched for.
-    WIRE_FIELDS(rank, pid, state, executable, fatal_signal, is_awaited)
+    bool is_awaited = false;    ///< It has not reached the program or function that it is watched for.
+    bool was_given_up = false;  ///< The watch ended early, for a debugger.
+    WIRE_FIELDS(rank, pid, state, executable, fatal_signal, is_awaited, was_given_up)
 };
 
 struct Report {
@@ -98,7 +99,8 @@ struct Published {
 };
 
 struct Continue {
-    WIRE_FIELDS()
+    RankSet except;  ///< Ranks whose arrival nobody has been told of yet.
+    WIRE_FIELDS(except)
 };
 
 using StarterMessage = std::variant<Plan, Published, Continue>;

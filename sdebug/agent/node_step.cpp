@@ -46,7 +46,8 @@ NodeStep::NodeStep(const Request& request) : helper_(connect_to_helper(request.s
         helper_ = {};
         roll = ask_slurmstepd(request);
     }
-    if (std::ranges::any_of(roll->ranks, &RankReport::is_awaited)) watcher_ = roll->helper;
+    watcher_ = roll->helper;
+    watched_and_stopped_ = roll->watched_and_stopped;
     const RankSet chosen = request.selection.ranks();
     for (const RankReport& rank : roll->ranks) {
         if (chosen.contains(rank.rank) && rank.state != RankState::exited) choose(rank, request.selection);
@@ -115,8 +116,8 @@ bool NodeStep::is_watched(pid_t thread) const {
 RankState NodeStep::state_of(const Process& process) const {
     const RankState state = process.state();
     if (state != RankState::traced || !is_watched(process.pid())) return state;
-    const ProcessStatus status = process.status().value_or(ProcessStatus{});
-    return status.state == 't' || status.pending.has(SIGSTOP) ? RankState::stopped : RankState::running;
+    return std::ranges::count(watched_and_stopped_, process.pid()) > 0 ? RankState::stopped
+                                                                       : RankState::running;
 }
 
 std::string NodeStep::pause(pid_t thread, const Look& look) {

@@ -44,6 +44,7 @@ private:
     Fd helper_;
     FrameReader from_helper_;
     pid_t watcher_ = 0;
+    std::vector<pid_t> watched_and_stopped_;
     std::vector<Subject> subjects_;
     RankSet alive_;
     std::vector<Gap> gaps_;

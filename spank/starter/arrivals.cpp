@@ -28,9 +28,11 @@ void Arrivals::hear(const Report& report) {
             awaited_.erase(news.rank);
             never_arrived_.insert(news.rank);
             any_was_watched_ = true;
-        } else if (awaited_.erase(news.rank) > 0) {
+        } else if (awaited_.erase(news.rank) > 0 && !news.was_given_up) {
             arrived_.insert(news.rank);
-            has_news_ = true;
+            has_news_ |= news.state != RankState::running || has_announced_;
+        } else {  // Such as a rank that could not be watched, and waits at exec.
+            has_news_ |= news.state == RankState::stopped && !news.was_given_up && !has_announced_;
         }
     }
 }
@@ -54,6 +56,13 @@ void Arrivals::consider() {
                                   unknown_name_remark()));
         });
     }
+}
+
+RankSet Arrivals::unannounced() const {
+    RankSet ranks;
+    for (const Rank rank : awaited_) ranks.insert(rank);
+    ranks.insert(arrived_);
+    return ranks;
 }
 
 void Arrivals::announce() {

@@ -185,7 +185,8 @@ std::map<std::uint32_t, std::vector<std::string>> Starter::nodes_by_job() const 
 }
 
 void Starter::continue_ranks() {
-    if (phase_ == Phase::published && !std::exchange(has_continued_, true)) broadcast(Continue{});
+    if (phase_ == Phase::published && !std::exchange(has_continued_, true))
+        broadcast(Continue{arrivals_.unannounced()});
 }
 
 void Starter::send_plans() {
@@ -237,6 +238,7 @@ void Starter::announce(const RankSet& arrived) {
     if (phase_ == Phase::launching) {
         publish();
     } else if (phase_ == Phase::published) {
+        has_continued_ = false;
         tell_modules([&](Module& module) { module.changed(table_, arrived); });
     }
 }

@@ -10,7 +10,7 @@
 namespace debugger_stop {
 namespace {
 
-/// Unlike process_vm_writev, this file writes to read-only code.
+/// Unlike threadvm_writev, this file writes to read-only code.
 Fd open_memory(pid_t process) {
     return Fd(open(fmt::format("/proc/{}/mem", process).c_str(), O_RDWR | O_CLOEXEC));
 }
@@ -21,14 +21,14 @@ bool overwrite(const Fd& memory, Address address, std::string_view bytes) {
 
 }  // namespace
 
-Breakpoints::Breakpoints(pid_t process, Quest& quest)
-    : process_(process), quest_(quest), memory_(open_memory(process)) {
-    update();
+Breakpoints::Breakpoints(pid_t process, Quest& quest) : quest_(quest), memory_(open_memory(process)) {
+    update(process);
 }
 
-void Breakpoints::update() {
+void Breakpoints::update(pid_t thread) {
     if (are_removed_) return;
-    AddressSpace space(process_, quest_.binaries);
+    AddressSpace space(thread, quest_.binaries);
+    if (space.mappings().empty()) return;
     std::erase_if(planted_,
                   [&](const auto& entry) { return space.locate(entry.first) != entry.second.location; });
 
@@ -37,7 +37,7 @@ void Breakpoints::update() {
         bool any = false;
         for (const Address entry : finder.entries_in(*start.binary)) {
             if (entry - start.address >= code.end - code.start) continue;
-            plant(code.start + entry - start.address, {start.binary, entry}, purpose);
+            plant(thread, code.start + entry - start.address, {start.binary, entry}, purpose);
             any = true;
         }
         quest_.function_was_found |= any && purpose == Purpose::function;
@@ -45,7 +45,7 @@ void Breakpoints::update() {
     };
 
     // The program's own function is the one that is meant, and then no library needs to be read.
-    const auto program = read_link(fmt::format("/proc/{}/exe", process_));
+    const auto program = read_link(fmt::format("/proc/{}/exe", thread));
     bool is_in_program = false;
     for (const AddressSpace::Mapping& mapping : space.mappings()) {
         if (mapping.is_code && mapping.path == program)
@@ -58,9 +58,9 @@ void Breakpoints::update() {
     }
 }
 
-void Breakpoints::plant(Address address, Location location, Purpose purpose) {
+void Breakpoints::plant(pid_t thread, Address address, Location location, Purpose purpose) {
     if (planted_.contains(address)) return;
-    std::string original = read_memory(process_, address, processor::trap_instruction.size());
+    std::string original = read_memory(thread, address, processor::trap_instruction.size());
     if (!original.empty() && overwrite(memory_, address, processor::trap_instruction))
         planted_[address] = {purpose, location, std::move(original)};
 }
@@ -70,7 +70,10 @@ std::optional<Breakpoints::Purpose> Breakpoints::purpose_at(Address address) con
     return found != planted_.end() ? std::optional(found->second.purpose) : std::nullopt;
 }
 
-void Breakpoints::lift(Address address) const { overwrite(memory_, address, planted_.at(address).original); }
+void Breakpoints::lift(Address address) const {
+    if (const auto found = planted_.find(address); found != planted_.end())
+        overwrite(memory_, address, found->second.original);
+}
 
 void Breakpoints::put_back(Address address) const {
     if (!are_removed_ && planted_.contains(address)) overwrite(memory_, address, processor::trap_instruction);

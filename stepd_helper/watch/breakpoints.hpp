@@ -26,8 +26,9 @@ public:
     /// Plants them in what the process has mapped so far.
     Breakpoints(pid_t process, Quest& quest);
 
-    /// Catches up with libraries that have come and gone.
-    void update();
+    /// Catches up with libraries that have come and gone. It looks through a thread, since the main one may
+    /// have ended.
+    void update(pid_t thread);
 
     /// What was planted here, even if it has been taken out since: another thread may have hit it just
     /// before.
@@ -48,10 +49,9 @@ private:
         std::string original;
     };
 
-    void plant(Address address, Location location, Purpose purpose);
+    void plant(pid_t thread, Address address, Location location, Purpose purpose);
     void restore(const Fd& memory) const;
 
-    pid_t process_;
     Quest& quest_;
     Fd memory_;
     std::map<Address, Planted> planted_;

@@ -83,6 +83,7 @@ void Watcher::handle(pid_t thread, WaitStatus status) {
         return;
     }
     Tracee& tracee = known->second;
+    tracee.is_group_stopped = status.kind() == Kind::group_stop;
     // A tracee wakes up even for a signal that it ignores.
     if (status.kind() != Kind::group_stop) processor::restart_interrupted_call(thread);
     if (tracee.on_held) {
@@ -97,7 +98,7 @@ void Watcher::handle(pid_t thread, WaitStatus status) {
         return;
     }
     const auto stepped_over = std::exchange(tracee.stepping_over, {});
-    if (stepped_over && tracee.hunt->breakpoints) tracee.hunt->breakpoints->put_back(*stepped_over);
+    if (stepped_over && tracee.breakpoints) tracee.breakpoints->put_back(*stepped_over);
 
     if (status.signal_to_pass() == SIGTRAP && handle_trap(thread, stepped_over)) return;
     const int event = status.event();
@@ -111,12 +112,13 @@ void Watcher::handle_birth(const Tracee& parent, pid_t parent_thread, int event)
     const pid_t child = event_message(parent_thread);
     Hunt& hunt = *parent.hunt;
     const bool has_own_memory = event == PTRACE_EVENT_FORK;
-    if (has_own_memory && hunt.breakpoints) hunt.breakpoints->remove_from_copy(child);
+    if (has_own_memory && parent.breakpoints) parent.breakpoints->remove_from_copy(child);
     // After vfork a child runs among our breakpoints, until it executes something.
     const bool is_of_no_interest = has_own_memory && hunt.quarry != 0;
     const pid_t process = status_of(child).process;
     if (process == 0) return;  // It has been killed already.
-    tracees_[child] = {&hunt, process, parent.is_leaving || is_of_no_interest};
+    tracees_[child] = {&hunt, process, has_own_memory ? nullptr : parent.breakpoints,
+                       parent.is_leaving || is_of_no_interest};
     if (const auto early = unannounced_.extract(child)) handle(child, early.mapped());
 }
 
@@ -130,9 +132,9 @@ void Watcher::handle_exec(pid_t thread) {
             hunt.rank, fmt::format("the setuid program {} runs without its privileges, because it is watched",
                                    Process(thread).executable()));
     }
-    if (tracee.is_leaving) {
-        if (thread == hunt.quarry) hunt.breakpoints.reset();
-    } else if (hunt.quarry == thread) {
+    tracee.breakpoints.reset();
+    if (tracee.is_leaving) return;
+    if (hunt.quarry == thread) {
         take_as_quarry(hunt, thread);
     } else if (hunt.quarry != 0) {
         tracee.is_leaving = true;
@@ -149,7 +151,7 @@ void Watcher::take_as_quarry(Hunt& hunt, pid_t process) {
         hunt.has_arrived = true;
         return leave(hunt);
     }
-    hunt.breakpoints.emplace(process, *quest_);
+    tracees_.at(process).breakpoints = std::make_shared<Breakpoints>(process, *quest_);
     if (is_first) leave(hunt, process);
 }
 
@@ -162,9 +164,9 @@ bool Watcher::handle_trap(pid_t thread, std::optional<Address> stepped_over) {
         return true;
     }
     auto registers = processor::read_registers(thread);
-    if (!registers || !hunt.breakpoints) return false;
+    if (!registers || !tracee.breakpoints) return false;
     registers->pc -= processor::trap_overshoot;
-    const auto purpose = hunt.breakpoints->purpose_at(registers->pc);
+    const auto purpose = tracee.breakpoints->purpose_at(registers->pc);
     if (!purpose) return false;
     processor::write_registers(thread, *registers);
 
@@ -176,8 +178,8 @@ bool Watcher::handle_trap(pid_t thread, std::optional<Address> stepped_over) {
         move_on(thread, trap, SIGSTOP);  // Delivered before it can run another instruction.
     } else {
         // The loader holds its lock, so no other thread can pass this place while the breakpoint is out.
-        if (purpose == Breakpoints::Purpose::loader_event) hunt.breakpoints->update();
-        hunt.breakpoints->lift(registers->pc);
+        if (purpose == Breakpoints::Purpose::loader_event) tracee.breakpoints->update(thread);
+        tracee.breakpoints->lift(registers->pc);
         tracee.stepping_over = registers->pc;
         _PTRACE(PTRACE_SINGLESTEP, thread, 0, 0);
     }
@@ -185,13 +187,11 @@ bool Watcher::handle_trap(pid_t thread, std::optional<Address> stepped_over) {
 }
 
 void Watcher::leave(Hunt& hunt, pid_t except_process) {
-    if (except_process == 0) {
-        hunt.is_leaving = true;
-        if (hunt.breakpoints) hunt.breakpoints->remove_all();
-    }
+    if (except_process == 0) hunt.is_leaving = true;
     for (auto& [thread, tracee] : tracees_) {
         if (tracee.hunt != &hunt || tracee.process == except_process) continue;
         tracee.is_leaving = true;
+        if (tracee.breakpoints) tracee.breakpoints->remove_all();
         _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
     }
 }
@@ -200,7 +200,7 @@ void Watcher::move_on(pid_t thread, WaitStatus status, int signal) {
     const Tracee& tracee = tracees_.at(thread);
     // A thread may have hit a breakpoint just before it was asked to stop. Untraced, it would die of that.
     const bool has_trap_pending = tracee.is_leaving && status.kind() != Kind::signal_stop &&
-                                  tracee.hunt->breakpoints && status_of(thread).pending.has(SIGTRAP) &&
+                                  tracee.breakpoints && status_of(thread).pending.has(SIGTRAP) &&
                                   !status_of(thread).blocked.has(SIGTRAP);
     if (tracee.is_leaving && !has_trap_pending) {
         if (ptrace_detach(thread, signal)) forget(thread);
@@ -211,16 +211,23 @@ void Watcher::move_on(pid_t thread, WaitStatus status, int signal) {
     }
 }
 
+/// A parent that is killed in the middle of a fork never tells of its child.
+void Watcher::release_strays() {
+    std::erase_if(unannounced_, [&](const auto& stray) {
+        const ProcessStatus status = status_of(stray.first);
+        const auto may_tell = [&](const auto& entry) {
+            return entry.second.process == status.process || entry.second.process == status.parent;
+        };
+        return std::ranges::none_of(tracees_, may_tell) &&
+               ptrace_detach(stray.first, stray.second.signal_to_pass());
+    });
+}
+
 void Watcher::forget(pid_t thread) {
     unannounced_.erase(thread);
     const auto gone = tracees_.extract(thread);
     if (!gone) return;
-    // A parent that is killed in the middle of a fork never tells of its child.
-    std::erase_if(unannounced_, [&](const auto& entry) {
-        const ProcessStatus status = status_of(entry.first);
-        return !tracees_.contains(status.process) && !tracees_.contains(status.parent) &&
-               ptrace_detach(entry.first);
-    });
+    release_strays();
 
     Hunt& hunt = *gone.mapped().hunt;
     // A main thread that has called pthread_exit never stops again.
@@ -229,7 +236,15 @@ void Watcher::forget(pid_t thread) {
     };
     if (!hunt.has_arrived || std::ranges::any_of(tracees_, keeps_it)) return;
     hunt.has_arrived = false;
-    events_.on_arrived(hunt.rank);
+    events_.on_arrived(hunt.rank, hunt.was_given_up);
+}
+
+std::vector<pid_t> Watcher::stopped_processes() const {
+    std::vector<pid_t> processes;
+    for (const auto& [thread, tracee] : tracees_) {
+        if (tracee.is_group_stopped) processes.push_back(tracee.process);
+    }
+    return processes;
 }
 
 void Watcher::give_up(pid_t process) {
@@ -237,8 +252,9 @@ void Watcher::give_up(pid_t process) {
     if (known == tracees_.end() || known->second.is_leaving) return;
     Hunt& hunt = *known->second.hunt;
     events_.on_notice(hunt.rank, "a debugger has taken over, so the watch has ended");
+    events_.on_identified(hunt.rank, process);
     hunt.quarry = process;
-    hunt.has_arrived = true;
+    hunt.has_arrived = hunt.was_given_up = true;
     kill(process, SIGSTOP);
     leave(hunt);
 }

@@ -24,7 +24,7 @@ public:
         /// The rank is this process from now on.
         std::function<void(Rank, pid_t)> on_identified;
         /// We have let go of the rank. It has SIGSTOP pending or in effect, if it was to stop.
-        std::function<void(Rank)> on_arrived;
+        std::function<void(Rank, bool was_given_up)> on_arrived;
         std::function<void(Rank, const std::string&)> on_notice;
         /// After each batch of the above.
         Callback on_progress;
@@ -37,6 +37,9 @@ public:
     /// trace it.
     bool watch(Rank rank, const Process& task, bool is_to_stop);
     bool function_was_found() const { return quest_ && quest_->function_was_found; }
+
+    /// The watched processes that a signal has stopped.
+    std::vector<pid_t> stopped_processes() const;
 
     /// Ends the watch on the rank that this process belongs to, and stops the process, for a debugger to
     /// take.
@@ -53,7 +56,7 @@ private:
         pid_t task = 0;
         bool is_to_stop = false;
         pid_t quarry = 0;  ///< The rank's process, once known.
-        std::optional<Breakpoints> breakpoints;
+        bool was_given_up = false;
         bool is_leaving = false;
         bool has_arrived = false;
     };
@@ -61,7 +64,9 @@ private:
     struct Tracee {
         Hunt* hunt = nullptr;
         pid_t process = 0;
+        std::shared_ptr<Breakpoints> breakpoints;  ///< Shared by all that share the memory.
         bool is_leaving = false;
+        bool is_group_stopped = false;
         std::optional<Address> stepping_over;
         Callback on_held;
         std::optional<WaitStatus> held_at;
@@ -77,6 +82,7 @@ private:
     void take_as_quarry(Hunt& hunt, pid_t process);
     void leave(Hunt& hunt, pid_t except_process = 0);
     void move_on(pid_t thread, WaitStatus status, int signal);
+    void release_strays();
     void forget(pid_t thread);
 
     std::string program_;

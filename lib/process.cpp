@@ -42,6 +42,8 @@ std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
     status.pending.bits = mask("\nSigPnd:\t");
     status.pending.bits |= mask("\nShdPnd:\t");
     status.blocked.bits = mask("\nSigBlk:\t");
+    status.ignored.bits = mask("\nSigIgn:\t");
+    status.caught.bits = mask("\nSigCgt:\t");
     status.has_seccomp_filter = number("\nSeccomp:\t") != 0;
     return status;
 }

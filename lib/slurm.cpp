@@ -155,6 +155,8 @@ std::vector<Step> load_steps(std::uint32_t job) {
                          step.num_tasks,
                          text_of(step.srun_host),
                          static_cast<pid_t>(step.srun_pid)});
+        if (step.time_limit < NO_VAL)
+            steps.back().end_time = std::time(nullptr) - step.run_time + step.time_limit * std::time_t{60};
     }
     slurm_free_job_step_info_response_msg(reply);
     std::ranges::sort(steps, {},

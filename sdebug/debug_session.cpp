@@ -8,11 +8,26 @@
 
 namespace debugger_stop {
 
+namespace {
+
+/// The first rank that is being kept at a crash, or else the first of all.
+RankSet default_rank(const Target& target, Duration timeout) {
+    RankSet crashed;
+    survey(target, {}, ListRanks{}, timeout, [&](const slurm::NodeTasks&, const Result& result) {
+        for (const ProcessInfo& process : std::get<Listing>(result).processes) {
+            if (process.state == RankState::crashed) crashed.insert(process.member.rank);
+        }
+    });
+    const Rank rank = crashed.empty() ? target.ranks().front() : crashed.front();
+    return RankSet({{rank, rank}});
+}
+
+}  // namespace
+
 DebugSession::DebugSession(const Invocation& invocation, Debug task, std::size_t most)
     : invocation_(invocation), target_(choose_target(invocation)) {
     Selection selection = invocation.selection;
-    if (!invocation.ranks_were_given)
-        selection.whole_ranks = RankSet({{target_.ranks().front(), target_.ranks().front()}});
+    if (!invocation.ranks_were_given) selection.whole_ranks = default_rank(target_, invocation.timeout);
     const auto require_at_most = [&](std::size_t count) {
         if (count <= most) return;
         throw UsageError(
@@ -155,8 +170,9 @@ void DebugSession::continue_the_others() {
     const auto is_awaited = [](const auto& entry) {
         return !entry.second.is_attached && !entry.second.has_ended;
     };
-    if (invocation_.keep_stopped || continuing_ || std::ranges::any_of(connections_, is_awaited) ||
-        std::ranges::none_of(connections_, is_attached)) {
+    const auto has_crashed = [](const auto& entry) { return entry.second.debuggee.crash.has_value(); };
+    if (invocation_.keep_stopped || std::ranges::any_of(connections_, has_crashed) || continuing_ ||
+        std::ranges::any_of(connections_, is_awaited) || std::ranges::none_of(connections_, is_attached)) {
         return;
     }
     is_continuing_ = true;

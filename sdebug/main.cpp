@@ -59,9 +59,10 @@ public:
         add_formats(add_step_command("continue", "Let stopped ranks run", run_continue));
         add_formats(add_step_command("stop", "Stop running ranks", run_stop));
         for (CLI::App* debugger :
-             {&add_step_command(
-                  "gdb", "Run gdb on the chosen ranks (default: rank 0); its own arguments go after --",
-                  run_gdb),
+             {&add_step_command("gdb",
+                                "Run gdb on the chosen ranks (default: a crashed one, or rank 0); its own "
+                                "arguments go after --",
+                                run_gdb),
               &add_step_command("gdbserver", "Serve one rank on standard input and output, for IDEs",
                                 run_gdbserver)}) {
             debugger->add_flag("--keep-stopped", invocation_.keep_stopped,
@@ -97,13 +98,21 @@ public:
             invocation_.gdb_arguments.assign(dashes + 1, arguments.end());
             arguments.erase(dashes, arguments.end());
         }
+        if (!arguments.empty() && arguments.front() == "help") arguments.front() = "--help";
+        // "--ranks 0, 1" must not make 1 the job.
+        for (std::size_t i = arguments.size(); i-- > 1;) {
+            if (!arguments[i - 1].ends_with(',') || arguments[i].starts_with('-')) continue;
+            arguments[i - 1] += arguments[i];
+            arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(i));
+        }
         std::ranges::reverse(arguments);  // As CLI11 takes them.
         try {
             app_.parse(arguments);
         } catch (const CLI::Success& request) {
             return static_cast<ExitStatus>(app_.exit(request));
         } catch (const CLI::ParseError& error) {
-            throw UsageError("{}; see sdebug --help", printable(error.what()));
+            throw UsageError("{}; see sdebug --help{}", printable(error.what()),
+                             app_.got_subcommand("gdb") ? " (gdb's own arguments go after --)" : "");
         }
         if (command_ == nullptr) throw UsageError("name a command\n\n{}", app_.help());
         invocation_.selection.program = program_;
@@ -116,8 +125,10 @@ private:
 
     CLI::App& add_command(const std::string& name, const std::string& help, Command command) {
         CLI::App& app = *app_.add_subcommand(name, help)->callback([this, command] { command_ = command; });
-        add_parsed(app, "STEP", "", "A job or step",
-                   [this](const std::string& text) { invocation_.step = StepName::parse(text); });
+        add_parsed(app, "STEP", "", "A job or step", [this, &app](const std::string& text) {
+            // The value of an unknown option lands here. CLI11 complains of the option itself afterwards.
+            if (app.remaining().empty()) invocation_.step = StepName::parse(text);
+        });
         add_parsed(app, "-t,--timeout", "SECONDS", "How long a node may take to answer (default: 30)",
                    [this](const std::string& text) { invocation_.timeout = parse_seconds(text); });
         return app;

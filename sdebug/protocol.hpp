@@ -13,6 +13,7 @@
 #include "debugger_stop/duration.hpp"
 #include "debugger_stop/rank_set.hpp"
 #include "debugger_stop/stack_set.hpp"
+#include "debugger_stop/starter_protocol.hpp"
 #include "sdebug/selection.hpp"
 
 namespace debugger_stop {
@@ -90,7 +91,8 @@ struct Debuggee {
     pid_t pid = 0;
     NodeFile executable;
     std::optional<NodeFile> loader;
-    WIRE_FIELDS(member, pid, executable, loader)
+    std::optional<CrashSite> crash;
+    WIRE_FIELDS(member, pid, executable, loader, crash)
 };
 
 struct DebugOffer {

@@ -109,7 +109,7 @@ Probe probe(const Target& target, Duration timeout) try {
     const Survey answers =
         survey(target, {}, ListRanks{}, timeout, [&](const slurm::NodeTasks&, const Result& result) {
             for (const ProcessInfo& process : std::get<Listing>(result).processes)
-                found |= process.state == RankState::stopped;
+                found |= process.state == RankState::stopped || process.state == RankState::crashed;
         });
     return {found, !answers.missing.ranks().empty(), !answers.exited.empty()};
 } catch (const Error&) {

@@ -7,7 +7,7 @@
 
 namespace debugger_stop {
 
-enum class Option : std::size_t { stop, stop_at, program, ranks, timeout, proctable };
+enum class Option : std::size_t { stop, stop_at, program, ranks, timeout, proctable, crash, hang };
 
 struct OptionSpec {
     enum Argument { none, required, optional };  // As getopt numbers them.
@@ -35,6 +35,10 @@ inline constexpr std::array option_specs{
                "after TIME (90s, 10m, 2h), continue the ranks that no debugger has", true},
     OptionSpec{"debugger-proctable", "SLURM_DEBUGGER_PROCTABLE", OptionSpec::required, "FILE",
                "write each rank's node, pid and program to FILE as JSON"},
+    OptionSpec{"debugger-crash", "SLURM_DEBUGGER_CRASH", OptionSpec::optional, "stop",
+               "when a rank fails, print the merged stacks; with stop, keep it alive at the fault"},
+    OptionSpec{"debugger-hang", "SLURM_DEBUGGER_HANG", OptionSpec::required, "TIME",
+               "print the merged stacks when no rank has moved for TIME, and before the time limit"},
 };
 
 /// `callback` gets the option's index as its first argument.

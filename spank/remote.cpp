@@ -21,6 +21,7 @@ namespace {
 constexpr const char* pmix_timeout = "SLURM_PMIX_TIMEOUT";
 
 bool requested = false;
+bool is_best_effort = false;
 bool set_pmix_timeout = false;
 stepd::Setup setup;
 HelperProcess helper;
@@ -66,6 +67,7 @@ void init_post_opt(spank_t spank, const Site& site) {
     describe_step(spank);
     if (setup.step.step > SLURM_MAX_NORMAL_STEP_ID) return;
     requested = true;
+    is_best_effort = setup.contact.is_best_effort();
     slurm_info("debugger-stop: tracing %u tasks of step %u.%u for uid %u", setup.task_count, setup.step.job,
                setup.step.step, setup.uid);
     if (site.unknown_argument != nullptr)
@@ -74,7 +76,7 @@ void init_post_opt(spank_t spank, const Site& site) {
     // An srun that a rank starts must not inherit the options.
     for (const OptionSpec& spec : option_specs) spank_unsetenv(spank, spec.variable);
     // Slurm's PMIx server reads this next. By default it gives up on a stopped rank after 300 s.
-    set_pmix_timeout = spank_setenv(spank, pmix_timeout, "31536000", 0) == ESPANK_SUCCESS;
+    set_pmix_timeout = !is_best_effort && spank_setenv(spank, pmix_timeout, "31536000", 0) == ESPANK_SUCCESS;
 
     void* shared = mmap(nullptr, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) return log_failure("out of memory");
@@ -106,7 +108,7 @@ void task_init(spank_t spank, const Site& site) {
     // Yama's scope 1 admits only ancestors as debuggers. This leaves the usual check of the user in force.
     if (requested || site.attach_all_steps) prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     if (!requested) return;
-    if (tasks_are_seized == nullptr || !*tasks_are_seized) _exit(EXIT_FAILURE);
+    if (!is_best_effort && (tasks_are_seized == nullptr || !*tasks_are_seized)) _exit(EXIT_FAILURE);
     if (set_pmix_timeout) spank_unsetenv(spank, pmix_timeout);
 }
 

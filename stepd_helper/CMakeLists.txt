@@ -1,5 +1,5 @@
-add_library(helper_core OBJECT agent_desk.cpp node_ranks.cpp session.cpp
-            watch/admit_debuggers.cpp watch/breakpoints.cpp watch/watcher.cpp)
+add_library(helper_core OBJECT agent_desk.cpp node_ranks.cpp sentry.cpp session.cpp
+            watch/admit_debuggers.cpp watch/breakpoints.cpp watch/downfall.cpp watch/watcher.cpp)
 target_link_libraries(helper_core PUBLIC inspect)
 
 add_executable(debugger-stop-helper main.cpp privileged/dead_mans_switch.cpp

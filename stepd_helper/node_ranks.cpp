@@ -26,9 +26,13 @@ RankState await_stop_after_detach(const Process& process) {
 
 }  // namespace
 
-void NodeRanks::Slot::set_state(RankState state) { is_news |= std::exchange(report.state, state) != state; }
+void NodeRanks::Slot::set_state(RankState state) {
+    if (state == RankState::stopped && report.crash) state = RankState::crashed;
+    is_news |= std::exchange(report.state, state) != state;
+}
 
-NodeRanks::NodeRanks(std::vector<Process> tasks) {
+NodeRanks::NodeRanks(std::vector<Process> tasks, int signal_on_failure)
+    : signal_on_failure_(signal_on_failure) {
     for (Process& task : tasks) {
         const RankState state = state_in_our_stop(task, task.await_stop());
         RankReport report{.pid = task.pid(), .state = state, .executable = task.executable()};
@@ -38,16 +42,19 @@ NodeRanks::NodeRanks(std::vector<Process> tasks) {
 
 NodeRanks::~NodeRanks() {
     for (const Slot& slot : slots_) {
-        if (slot.stop != Stop::none) slot.process.signal(has_plan_ ? SIGCONT : SIGKILL);
+        if (slot.stop != Stop::none) slot.process.signal(has_plan_ ? SIGCONT : signal_on_failure_);
     }
 }
 
-void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_progress) {
+void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_progress,
+                       const std::function<bool(const Watcher::Casualty&)>& on_casualty) {
     if (has_plan_ || plan.ranks.size() != slots_.size())
         throw Error("the plan does not fit this node's tasks");
     has_plan_ = true;
     to_stop_ = plan.to_stop;
-    if (!plan.program.empty() || !plan.function.empty()) {
+    guards_ = plan.reports_crashes;
+    const bool seeks = !plan.program.empty() || !plan.function.empty();
+    if (seeks || guards_ || plan.hang) {
         const auto identify = [this](Rank rank, pid_t pid) {
             Slot& slot = slot_of(rank);
             slot.process = Process(pid);
@@ -62,7 +69,7 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
                             [this](Rank rank, const std::string& text) {
                                 notices_.push_back({rank, text});
                             },
-                            on_progress});
+                            on_progress, guards_ ? on_casualty : nullptr});
     }
     const bool sample_is_old = Clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -70,10 +77,11 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
         slot.report.rank = plan.ranks[i];
         if (sample_is_old) slot.set_state(state_in_our_stop(slot.process, slot.process.status()));
         const bool is_chosen = to_stop_.contains(slot.report.rank);
-        if (watcher_ && (is_chosen || !plan.program.empty()) && slot.report.state != RankState::exited)
+        if (seeks && (is_chosen || !plan.program.empty()) && slot.report.state != RankState::exited)
             start_watch(slot);
         if (is_chosen || slot.report.is_awaited) continue;
         slot.stop = Stop::none;
+        guard(slot);
         if (slot.report.state != RankState::exited && slot.process.signal(SIGCONT))
             slot.set_state(RankState::running);
     }
@@ -94,13 +102,36 @@ void NodeRanks::start_watch(Slot& slot) {
     slot.set_state(RankState::running);
 }
 
+void NodeRanks::guard(const Slot& slot) {
+    if (!guards_ || slot.process.has_exited() || watcher_->guard(slot.report.rank, slot.process.pid()))
+        return;
+    notices_.push_back(
+        {slot.report.rank, "a crash will not be reported, because " + slot.process.why_untraceable()});
+}
+
+bool NodeRanks::keep_crashed(Rank rank, const CrashSite& site) {
+    auto& crash = slot_of(rank).report.crash;
+    if (crash) return false;
+    crash = site;
+    if (!watcher_->keep(site.thread)) crash.reset();
+    return crash.has_value();
+}
+
+RankSet NodeRanks::crashed_ranks() const {
+    RankSet ranks;
+    for (const Slot& slot : slots_) {
+        if (slot.stop == Stop::crashed) ranks.insert(slot.report.rank);
+    }
+    return ranks;
+}
+
 void NodeRanks::arrive(Slot& slot, bool was_given_up) {
     if (slot.report.state == RankState::exited) return;
     slot.report.is_awaited = false;
     slot.is_news = true;
     slot.report.was_given_up = was_given_up;
-    if (!to_stop_.contains(slot.report.rank) && !was_given_up) return;
-    slot.stop = Stop::timed;
+    if (!to_stop_.contains(slot.report.rank) && !was_given_up) return guard(slot);
+    slot.stop = slot.report.crash ? Stop::crashed : Stop::timed;
     slot.stopped_at = Clock::now();
     slot.is_stop_unconfirmed = true;
 }
@@ -115,11 +146,16 @@ bool NodeRanks::settle_debts() {
     for (Slot& slot : slots_) {
         if (slot.stop != Stop::owed_a_continue) continue;
         // A rank that we watch is traced, but by no debugger.
-        const RankState state = slot.report.is_awaited
+        const RankState state = watcher_ && watcher_->is_tracing(slot.process.pid())
                                     ? RankState::stopped
                                     : state_in_our_stop(slot.process, slot.process.status());
         // One that a debugger has just left may not have fallen back into its stop yet.
         const bool was_just_left = state == RankState::running && slot.report.state == RankState::traced;
+        if (state != RankState::traced) {
+            const auto crash = std::exchange(slot.report.crash, {});
+            if (crash && crash->signal != 0) slot.process.signal(crash->signal);
+            if (!crash) guard(slot);
+        }
         if (state == RankState::stopped || was_just_left) slot.process.signal(SIGCONT);
         if (state != RankState::traced) slot.stop = Stop::none;
         slot.set_state(state == RankState::stopped ? RankState::running : state);
@@ -169,6 +205,7 @@ bool NodeRanks::notice_outside_continue() {
         // It takes two looks, because a rank also seems to run just after a debugger has left it.
         const bool ran_before = std::exchange(slot.seemed_to_run, is_in_our_stop(slot) && runs(slot));
         if (!ran_before || !slot.seemed_to_run) continue;
+        guard(slot);
         any_was_timed |= std::exchange(slot.stop, Stop::none) == Stop::timed;
         slot.set_state(RankState::running);
     }

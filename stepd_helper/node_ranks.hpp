@@ -14,14 +14,15 @@ public:
     using Clock = std::chrono::steady_clock;
 
     /// Takes tasks that are stopped at exec.
-    explicit NodeRanks(std::vector<Process> tasks);
+    NodeRanks(std::vector<Process> tasks, int signal_on_failure);
     NodeRanks(const NodeRanks&) = delete;
-    /// Kills the tasks if there never was a plan: they must neither run unstopped nor stay stopped.
+    /// Leaves no rank stopped. If there never was a plan, they get the signal for a failure.
     ~NodeRanks();
 
     /// Lets the ranks run that are not to stay stopped at exec, watching them if the plan says so.
     /// `on_progress` is called when that has brought news.
-    void follow(const Plan& plan, EventLoop& loop, const Callback& on_progress);
+    void follow(const Plan& plan, EventLoop& loop, const Callback& on_progress,
+                const std::function<bool(const Watcher::Casualty&)>& on_casualty);
     /// Null unless ranks are watched.
     Watcher* watcher() { return watcher_ ? &*watcher_ : nullptr; }
     bool has_plan() const { return has_plan_; }
@@ -39,6 +40,9 @@ public:
     /// Looks at one rank in our stop, taking them in turn, and at all if that one runs. Returns whether a
     /// timed rank did.
     bool notice_outside_continue();
+    /// Returns false if the rank has gone, or is being kept for another of its threads.
+    bool keep_crashed(Rank rank, const CrashSite& site);
+    RankSet crashed_ranks() const;
     void adopt_stops(const RankSet& ranks);
 
     std::vector<RankReport> roll() const;
@@ -50,7 +54,7 @@ public:
     std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
 
 private:
-    enum class Stop { none, timed, by_user, owed_a_continue };
+    enum class Stop { none, timed, by_user, crashed, owed_a_continue };
 
     struct Slot {
         pid_t task = 0;
@@ -67,8 +71,11 @@ private:
 
     Slot& slot_of(Rank rank);
     void start_watch(Slot& slot);
+    void guard(const Slot& slot);
     void arrive(Slot& slot, bool was_given_up);
 
+    int signal_on_failure_;
+    bool guards_ = false;
     std::vector<Slot> slots_;
     RankSet to_stop_;
     std::optional<Watcher> watcher_;

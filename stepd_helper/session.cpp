@@ -10,7 +10,7 @@ namespace debugger_stop {
 using namespace std::chrono_literals;
 
 Session::Session(StoppedTasks stopped, int stepd_socket)
-    : ranks_(std::move(stopped.tasks)),
+    : ranks_(std::move(stopped.tasks), stopped.signal_on_failure),
       starter_token_(stopped.starter_token),
       stepd_socket_(stepd_socket),
       step_(stopped.step) {
@@ -28,7 +28,12 @@ void Session::hear_starter(const StarterMessage& message) {
     }
     std::visit(Overloaded{
                    [&](const Plan& plan) {
-                       ranks_.follow(plan, loop_, [this] { report(); });
+                       ranks_.follow(
+                           plan, loop_, [this] { report(); },
+                           [this](const Watcher::Casualty& casualty) { return sentry_->hear_of(casualty); });
+                       sentry_.emplace(
+                           loop_, plan, ranks_, [this](const HelperMessage& news) { send(news); },
+                           [this] { continue_ranks({}); });
                        agents_.emplace(loop_, step_, ranks_, [this] { continue_ranks({}); });
                        report();
                    },
@@ -39,6 +44,10 @@ void Session::hear_starter(const StarterMessage& message) {
                        published_at_ = NodeRanks::Clock::now();
                        start_timeout();
                    },
+                   [&](const TakeSnapshot&) {
+                       if (ranks_.watcher() != nullptr) sentry_->send_snapshot();
+                   },
+                   [&](const CrashReported& reported) { sentry_->release_casualties(reported.wants_more); },
                    [&](const Continue& order) { continue_ranks(RankSet::all().without(order.except)); },
                },
                message);
@@ -48,6 +57,7 @@ void Session::lose_starter(const std::string& problem) {
     if (!ranks_.has_plan())
         throw Error("lost srun before the tasks were stopped{}{}", problem.empty() ? "" : ": ", problem);
     starter_.reset();
+    sentry_->stand_down();
     heartbeat_.cancel();
     continue_ranks(RankSet::all());
     if (!stepd_) loop_.stop();

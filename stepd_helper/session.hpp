@@ -4,6 +4,7 @@
 #include "stepd_helper/agent_desk.hpp"
 #include "stepd_helper/node_ranks.hpp"
 #include "stepd_helper/privileged/stage.hpp"
+#include "stepd_helper/sentry.hpp"
 
 namespace debugger_stop {
 
@@ -33,6 +34,7 @@ private:
     std::optional<Watch> stepd_;  // Gone once the last task has ended.
     StepId step_;
     std::optional<AgentDesk> agents_;
+    std::optional<Sentry> sentry_;
     Timer heartbeat_{loop_};
     std::optional<Duration> time_allowed_;
     NodeRanks::Clock::time_point published_at_;

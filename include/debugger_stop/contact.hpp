@@ -16,7 +16,11 @@ struct Contact {
     std::array<char, 4> port;  ///< In hexadecimal.
     Token helper_token;        ///< The first bytes that a helper sends.
     Token starter_token;       ///< The starter's answer.
+    char if_we_fail = 'k';     ///< 'k' to kill the tasks, or 'r' to let them run.
     char terminator = '\0';
+
+    /// The options only report, and a failure to do so must not change how the job ends.
+    bool is_best_effort() const { return if_we_fail == 'r'; }
 
     const char* text() const { return reinterpret_cast<const char*>(this); }
 };

@@ -32,7 +32,8 @@ struct ThreadHeld {
 
 using HelperNotice = std::variant<Roll, ThreadHeld>;
 
-/// The agent is continuing these ranks, but for those that are traced, which the helper is to continue later.
+/// The helper is to continue those of these ranks that it has stopped; a traced one when its debugger has
+/// gone.
 struct RanksContinued {
     RankSet ranks;
     WIRE_FIELDS(ranks)

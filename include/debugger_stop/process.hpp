@@ -27,6 +27,8 @@ struct ProcessStatus {
     unsigned threads = 0;
     SignalMask pending;
     SignalMask blocked;
+    SignalMask ignored;
+    SignalMask caught;
     bool has_seccomp_filter = false;
 
     static std::optional<ProcessStatus> read(pid_t pid);

@@ -66,6 +66,7 @@ struct Step {
     std::uint32_t task_count = 0;
     std::string srun_host;
     pid_t srun_pid = 0;
+    std::optional<std::time_t> end_time;  ///< If it has a time limit of its own.
 };
 
 /// The numbered steps and the batch step of one allocation, in order.

@@ -19,6 +19,7 @@
 
 #include "debugger_stop/duration.hpp"
 #include "debugger_stop/rank_set.hpp"
+#include "debugger_stop/stack_set.hpp"
 #include "debugger_stop/wire.hpp"
 
 namespace debugger_stop {
@@ -43,6 +44,18 @@ struct Heartbeat {
     WIRE_FIELDS()
 };
 
+/// After a crash has been reported, further failures are taken for its consequences for this long.
+inline constexpr Duration aftermath = std::chrono::seconds(60);
+
+/// Where a rank is being kept alive.
+struct CrashSite {
+    pid_t thread = 0;
+    std::uint64_t pc = 0;  ///< Of the frame to show.
+    std::string cause;
+    int signal = 0;  ///< That it is yet to get, if any.
+    WIRE_FIELDS(thread, pc, cause, signal)
+};
+
 struct RankReport {
     Rank rank = 0;
     pid_t pid = 0;
@@ -51,7 +64,8 @@ struct RankReport {
     int fatal_signal = 0;
     bool is_awaited = false;    ///< It has not reached the program or function that it is watched for.
     bool was_given_up = false;  ///< The watch ended early, for a debugger.
-    WIRE_FIELDS(rank, pid, state, executable, fatal_signal, is_awaited, was_given_up)
+    std::optional<CrashSite> crash;
+    WIRE_FIELDS(rank, pid, state, executable, fatal_signal, is_awaited, was_given_up, crash)
 };
 
 struct Report {
@@ -81,8 +95,30 @@ struct Finished {
     WIRE_FIELDS()
 };
 
-using HelperMessage =
-    std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice>;
+/// The helper holds the rank until CrashReported.
+struct Crash {
+    Rank rank = 0;
+    std::string cause;
+    std::optional<std::uint64_t> address;
+    StackSet stack;
+    bool can_be_kept = false;
+    WIRE_FIELDS(rank, cause, address, stack, can_be_kept)
+};
+
+/// The answer to TakeSnapshot.
+struct Snapshot {
+    StackSet stacks;
+    WIRE_FIELDS(stacks)
+};
+
+/// Whether all the node's ranks have stood still for the time of --debugger-hang. Sent when that changes.
+struct Stillness {
+    bool is_still = false;
+    WIRE_FIELDS(is_still)
+};
+
+using HelperMessage = std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice,
+                                   Crash, Snapshot, Stillness>;
 
 struct Plan {
     std::string token;
@@ -90,7 +126,11 @@ struct Plan {
     RankSet to_stop;
     std::string program;   ///< --debugger-program, or empty
     std::string function;  ///< --debugger-stop-at, or empty
-    WIRE_FIELDS(token, ranks, to_stop, program, function)
+    bool reports_crashes = false;
+    bool keeps_crashed = false;
+    std::optional<Duration> crash_timeout;
+    std::optional<Duration> hang;
+    WIRE_FIELDS(token, ranks, to_stop, program, function, reports_crashes, keeps_crashed, crash_timeout, hang)
 };
 
 struct Published {
@@ -103,6 +143,15 @@ struct Continue {
     WIRE_FIELDS(except)
 };
 
-using StarterMessage = std::variant<Plan, Published, Continue>;
+struct TakeSnapshot {
+    WIRE_FIELDS()
+};
+
+struct CrashReported {
+    bool wants_more = false;
+    WIRE_FIELDS(wants_more)
+};
+
+using StarterMessage = std::variant<Plan, Published, Continue, TakeSnapshot, CrashReported>;
 
 }  // namespace debugger_stop

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/file.hpp"
+#include "debugger_stop/inspect/names.hpp"
 #include "debugger_stop/process.hpp"
 #include "debugger_stop/ptrace.hpp"
 #include "debugger_stop/text.hpp"
@@ -20,7 +21,7 @@ constexpr const char* in_deep_sleep = "it is in uninterruptible sleep";
 
 /// Leaves the stop uncollected: the kernel then still has the signal in it, should we die before passing it
 /// on.
-std::optional<WaitStatus> await_stop(pid_t thread) {
+std::optional<WaitStatus> await_stop(pid_t thread, bool collect_its_end) {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -30,7 +31,8 @@ std::optional<WaitStatus> await_stop(pid_t thread) {
         if (waitid(P_PID, thread, &news, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) break;
         if (news.si_pid != 0 && news.si_code == CLD_TRAPPED) return WaitStatus(W_STOPCODE(news.si_status));
         if (news.si_pid != 0) {
-            waitpid(thread, nullptr, __WALL | WNOHANG);  // Hands its end on to its parent.
+            if (collect_its_end)
+                waitpid(thread, nullptr, __WALL | WNOHANG);  // Hands its end on to its parent.
             return WaitStatus(0);
         }
         const timespec moment{0, 20'000'000};
@@ -102,14 +104,36 @@ std::string pause_by_attaching(pid_t thread, const Look& look) {
             return status->tracer != 0 ? "another debugger has it" : "the kernel refuses access to it";
     }
     _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
-    const auto status = await_stop(thread);
+    const auto status = await_stop(thread, true);
     if (!status) return in_deep_sleep;
     if (status->kind() == WaitStatus::Kind::ended) return "it has exited";
 
     if (status->kind() != WaitStatus::Kind::group_stop) processor::restart_interrupted_call(thread);
-    if (const auto registers = processor::read_registers(thread)) look(*registers);
+    look_at_stopped(thread, look);
     ptrace_detach(thread, status->signal_to_pass());
     return "";
+}
+
+std::string pause_own_tracee(pid_t thread, const Look& look) {
+    _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
+    return await_stop(thread, false) ? look_at_stopped(thread, look) : in_deep_sleep;
+}
+
+std::string look_at_stopped(pid_t thread, const Look& look) {
+    const auto registers = processor::read_registers(thread);
+    if (registers) look(*registers);
+    return registers ? "" : "it has exited";
+}
+
+std::vector<std::pair<Member, pid_t>> processes_of(Rank rank, pid_t process, bool with_shells) {
+    std::vector<std::pair<Member, pid_t>> family{{{rank}, process}};
+    std::uint32_t worker = 0;
+    for (const pid_t pid : descendants_of(process)) family.push_back({{rank, worker++}, pid});
+    const auto only_waits = [](const auto& entry) {
+        return is_wrapper(Process(entry.second).executable()) && !descendants_of(entry.second).empty();
+    };
+    if (!with_shells && family.size() > 1) std::erase_if(family, only_waits);
+    return family;
 }
 
 void release_late_threads() {

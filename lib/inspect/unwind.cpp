@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "debugger_stop/text.hpp"
 #include "lib/inspect/unwind_rule.hpp"
 
 namespace debugger_stop {
@@ -53,10 +54,17 @@ Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory) {
         if (!location && !pc_is_exact) break;
         const UnwindRule* rule =
             location && location->binary != nullptr ? location->binary->rule_at(location->address) : nullptr;
-        trace.calls.push_back({location.value_or(Location{}), stack_pointer, digest_of(registers)});
+        trace.calls.push_back(
+            {location.value_or(Location{}), registers.pc, stack_pointer, digest_of(registers)});
         const bool is_signal_frame = rule != nullptr && rule->is_signal_frame;
         if (is_signal_frame && !pc_is_exact) ++trace.calls.back().location.address;  // Nothing called it.
         if (rule != nullptr && rule->is_outermost) return {std::move(trace.calls), true};
+
+        // The dynamic loader's entry point has no unwind information to say that it is the outermost.
+        if (rule == nullptr && location && location->binary != nullptr &&
+            file_name(location->binary->name()).starts_with("ld-")) {
+            return {std::move(trace.calls), true};
+        }
 
         const auto caller = rule != nullptr ? rule->caller_of(registers, memory)
                             : location      ? follow_frame_pointer(registers, memory)

@@ -11,8 +11,11 @@ Listing list_ranks(NodeStep& step) {
     for (const Subject& subject : step.subjects()) {
         std::string executable = subject.process.executable();
         if (executable.empty()) executable = subject.known_executable;
+        const RankState state = step.state_of(subject.process);
         listing.processes.push_back(
-            {subject.member, subject.process.pid(), step.state_of(subject.process), std::move(executable)});
+            {subject.member, subject.process.pid(),
+             subject.crash && state == RankState::stopped ? RankState::crashed : state,
+             std::move(executable)});
     }
     return listing;
 }
@@ -24,6 +27,13 @@ StateChange set_state(NodeStep& step, RankState wanted) {
     StateChange change;
     RankSet whole_ranks;
     for (const Subject& subject : step.subjects()) {
+        if (subject.is_rank_itself) whole_ranks.insert(subject.member.rank);
+        if (subject.crash) {  // The helper continues it, with the signal that it is owed.
+            if (!is_stop)
+                (step.state_of(subject.process) == RankState::traced ? change.traced : change.changed)
+                    .insert(subject.member.rank);
+            continue;
+        }
         // Stopping a wrapper alone would leave its program running.
         std::vector<pid_t> family = descendants_of(subject.process.pid());
         family.insert(family.begin(), subject.process.pid());
@@ -31,13 +41,16 @@ StateChange set_state(NodeStep& step, RankState wanted) {
             Process process(pid);
             const RankState state = step.state_of(process);
             if (state == RankState::traced) change.traced.insert(subject.member.rank);
-            if (state == (is_stop ? RankState::running : RankState::stopped))
+            if (!is_stop && state == RankState::stopped && pid == subject.process.pid() &&
+                subject.is_in_helpers_stop) {
+                change.changed.insert(subject.member.rank);
+            } else if (state == (is_stop ? RankState::running : RankState::stopped))
                 to_signal.emplace_back(subject.member.rank, std::move(process));
         }
-        if (subject.is_rank_itself) whole_ranks.insert(subject.member.rank);
     }
 
-    // First, or the helper could take this for a scancel that was meant for the whole step.
+    // The helper continues the ranks that it stopped, because it may have to watch them from their first
+    // step.
     if (!is_stop) step.tell_helper(RanksContinued{whole_ranks});
     for (const auto& [rank, process] : to_signal) {
         if (process.signal(is_stop ? SIGSTOP : SIGCONT) || errno != EPERM) {

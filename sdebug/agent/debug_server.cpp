@@ -30,6 +30,7 @@ Debuggee describe(const Subject& subject) {
         if (line.find("/ld-") != std::string_view::npos)
             debuggee.loader = identify(pid, std::string(line.substr(line.find('/'))));
     }
+    debuggee.crash = subject.crash;
     return debuggee;
 }
 
@@ -70,15 +71,18 @@ private:
             throw Error("{}", obstacle);
         const Member member = subject.member;
         proxies_.try_emplace(
-            member, loop_, subject.process, debug.attach_at_once,
+            member, loop_, subject.process, debug.attach_at_once, subject.crash.has_value(),
             GdbserverProxy::Events{
                 .to_gdb =
                     [member](std::string bytes) {
                         tell_sdebug(DebugData{member, std::move(bytes)});
                     },
                 .on_attached =
-                    [&step, member] {
-                        step.tell_helper(RanksContinued{RankSet({{member.rank, member.rank}})});
+                    [&step, member, has_crashed = subject.crash.has_value()] {
+                        // A crashed rank stays as it is unless gdb resumes it, so that it can be looked at
+                        // again.
+                        if (!has_crashed)
+                            step.tell_helper(RanksContinued{RankSet({{member.rank, member.rank}})});
                         tell_sdebug(DebugAttached{member});
                     },
                 .on_ended =

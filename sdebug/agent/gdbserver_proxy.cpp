@@ -24,9 +24,11 @@ bool resumes(const Packet& packet) {
 
 }  // namespace
 
-GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool attach_at_once, Events events)
+GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool attach_at_once, bool keeps_stop,
+                               Events events)
     : process_(process),
       attach_at_once_(attach_at_once),
+      keeps_stop_(keeps_stop),
       events_(std::move(events)),
       patience_(loop),
       was_stopped_(process.state() == RankState::stopped) {
@@ -65,19 +67,22 @@ void GdbserverProxy::from_gdb(Packet packet) {
     if (packet.kind == Packet::Kind::interrupt) return interrupt();
     if (packet.is("vCtrlC")) {
         interrupt();
-        return reply_ok();
+        return reply("OK");
     }
-    if (attach_at_once_ && (packet.is("vKill") || packet.is("k"))) {
-        reply_ok();
-        return end();
+    if (packet.is("vKill") || packet.is("k")) {
+        reply(attach_at_once_ ? "OK" : "E01");
+        if (attach_at_once_) end();
+        return;
     }
 
     if (packet.is("QStartNoAckMode")) uses_acks_ = false;
     if (packet.is("QNonStop:")) is_non_stop_ = packet.is("QNonStop:1");
-    // These are the signals that gdbserver passes on when it detaches, and a SIGSTOP is always one of ours.
-    if (const std::size_t at = packet.body.find(";11;");
-        packet.is("QProgramSignals:") && at != std::string::npos)
-        packet.body.erase(at, 3);
+    // gdbserver passes these signals on when it detaches. A SIGSTOP is always one of ours, and a function
+    // that gdb calls returns by way of a SIGSEGV. A real fault comes again by itself.
+    for (const std::string_view signal : {";11;", ";b;"}) {
+        const std::size_t at = packet.is("QProgramSignals:") ? packet.body.find(signal) : std::string::npos;
+        if (at != std::string::npos) packet.body.erase(at, signal.size() - 1);
+    }
     // After a fork, gdb turns to the child to take out its copies of the breakpoints.
     if (packet.is("Hgp"))
         is_about_us_ = packet.is("Hgp0.") || packet.is(fmt::format("Hgp{:x}.", process_.pid()));
@@ -85,7 +90,7 @@ void GdbserverProxy::from_gdb(Packet packet) {
         breakpoints_.insert("z" + packet.body.substr(1, packet.body.find(';') - 1));
     if (packet.is("z") && is_about_us_) breakpoints_.erase(packet.body);
     // No sooner: in non-stop mode, only the old stop holds the threads until gdb has collected them all.
-    if ((resumes(packet) || packet.is("D")) && std::exchange(was_stopped_, false))
+    if ((resumes(packet) || (packet.is("D") && !keeps_stop_)) && std::exchange(was_stopped_, false))
         owes_sigcont_ = process_.signal(SIGCONT);
     if (resumes(packet)) {
         has_been_resumed_ = true;
@@ -140,8 +145,8 @@ void GdbserverProxy::notice_attachment() {
 
 void GdbserverProxy::interrupt() { is_interrupting_ = process_.signal(SIGSTOP); }
 
-void GdbserverProxy::reply_ok() const {
-    events_.to_gdb((uses_acks_ ? "+" : "") + Packet{.body = "OK"}.to_wire());
+void GdbserverProxy::reply(const char* body) const {
+    events_.to_gdb((uses_acks_ ? "+" : "") + Packet{.body = body}.to_wire());
 }
 
 void GdbserverProxy::end() {
@@ -165,7 +170,8 @@ void GdbserverProxy::finish() {
     const bool has_failed = server_->wait().shell_status() != 0 && !is_ending_;
     is_ending_ = true;
     input_.reset();
-    if (is_attached_ && (was_stopped_ || is_interrupting_ || process_.state() == RankState::stopped))
+    if (is_attached_ && (!keeps_stop_ || has_been_resumed_) &&
+        (was_stopped_ || is_interrupting_ || process_.state() == RankState::stopped))
         process_.signal(SIGCONT);
     events_.on_ended(has_failed ? fmt::format("gdbserver ended: {}", trim(complaints_)) : "");
 }

@@ -14,7 +14,7 @@ namespace debugger_stop {
 ///   2. gdbserver interrupts by sending SIGINT to the process group, which is every rank of the node or none.
 ///      We send SIGSTOP to the one rank, which cannot block it or die of it, and show it to gdb as SIGINT.
 ///   3. When gdb vanishes, gdbserver detaches but leaves the breakpoints in. We take them out first.
-///   4. An IDE's stop button asks for a kill. It gets a detach.
+///   4. An IDE's stop button asks for a kill. It gets a detach. gdb's `run` asks for one too, and is refused.
 class GdbserverProxy {
 public:
     struct Events {
@@ -23,7 +23,9 @@ public:
         std::function<void(const std::string& problem)> on_ended;
     };
 
-    GdbserverProxy(EventLoop& loop, const Process& process, bool attach_at_once, Events events);
+    /// With `keeps_stop`, a process that gdb never resumes is left in its stop.
+    GdbserverProxy(EventLoop& loop, const Process& process, bool attach_at_once, bool keeps_stop,
+                   Events events);
 
     const Process& process() const { return process_; }
     void from_gdb(std::string_view bytes);
@@ -37,12 +39,13 @@ private:
     bool edit_stop_reply(Packet& packet);
     void notice_attachment();
     void interrupt();
-    void reply_ok() const;
+    void reply(const char* body) const;
     void take_leave();
     void finish();
 
     const Process& process_;
     bool attach_at_once_;
+    bool keeps_stop_;
     Events events_;
     std::optional<Child> server_;
     std::optional<Stream> input_;

@@ -55,7 +55,8 @@ NodeStep::NodeStep(const Request& request) : helper_(connect_to_helper(request.s
 }
 
 void NodeStep::choose(const RankReport& rank, const Selection& selection) {
-    Subject itself{{rank.rank}, Process(rank.pid), true, rank.executable};
+    Subject itself{{rank.rank},     Process(rank.pid), true,
+                   rank.executable, rank.crash,        rank.state == RankState::stopped};
     if (itself.process.has_exited()) return;
     alive_.insert(rank.rank);
     // A helper opens its socket only once its tasks have reached exec.
@@ -77,8 +78,8 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
     const RankSet existing = RankSet::first(workers.size());
     const RankSet wanted = is_whole ? existing : selection.workers_of(rank.rank);
     if (const RankSet beyond = wanted.without(existing); !beyond.empty()) {
-        add_gap(rank.rank,
-                fmt::format("there is no worker {} among its {}", beyond.abbreviated(), workers.size()));
+        add_gap(rank.rank, fmt::format("there is no worker {}; it has {}", beyond.abbreviated(),
+                                       counted(workers.size(), "worker")));
     }
     for (const std::uint32_t worker : wanted.common(existing).to_vector()) {
         const bool stands_for_the_rank = is_whole && workers.size() == 1;

@@ -14,6 +14,8 @@ struct Subject {
     Process process;
     bool is_rank_itself = true;  ///< As opposed to a process beneath it.
     std::string known_executable;
+    std::optional<CrashSite> crash;
+    bool is_in_helpers_stop = false;
 };
 
 /// The part of a step that is on this node, narrowed to a request's selection. The pids come from the step's

@@ -45,19 +45,10 @@ private:
 
     /// Unless the user has narrowed it, a rank is all its processes but the shells that only wait for them.
     void choose_processes(const Subject& subject) {
-        std::vector<Watched> family;
-        family.push_back({subject.member, Process(subject.process.pid())});
-        if (subject.is_rank_itself) {
-            std::uint32_t worker = 0;
-            for (const pid_t pid : descendants_of(subject.process.pid()))
-                family.push_back({{subject.member.rank, worker++}, Process(pid)});
-        }
-        const bool is_alone = family.size() == 1;
-        for (Watched& watched : family) {
-            const bool only_waits = !is_alone && is_wrapper(watched.process.executable()) &&
-                                    !descendants_of(watched.process.pid()).empty();
-            if (task_.full || !only_waits) processes_.push_back(std::move(watched));
-        }
+        if (!subject.is_rank_itself)
+            return processes_.push_back({subject.member, Process(subject.process.pid())});
+        for (const auto& [member, pid] : processes_of(subject.member.rank, subject.process.pid(), task_.full))
+            processes_.push_back({member, Process(pid)});
     }
 
     void look_at(Watched& watched) {

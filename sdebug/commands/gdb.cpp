@@ -95,6 +95,18 @@ std::vector<std::string> opening_commands(const std::vector<Link>& links, const 
                                              ? fmt::format("file \"{}\"", debuggee.executable.path)
                                              : fmt::format("file target:/proc/{}/exe", debuggee.pid),
                                          fmt::format("attach {}", debuggee.pid), "thread name rank " + rank});
+        if (debuggee.crash) {
+            // gdb's own language cannot name a thread by its id, or a frame by its pc.
+            commands.insert(
+                commands.end(),
+                {fmt::format(
+                     "python [t.switch() for t in gdb.selected_inferior().threads() if t.ptid[1] == {}]",
+                     debuggee.crash->thread),
+                 fmt::format("python exec('f = gdb.newest_frame()\\nwhile f and f.pc() != {}: f = "
+                             "f.older()\\nif f: f.select()')",
+                             debuggee.crash->pc),
+                 "frame"});
+        }
     }
     if (links.size() > 1) commands.emplace_back("inferior 1");
     commands.emplace_back("set print thread-events on");
@@ -120,6 +132,7 @@ ExitStatus run_gdb(const Invocation& invocation) {
         warn(fmt::format("inferior {} is rank {} of step {}: pid {} on {}", i + 1,
                          to_string(links[i].debuggee.member), to_string(session.step()),
                          links[i].debuggee.pid, links[i].node));
+        if (const auto& crash = links[i].debuggee.crash) warn("it has failed: " + printable(crash->cause));
     }
 
     std::signal(SIGINT, SIG_IGN);  // The terminal sends it to gdb as well, for which it is meant.

@@ -1,6 +1,8 @@
 add_library(starter_core OBJECT
   arrivals.cpp
   barrier.cpp
+  incident_text.cpp
+  incidents.cpp
   listener.cpp
   output_path.cpp
   settings.cpp

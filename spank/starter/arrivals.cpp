@@ -51,7 +51,7 @@ void Arrivals::consider() {
         reminder_.cancel();
         quiet_.after(2s, [this] { announce(); });
     } else if (!has_announced_ && !quiet_.is_set() && !std::exchange(reminder_was_set_, true)) {
-        reminder_.after(10s, [this] {
+        reminder_.after(4s, [this] {
             srun::say(fmt::format("still waiting for a rank to reach {}{}", settings_.place(),
                                   unknown_name_remark()));
         });

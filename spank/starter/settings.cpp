@@ -25,10 +25,14 @@ void with_option(const OptionValues& request, Option option, Use use) {
 }
 
 /// The plugin has already dropped the words for "off".
+bool means_on(const char* text) {
+    return std::ranges::any_of(std::array{"", "1", "yes", "on", "true"},
+                               [&](const char* word) { return strcasecmp(text, word) == 0; });
+}
+
 bool parse_switch(const char* text) {
-    const auto is_text = [&](const char* word) { return strcasecmp(text, word) == 0; };
-    if (std::ranges::any_of(std::array{"", "1", "yes", "on", "true"}, is_text)) return true;
-    throw Error("{} is neither 1 nor 0", in_quotes(text));
+    if (!means_on(text)) throw Error("{} is neither 1 nor 0", in_quotes(text));
+    return true;
 }
 
 std::string parse_name(std::string_view text) {
@@ -44,9 +48,10 @@ std::optional<Duration> site_timeout(const OptionValues& request) try {
     throw Error("timeout= in plugstack.conf: {}", error.what());
 }
 
-void refuse_idle_qualifiers(const OptionValues& request) {
+void refuse_idle_qualifiers(const OptionValues& request, const Settings& settings) {
     for (const Option option : {Option::ranks, Option::timeout}) {
         if (request.values.at(static_cast<std::size_t>(option)).from_variable) continue;
+        if (option == Option::timeout && settings.keeps_crashed) continue;
         with_option(request, option,
                     [](const char*) { throw Error("nothing is stopped; add --debugger-stop"); });
     }
@@ -70,8 +75,16 @@ Settings Settings::parse(const OptionValues& request) {
         expand_output_path(text, {});
         settings.proctable = text;
     });
+    with_option(request, Option::crash, [&](const char* text) {
+        settings.keeps_crashed = strcasecmp(text, "stop") == 0;
+        if (!settings.keeps_crashed && !means_on(text))
+            throw Error("{} is neither stop, 1 nor 0", in_quotes(text));
+        settings.reports_crashes = true;
+    });
+    with_option(request, Option::hang, [&](const char* text) { settings.hang = parse_time_limit(text); });
+    settings.timeout_was_given = has_timeout || request.site_timeout != nullptr;
     if (!has_timeout) settings.timeout = site_timeout(request);
-    if (!settings.stop && !request.may_be_incomplete) refuse_idle_qualifiers(request);
+    if (!settings.stop && !request.may_be_incomplete) refuse_idle_qualifiers(request, settings);
     return settings;
 }
 

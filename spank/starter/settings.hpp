@@ -17,10 +17,19 @@ struct Settings {
     std::optional<RankSet> ranks;
     std::optional<Duration> timeout;
     std::optional<std::string> proctable;
+    bool reports_crashes = false;
+    bool keeps_crashed = false;
+    std::optional<Duration> hang;
+    bool timeout_was_given = false;  ///< By the user or the site, perhaps as "none".
 
     /// Throws an error that names the option or variable at fault.
     static Settings parse(const OptionValues& request);
 
+    /// Nothing was asked for that the step should rather fail than run without.
+    bool is_best_effort() const { return !stop && !proctable; }
+    std::optional<Duration> crash_timeout() const {
+        return timeout_was_given ? timeout : std::chrono::minutes(30);
+    }
     bool stops_all_at_exec() const { return stop && !ranks && stop_at.empty(); }
 
     /// Where ranks stop, for a sentence: "exec", "main", "the exec of app" or "main in app".

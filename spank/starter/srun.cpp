@@ -54,6 +54,10 @@ void end_step() { kill(getpid(), SIGTERM); }
 
 void say(std::string_view line) { slurm_info("debugger-stop: %s", printable(line).c_str()); }
 
+void report(const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) slurm_spank_log("debugger-stop: %s", printable(line).c_str());
+}
+
 void complain(std::string_view line) { slurm_error("debugger-stop: %s", printable(line).c_str()); }
 
 }  // namespace debugger_stop::srun

@@ -41,6 +41,8 @@ void end_step();
 /// A line on standard error, unless srun is --quiet.
 void say(std::string_view line);
 void complain(std::string_view line);
+/// Lines on standard error, even if srun is --quiet.
+void report(const std::vector<std::string>& lines);
 
 }  // namespace srun
 }  // namespace debugger_stop

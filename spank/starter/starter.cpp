@@ -42,8 +42,10 @@ Starter::Starter() {
 
 void Starter::configure(const Settings& settings) {
     for (const auto& module : modules_) module->init(settings);
+    Contact contact = listener_.contact();
+    if (settings.is_best_effort()) contact.if_we_fail = 'r';
     // A SLURM_ variable that is set this early reaches every component, even with --export=NONE.
-    check(setenv(Contact::variable, listener_.contact().text(), 1), "setenv");
+    check(setenv(Contact::variable, contact.text(), 1), "setenv");
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // Under Yama, lets the owner's debugger attach to srun.
 }
 
@@ -75,6 +77,7 @@ void Starter::finish() {
     }
     links_.clear();
     arrivals_.flush();
+    incidents_.print_due_reports();
     // If srun never launched the step, it has said why.
     if (phase_ == Phase::launching && srun::has_launched()) check_stragglers(true);
     for (const auto& module : modules_) module->finalize();
@@ -109,6 +112,7 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
     std::visit(Overloaded{
                    [&](Hello& hello) {
                        link->helper = barrier_->admit(std::move(hello));
+                       incidents_.join(*link->helper);
                        if (!barrier_->all_are_present()) return;
                        listener_.close();
                        send_plans();
@@ -124,9 +128,13 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                        srun::say(fmt::format("timeout after {}: continuing the ranks that no debugger has",
                                              format_duration(*settings_.timeout)));
                    },
+                   [&](Crash& crash) { incidents_.hear(std::move(crash)); },
+                   [&](const Snapshot& snapshot) { incidents_.hear(*link->helper, snapshot); },
+                   [&](const Stillness& stillness) { incidents_.hear(*link->helper, stillness); },
                    [&](const Notice& notice) { arrivals_.hear(notice); },
                    [&](const Finished&) {
                        barrier_->dismiss(*link->helper);
+                       incidents_.leave(*link->helper);
                        links_.erase(link);
                    },
                },
@@ -142,6 +150,7 @@ void Starter::disconnect(Links::iterator link, const std::string& problem) {
             fmt::format("dropping the helper on {}: {}", barrier_->helpers()[*helper].hello.node, problem));
     }
     barrier_->lose(*helper);
+    incidents_.leave(*helper);
     newly_lost_.push_back(*helper);
     // When a step is cancelled its helpers die with it, and srun exits before this fires.
     if (phase_ == Phase::published && !after_loss_.is_set())
@@ -205,6 +214,10 @@ void Starter::send_plans() {
         if (!link.helper) continue;
         Plan plan{std::string(view(listener_.contact().starter_token)),
                   barrier_->helpers()[*link.helper].ranks};
+        plan.reports_crashes = settings_.reports_crashes;
+        plan.keeps_crashed = settings_.keeps_crashed;
+        plan.crash_timeout = settings_.crash_timeout();
+        plan.hang = settings_.hang;
         plan.program = settings_.program;
         plan.function = settings_.stop_at;
         for (const Rank rank : plan.ranks) {
@@ -264,6 +277,7 @@ void Starter::publish() {
 
     for (const auto& module : modules_) module->after_spawn(table_);
     phase_ = Phase::published;
+    incidents_.start();
     broadcast(Published{settings_.timeout});  // Before a tool can keep us at the breakpoint.
     call_breakpoint_if_asked();
     if (!newly_lost_.empty()) rescue_orphans();
@@ -283,6 +297,7 @@ void Starter::check_stragglers(bool step_has_ended) {
 /// Without its helper, nothing would ever continue a stopped rank. Slurm can, though only the whole step.
 void Starter::rescue_orphans() {
     std::vector<std::string> nodes;
+    std::vector<std::string> unwatched;
     std::vector<StepId> components;
     const auto lost = std::exchange(newly_lost_, {});
     for (const Barrier::HelperId id : lost) {
@@ -291,13 +306,19 @@ void Starter::rescue_orphans() {
             const RankState state = table_.entries[rank].state;
             return state != RankState::running && state != RankState::exited;
         };
-        if (std::ranges::any_of(helper.ranks, [&](Rank rank) { return arrivals_.is_awaited(rank); })) {
+        if (std::ranges::any_of(helper.ranks,
+                                [&](Rank rank) { return arrivals_.is_awaited(rank) && settings_.stop; })) {
             throw Error("the helper on {} died while it watched ranks for {}", helper.hello.node,
                         settings_.place());
         }
+        if (settings_.reports_crashes || settings_.hang) unwatched.push_back(helper.hello.node);
         if (std::ranges::none_of(helper.ranks, may_be_stopped)) continue;
         nodes.push_back(helper.hello.node);
         if (std::ranges::count(components, helper.hello.step) == 0) components.push_back(helper.hello.step);
+    }
+    if (!unwatched.empty() && !links_.empty()) {  // If all have gone, the step is being killed.
+        srun::complain(fmt::format("the helper on {} died, so reports will lack its ranks",
+                                   slurm::fold_hosts(unwatched)));
     }
     if (nodes.empty()) return;
     try {
@@ -314,10 +335,22 @@ void Starter::rescue_orphans() {
     }
 }
 
+/// The step runs on without us. A helper continues its ranks when we hang up, and Slurm does it for those
+/// that cannot.
+void Starter::withdraw(const std::string& reason) {
+    srun::complain(fmt::format("step {} runs on without reports: {}", to_string(table_.step), reason));
+    links_.clear();
+    for (const Barrier::Helper& helper : barrier_->helpers()) {
+        if (!helper.is_lost || helper.has_reported) continue;
+        loop_.post([step = helper.hello.step] { slurm::signal_step(step, SIGCONT); });
+    }
+}
+
 void Starter::fail(const std::string& reason) {
     if (std::exchange(phase_, Phase::failed) == Phase::failed) return;
     beat_.cancel();
     listener_.close();
+    if (settings_.is_best_effort()) return withdraw(reason);
     const Abort abort{fmt::format("ending step {}: {}", to_string(table_.step), reason), true};
     tell_modules([&](Module& module) { module.aborted(abort); });
     srun::end_step();

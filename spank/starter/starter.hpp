@@ -6,6 +6,7 @@
 #include "debugger_stop/channel.hpp"
 #include "spank/starter/arrivals.hpp"
 #include "spank/starter/barrier.hpp"
+#include "spank/starter/incidents.hpp"
 #include "spank/starter/listener.hpp"
 #include "spank/starter/module.hpp"
 
@@ -20,7 +21,7 @@ public:
     /// Starts the thread on which everything private runs.
     void launch(const Settings& settings, const Launch& launch);
     void finish();
-    bool has_failed() const { return phase_ == Phase::failed; }
+    bool has_failed() const { return phase_ == Phase::failed && !settings_.is_best_effort(); }
 
 private:
     enum class Phase { configuring, launching, came_to_nothing, published, failed };
@@ -52,6 +53,7 @@ private:
     void publish();
     void check_stragglers(bool step_has_ended);
     void rescue_orphans();
+    void withdraw(const std::string& reason);
     void fail(const std::string& reason);
 
     EventLoop loop_;
@@ -66,6 +68,8 @@ private:
     Arrivals arrivals_{loop_, settings_, [this](const RankSet& arrived) { announce(arrived); }};
     RankSet to_stop_;
     ProcessTable table_;
+    Incidents incidents_{loop_, settings_, table_,
+                         [this](const StarterMessage& message) { broadcast(message); }};
     std::optional<Barrier> barrier_;
     std::vector<Barrier::HelperId> newly_lost_;
     std::vector<Callback> after_breakpoint_;

@@ -55,11 +55,13 @@ StoppedTasks run_privileged_stage() {
     shed_what_slurmstepd_passed_on();
     const stepd::Setup setup = become_the_steps_user();
 
-    StoppedTasks result{.step = setup.step, .starter_token = setup.contact.starter_token};
+    StoppedTasks result{.step = setup.step,
+                        .starter_token = setup.contact.starter_token,
+                        .signal_on_failure = setup.contact.is_best_effort() ? SIGCONT : SIGKILL};
     Hello hello{.node = setup.node.data(), .step = setup.step};
     while (result.tasks.size() < setup.task_count) {
         receive_from_stepd(&hello.pids.emplace_back());
-        seize_until_exec(result.tasks.emplace_back(hello.pids.back()));
+        seize_until_exec(result.tasks.emplace_back(hello.pids.back()), !setup.contact.is_best_effort());
     }
     drop_all_capabilities();
     arm_dead_mans_switch();
@@ -74,7 +76,7 @@ StoppedTasks run_privileged_stage() {
     try {
         stop_all_at_exec(result.tasks, heartbeat_period, [&] { send_to_starter(result.starter, heartbeat); });
     } catch (...) {  // Nobody would continue those that are already stopped.
-        for (const Process& task : result.tasks) task.signal(SIGKILL);
+        for (const Process& task : result.tasks) task.signal(result.signal_on_failure);
         throw;
     }
     return result;

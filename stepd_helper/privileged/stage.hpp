@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <vector>
 
 #include "debugger_stop/contact.hpp"
@@ -13,6 +14,7 @@ struct StoppedTasks {
     std::vector<Process> tasks;  ///< Each is untraced, and has SIGSTOP pending or in effect, or has exited.
     Fd starter;                  ///< Has had our token and Hello. Nothing has been read from it.
     Contact::Token starter_token{};
+    int signal_on_failure = SIGKILL;  ///< For the tasks, if we cannot go on.
 };
 
 /// Starts as root. When it returns, the process has no privilege and no trace.

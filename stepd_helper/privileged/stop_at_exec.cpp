@@ -37,8 +37,8 @@ void await_child_signal(Duration patience) {
 
 }  // namespace
 
-void seize_until_exec(const Process& task) {
-    check(_PTRACE(PTRACE_SEIZE, task.pid(), 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL),
+void seize_until_exec(const Process& task, bool dies_with_us) {
+    check(_PTRACE(PTRACE_SEIZE, task.pid(), 0, PTRACE_O_TRACEEXEC | (dies_with_us ? PTRACE_O_EXITKILL : 0)),
           "cannot trace task {} (is kernel.yama.ptrace_scope 3, or does something else trace it?)",
           task.pid());
 }

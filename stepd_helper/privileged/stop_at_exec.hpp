@@ -8,8 +8,8 @@
 
 namespace debugger_stop {
 
-/// Traces a task without disturbing it. If we die before its exec, so does the task: it never runs unstopped.
-void seize_until_exec(const Process& task);
+/// Traces a task without disturbing it. With `dies_with_us`, it can never run unstopped.
+void seize_until_exec(const Process& task, bool dies_with_us);
 
 /// Waits until each seized task has executed a program or has ended. Leaves it untraced, with a SIGSTOP that
 /// takes effect before its first instruction. Calls `tick` once a `period` meanwhile. SIGCHLD must be

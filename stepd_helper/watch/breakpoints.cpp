@@ -6,6 +6,7 @@
 
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/inspect/memory.hpp"
+#include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -47,15 +48,24 @@ void Breakpoints::update(pid_t thread) {
     // The program's own function is the one that is meant, and then no library needs to be read.
     const auto program = read_link(fmt::format("/proc/{}/exe", thread));
     bool is_in_program = false;
+    bool is_in_library = false;
     for (const AddressSpace::Mapping& mapping : space.mappings()) {
         if (mapping.is_code && mapping.path == program)
             is_in_program |= plant_in(mapping, quest_.function, Purpose::function);
     }
     for (const AddressSpace::Mapping& mapping : space.mappings()) {
         if (is_in_program || !mapping.is_code || !mapping.path.starts_with('/')) continue;
-        plant_in(mapping, quest_.function, Purpose::function);
-        plant_in(mapping, quest_.loader_event, Purpose::loader_event);
+        const std::string_view name = file_name(mapping.path);
+        if (name.find(quest_.library) != std::string_view::npos)
+            is_in_library |= plant_in(mapping, quest_.function, Purpose::function);
+        if (name.starts_with("ld-") || mapping.path == program)
+            plant_in(mapping, quest_.loader_event, Purpose::loader_event);
     }
+    if (!is_in_library || quest_.library.empty()) return;
+    std::erase_if(planted_, [&](const auto& entry) {
+        return entry.second.purpose == Purpose::loader_event &&
+               overwrite(memory_, entry.first, entry.second.original);
+    });
 }
 
 void Breakpoints::plant(pid_t thread, Address address, Location location, Purpose purpose) {

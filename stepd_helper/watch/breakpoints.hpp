@@ -9,8 +9,11 @@ namespace debugger_stop {
 
 /// What all of a node's ranks are to stop at. They share what has been read of their binaries.
 struct Quest {
-    explicit Quest(const std::string& name) : function(name) {}
+    explicit Quest(const std::string& name, std::string in_library = "")
+        : library(std::move(in_library)), function(name) {}
 
+    /// If not empty, only libraries with this in their names are read, and only until the function is found.
+    std::string library;
     BinaryCache binaries;
     FunctionFinder function;
     /// The dynamic loader calls this empty function for debuggers, before and after it maps libraries.

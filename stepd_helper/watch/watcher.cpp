@@ -49,15 +49,38 @@ Watcher::Watcher(EventLoop& loop, std::string program, const std::string& functi
 bool Watcher::watch(Rank rank, const Process& task, bool is_to_stop) {
     // Should we die, a breakpoint would kill the rank later, with no word of why. Better at once, as srun
     // expects.
-    const unsigned options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                             PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD |
-                             (quest_ && is_to_stop ? PTRACE_O_EXITKILL : 0);
+    const unsigned options = trace_options() | (quest_ && is_to_stop ? PTRACE_O_EXITKILL : 0);
     if (_PTRACE(PTRACE_SEIZE, task.pid(), 0, options) != 0) return false;
     Hunt& hunt = hunts_.emplace_back(Hunt{rank, task.pid(), is_to_stop});
     tracees_[task.pid()] = {&hunt, task.pid()};
     if (program_.empty() || runs_program(task.pid(), program_)) take_as_quarry(hunt, task.pid());
     if (!hunt.is_leaving || !is_to_stop) task.signal(SIGCONT);
     return true;
+}
+
+unsigned Watcher::trace_options() const {
+    return PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+           PTRACE_O_TRACESYSGOOD | (events_.on_casualty ? PTRACE_O_TRACEEXIT : 0);
+}
+
+bool Watcher::guard(Rank rank, pid_t process) {
+    if (is_tracing(process)) return true;
+    Hunt& hunt = hunts_.emplace_back(Hunt{.rank = rank, .task = process, .is_guard = true});
+    std::vector<pid_t> family = descendants_of(process);
+    family.insert(family.begin(), process);
+    for (const pid_t member : family) {
+        // A thread that is not ours yet may start another. An untraced one would die of a breakpoint.
+        std::vector<pid_t> seized;
+        for (std::size_t before = SIZE_MAX; before != seized.size();) {
+            before = seized.size();
+            for (const pid_t thread : threads_of(member)) {
+                if (_PTRACE(PTRACE_SEIZE, thread, 0, trace_options()) == 0) seized.push_back(thread);
+            }
+        }
+        const auto breakpoints = seized.empty() ? nullptr : std::make_shared<Breakpoints>(member, mpi_abort_);
+        for (const pid_t thread : seized) tracees_[thread] = {&hunt, member, breakpoints};
+    }
+    return is_tracing(process);
 }
 
 void Watcher::collect_stops() {
@@ -80,7 +103,7 @@ void Watcher::handle(pid_t thread, WaitStatus status) {
     const auto known = tracees_.find(thread);
     if (known == tracees_.end()) {
         unannounced_.insert_or_assign(thread, status);
-        return;
+        return release_strays();
     }
     Tracee& tracee = known->second;
     tracee.is_group_stopped = status.kind() == Kind::group_stop;
@@ -105,7 +128,37 @@ void Watcher::handle(pid_t thread, WaitStatus status) {
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         handle_birth(tracee, thread, event);
     if (event == PTRACE_EVENT_EXEC) handle_exec(thread);
-    move_on(thread, status, status.signal_to_pass());
+
+    const auto go_on = [this, thread, status] { move_on(thread, status, status.signal_to_pass()); };
+    if (!events_.on_casualty) return go_on();
+    const auto downfall = event == PTRACE_EVENT_EXIT ? downfalls_.at_exit(thread, event_message(thread))
+                                                     : downfalls_.at_signal(thread, status.signal_to_pass());
+    if (!hold_as_casualty(thread, downfall, go_on)) go_on();
+}
+
+bool Watcher::hold_as_casualty(pid_t thread, const std::optional<Downfall>& downfall, Callback fall) {
+    Tracee& tracee = tracees_.at(thread);
+    const Hunt& hunt = *tracee.hunt;
+    if (!downfall || tracee.is_leaving) return false;
+    if (!events_.on_casualty({hunt.rank, tracee.process, thread,
+                              tracee.process == hunt.task || tracee.process == hunt.quarry, *downfall}))
+        return false;
+    tracee.fall = std::move(fall);
+    return true;
+}
+
+void Watcher::let_fall(pid_t thread) {
+    const auto known = tracees_.find(thread);
+    if (known != tracees_.end() && known->second.fall) std::exchange(known->second.fall, {})();
+}
+
+bool Watcher::keep(pid_t thread) {
+    const auto known = tracees_.find(thread);
+    if (known == tracees_.end() || known->second.is_leaving || !std::exchange(known->second.fall, {}))
+        return false;
+    let_go_of(*known->second.hunt, known->second.process);
+    move_on(thread, WaitStatus(W_STOPCODE(SIGTRAP)), SIGSTOP);
+    return true;
 }
 
 void Watcher::handle_birth(const Tracee& parent, pid_t parent_thread, int event) {
@@ -114,7 +167,7 @@ void Watcher::handle_birth(const Tracee& parent, pid_t parent_thread, int event)
     const bool has_own_memory = event == PTRACE_EVENT_FORK;
     if (has_own_memory && parent.breakpoints) parent.breakpoints->remove_from_copy(child);
     // After vfork a child runs among our breakpoints, until it executes something.
-    const bool is_of_no_interest = has_own_memory && hunt.quarry != 0;
+    const bool is_of_no_interest = has_own_memory && hunt.quarry != 0 && !hunt.is_guard;
     const pid_t process = status_of(child).process;
     if (process == 0) return;  // It has been killed already.
     tracees_[child] = {&hunt, process, has_own_memory ? nullptr : parent.breakpoints,
@@ -134,7 +187,9 @@ void Watcher::handle_exec(pid_t thread) {
     }
     tracee.breakpoints.reset();
     if (tracee.is_leaving) return;
-    if (hunt.quarry == thread) {
+    if (hunt.is_guard) {
+        tracee.breakpoints = std::make_shared<Breakpoints>(thread, mpi_abort_);
+    } else if (hunt.quarry == thread) {
         take_as_quarry(hunt, thread);
     } else if (hunt.quarry != 0) {
         tracee.is_leaving = true;
@@ -172,6 +227,9 @@ bool Watcher::handle_trap(pid_t thread, std::optional<Address> stepped_over) {
 
     if (tracee.is_leaving) {
         move_on(thread, trap, 0);
+    } else if (purpose == Breakpoints::Purpose::function && hunt.is_guard) {
+        const auto go_on = [this, thread, pc = registers->pc] { step_over(thread, pc); };
+        if (!hold_as_casualty(thread, Downfall{Downfall::Kind::mpi_abort}, go_on)) go_on();
     } else if (purpose == Breakpoints::Purpose::function && tracee.process == hunt.quarry) {
         hunt.has_arrived = true;
         leave(hunt);
@@ -179,11 +237,16 @@ bool Watcher::handle_trap(pid_t thread, std::optional<Address> stepped_over) {
     } else {
         // The loader holds its lock, so no other thread can pass this place while the breakpoint is out.
         if (purpose == Breakpoints::Purpose::loader_event) tracee.breakpoints->update(thread);
-        tracee.breakpoints->lift(registers->pc);
-        tracee.stepping_over = registers->pc;
-        _PTRACE(PTRACE_SINGLESTEP, thread, 0, 0);
+        step_over(thread, registers->pc);
     }
     return true;
+}
+
+void Watcher::step_over(pid_t thread, Address breakpoint) {
+    Tracee& tracee = tracees_.at(thread);
+    tracee.breakpoints->lift(breakpoint);
+    tracee.stepping_over = breakpoint;
+    _PTRACE(PTRACE_SINGLESTEP, thread, 0, 0);
 }
 
 void Watcher::leave(Hunt& hunt, pid_t except_process) {
@@ -225,6 +288,7 @@ void Watcher::release_strays() {
 
 void Watcher::forget(pid_t thread) {
     unannounced_.erase(thread);
+    downfalls_.forget(thread);
     const auto gone = tracees_.extract(thread);
     if (!gone) return;
     release_strays();
@@ -251,12 +315,32 @@ void Watcher::give_up(pid_t process) {
     const auto known = tracees_.find(process);
     if (known == tracees_.end() || known->second.is_leaving) return;
     Hunt& hunt = *known->second.hunt;
-    events_.on_notice(hunt.rank, "a debugger has taken over, so the watch has ended");
+    if (!hunt.is_guard) events_.on_notice(hunt.rank, "a debugger has taken over, so the watch has ended");
+    kill(process, SIGSTOP);
+    let_go_of(hunt, process);
+}
+
+void Watcher::let_go_of(Hunt& hunt, pid_t process) {
     events_.on_identified(hunt.rank, process);
     hunt.quarry = process;
     hunt.has_arrived = hunt.was_given_up = true;
-    kill(process, SIGSTOP);
     leave(hunt);
+}
+
+bool Watcher::runs_freely(pid_t process) const {
+    const auto known = tracees_.find(process);
+    return known != tracees_.end() ? !known->second.is_group_stopped
+                                   : Process(process).state() == RankState::running;
+}
+
+std::string Watcher::pause(pid_t thread, const Look& look) const {
+    const auto known = tracees_.find(thread);
+    if (known != tracees_.end() && (known->second.fall || known->second.held_at))
+        return look_at_stopped(thread, look);
+    const bool is_ours = known != tracees_.end() || status_of(thread).tracer == getpid();
+    std::string obstacle = is_ours ? pause_own_tracee(thread, look) : pause_by_attaching(thread, look);
+    kill(getpid(), SIGCHLD);  // Waiting for one thread may have swallowed the news of another.
+    return obstacle;
 }
 
 bool Watcher::hold(pid_t thread, Callback on_held) {

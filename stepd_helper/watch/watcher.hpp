@@ -4,9 +4,11 @@
 #include <map>
 
 #include "debugger_stop/event_loop.hpp"
+#include "debugger_stop/inspect/capture.hpp"
 #include "debugger_stop/process.hpp"
 #include "debugger_stop/wait_status.hpp"
 #include "stepd_helper/watch/breakpoints.hpp"
+#include "stepd_helper/watch/downfall.hpp"
 
 namespace debugger_stop {
 
@@ -18,8 +20,19 @@ namespace debugger_stop {
 ///   3. Leaving: a thread has arrived. The breakpoints come out, and each thread is let go at its next stop,
 ///   into a
 ///      group-stop. When the last has gone, the rank has arrived.
+///
+/// For --debugger-crash it also guards ranks: all their processes stay traced, with a breakpoint on
+/// MPI_Abort, after which Slurm kills the whole step at once.
 class Watcher {
 public:
+    struct Casualty {
+        Rank rank = 0;
+        pid_t process = 0;
+        pid_t thread = 0;
+        bool is_rank_itself = false;
+        Downfall downfall;
+    };
+
     struct Events {
         /// The rank is this process from now on.
         std::function<void(Rank, pid_t)> on_identified;
@@ -28,6 +41,9 @@ public:
         std::function<void(Rank, const std::string&)> on_notice;
         /// After each batch of the above.
         Callback on_progress;
+        /// Set only if crashes are of interest. Returns whether to hold the thread until let_fall() or
+        /// keep().
+        std::function<bool(const Casualty&)> on_casualty;
     };
 
     /// Either name may be empty. SIGCHLD must be blocked.
@@ -36,6 +52,19 @@ public:
     /// Takes a task that is stopped at exec, and lets it run. Returns false, and leaves it, if we may not
     /// trace it.
     bool watch(Rank rank, const Process& task, bool is_to_stop);
+    /// Traces a process and all beneath it, for as long as they live. Returns false if we may not.
+    bool guard(Rank rank, pid_t process);
+    void let_fall(pid_t thread);
+    /// Leaves the thread's process stopped and untraced instead, without the signal. Returns false if it has
+    /// gone.
+    bool keep(pid_t thread);
+
+    bool is_tracing(pid_t thread) const { return tracees_.contains(thread); }
+    /// It is neither stopped nor under a debugger.
+    bool runs_freely(pid_t process) const;
+    /// A Pause for any thread of the node's ranks.
+    std::string pause(pid_t thread, const Look& look) const;
+
     bool function_was_found() const { return quest_ && quest_->function_was_found; }
 
     /// The watched processes that a signal has stopped.
@@ -57,6 +86,7 @@ private:
         bool is_to_stop = false;
         pid_t quarry = 0;  ///< The rank's process, once known.
         bool was_given_up = false;
+        bool is_guard = false;
         bool is_leaving = false;
         bool has_arrived = false;
     };
@@ -68,6 +98,7 @@ private:
         bool is_leaving = false;
         bool is_group_stopped = false;
         std::optional<Address> stepping_over;
+        Callback fall;  ///< Set while it is held as a casualty.
         Callback on_held;
         std::optional<WaitStatus> held_at;
     };
@@ -79,6 +110,12 @@ private:
     /// Returns false if the trap is the program's own.
     bool handle_trap(pid_t thread, std::optional<Address> stepped_over);
 
+    /// Returns whether the thread is now held. `fall` is then what lets it go on.
+    bool hold_as_casualty(pid_t thread, const std::optional<Downfall>& downfall, Callback fall);
+    void step_over(pid_t thread, Address breakpoint);
+    unsigned trace_options() const;
+    void let_go_of(Hunt& hunt, pid_t process);
+
     void take_as_quarry(Hunt& hunt, pid_t process);
     void leave(Hunt& hunt, pid_t except_process = 0);
     void move_on(pid_t thread, WaitStatus status, int signal);
@@ -87,6 +124,8 @@ private:
 
     std::string program_;
     std::optional<Quest> quest_;
+    Quest mpi_abort_{"MPI_Abort", "mpi"};
+    DownfallDetector downfalls_;
     Events events_;
     Fd child_signals_;
     Watch watch_;

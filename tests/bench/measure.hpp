@@ -53,6 +53,7 @@ private:
     Command srun_;
 };
 
+void bench_incidents();
 void bench_launch();
 void bench_sdebug();
 void bench_scale();

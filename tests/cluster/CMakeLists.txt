@@ -1,6 +1,7 @@
 # Each file is one suite, which ctest runs in a sandbox of its own.
 set(suites
   Continuing continuing_test.cpp
+  Crashes incidents_test.cpp
   Debugging gdb_test.cpp
   Ending ending_test.cpp
   Launching launching_test.cpp
@@ -29,6 +30,7 @@ while(suites)
   add_suite(${suite})
 endwhile()
 
+add_suite(Hangs)
 add_suite(MpirEdges)
 add_suite(OutsideTheStep)
 add_suite(Patience)

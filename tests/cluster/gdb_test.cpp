@@ -107,6 +107,12 @@ TEST_F(Debugging, FetchesOnlyTheFilesThatDifferFromThisHosts) {
                                    ContainsRegex(" /lib[^ ]*/ld-linux")));
 }
 
+TEST_F(Debugging, NeitherCallingAFunctionNorTypingRunKillsTheRank) {
+    Command srun = start_ticking("srun ticker", 1);
+    EXPECT_THAT(run("sdebug gdb -- -batch -ex run -ex 'print (int)getuid()'").out, HasSubstr("$1 = 1001"));
+    expect_unharmed(srun, 1);
+}
+
 TEST_F(Debugging, ReachesAProgramBeneathAWrapper) {
     Command srun = start_ticking("srun -N2 bash -c 'ticker; true'", 2);
     EXPECT_THAT(run("sdebug gdb --ranks 1 --program ticker -- -batch -ex backtrace").out,

@@ -91,7 +91,7 @@ TEST_F(Sdebug, LooksBeneathWrappersAndLaunchers) {
     output_of("sdebug stop --ranks 0");
     EXPECT_EQ(listed("--program ticker", ".state"), "stopped running stopped");
     expect_refusal("sdebug ranks --program nothing", 1, "ranks 0-1: no process there runs 'nothing'");
-    expect_refusal("sdebug ranks --ranks 0/5", 1, "there is no worker 5 among its 2");
+    expect_refusal("sdebug ranks --ranks 0/5", 1, "there is no worker 5; it has 2 workers");
 }
 
 TEST_F(Sdebug, FindsRanksBeneathMpirun) {
@@ -183,6 +183,8 @@ TEST_F(SdebugTrouble, EachRefusalNamesItsCause) {
     expect_refusal("sdebug ranks --ranks x", 2, "--ranks: 'x' is not a rank");
     expect_refusal("sdebug ranks twelve", 2, "'twelve' is not a job or step");
     expect_refusal("sdebug ranks --format dot", 2, "'dot' is not one of text|json");
+    expect_refusal("sdebug gdb -ex bt", 2, "gdb's own arguments go after --");
+    EXPECT_EQ(listed("--ranks 0, 1", ".rank"), "0 1");
     expect_refusal("sdebug frobnicate", 2, "see sdebug --help");
     EXPECT_THAT(output_of("sdebug ranks " + step.id, "root"), HasSubstr("stopped"));
 }

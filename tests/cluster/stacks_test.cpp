@@ -83,6 +83,11 @@ TEST_F(Stacks, ShowTheOddRankOutAndFoldWhatHidesIt) {
               R"(["main",")" + programs + R"(solver","0-3"])");
 }
 
+TEST_F(Stacks, ShowARankAtExecAsComplete) {
+    const StoppedStep step("hello");
+    EXPECT_THAT(folded(), ContainsRegex("^_start [^;]* 1$"));
+}
+
 TEST_F(Stacks, FoldDeepRecursion) {
     const Command srun = start_until("srun waiter 1 5000", "waiting", 1);
     expect_stack("^main[^;]*;descend[^;]*;\\(deep recursion\\);descend[^;]*;wait_for_work[^;]*;epoll_wait");

@@ -39,3 +39,8 @@ add_program(heat heat.f90)
 add_library(callback MODULE callback.c)
 target_compile_options(callback PRIVATE -g -O2)
 install_in_sandbox(TARGETS callback DESTINATION programs)
+
+add_program(doomed doomed.cpp FLAGS -DOMPI_SKIP_MPICXX LINK PkgConfig::openmpi Threads::Threads)
+add_program(doomed-mpich doomed.cpp FLAGS -DMPICH_SKIP_MPICXX LINK PkgConfig::mpich Threads::Threads)
+add_program(brittle brittle.f90 FLAGS -fcheck=bounds)
+add_program(worker worker.c FLAGS -O2 LINK PkgConfig::openmpi Threads::Threads)

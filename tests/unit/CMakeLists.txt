@@ -12,4 +12,6 @@ target_compile_options(unit-tests PRIVATE -O0 -g1)
 target_precompile_headers(unit-tests PRIVATE unit.hpp)
 add_test(NAME unit COMMAND unit-tests)
 
+add_test(NAME build-types COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test-build-types ${PROJECT_SOURCE_DIR})
+
 add_subdirectory(ptrace_forms)

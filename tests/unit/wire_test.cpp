@@ -9,7 +9,8 @@ TEST(Wire, CarriesPathsThatAreNotUtf8) {
     const Report sent{{{7, 4242, RankState::stopped, "/caf\xe9", 0}}};
     const auto received = std::get<Report>(decode<HelperMessage>(encode<HelperMessage>(sent)));
     ASSERT_EQ(received.ranks.size(), 1);
-    EXPECT_EQ(received.ranks[0].fields(), sent.ranks[0].fields());
+    EXPECT_EQ(received.ranks[0].executable, "/caf\xe9");
+    EXPECT_EQ(received.ranks[0].pid, 4242);
 }
 
 TEST(Wire, RefusesEveryTruncation) {

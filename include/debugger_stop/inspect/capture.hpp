@@ -25,6 +25,16 @@ using Pause = std::function<std::string(pid_t thread, const Look& look)>;
 /// SIGCHLD must be blocked.
 std::string pause_by_attaching(pid_t thread, const Look& look);
 
+/// The Pause for a tracee of ours that runs. Its stop is left for our loop to collect.
+std::string pause_own_tracee(pid_t thread, const Look& look);
+
+/// The Pause for a tracee of ours that is in a ptrace-stop.
+std::string look_at_stopped(pid_t thread, const Look& look);
+
+/// A rank's process and all beneath it. The shells that only wait for them are left out, unless
+/// `with_shells`.
+std::vector<std::pair<Member, pid_t>> processes_of(Rank rank, pid_t process, bool with_shells);
+
 /// A thread that did not stop in time stops later. Call this now and then to let such threads go.
 void release_late_threads();
 

@@ -8,6 +8,7 @@ namespace debugger_stop {
 struct Backtrace {
     struct Call {
         Location location;  ///< Within the calling instruction, except in the innermost frame.
+        Address pc = 0;
         Address stack_pointer = 0;
         std::size_t registers_digest = 0;
     };

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <set>
+
+#include "debugger_stop/event_loop.hpp"
+#include "debugger_stop/process_table.hpp"
+#include "debugger_stop/starter_protocol.hpp"
+#include "spank/starter/incident_text.hpp"
+#include "spank/starter/settings.hpp"
+
+namespace debugger_stop {
+
+/// srun's part of --debugger-crash and --debugger-hang: decides when a report is due, gathers it and prints
+/// it.
+class Incidents {
+public:
+    using HelperId = std::size_t;
+    using Broadcast = std::function<void(const StarterMessage&)>;
+
+    Incidents(EventLoop& loop, const Settings& settings, const ProcessTable& table, Broadcast broadcast);
+
+    void join(HelperId helper) { present_.insert(helper); }
+    void leave(HelperId helper);
+    /// The step runs.
+    void start();
+
+    void hear(Crash crash);
+    void hear(HelperId helper, const Snapshot& snapshot);
+    void hear(HelperId helper, Stillness stillness);
+
+    /// Prints what has been gathered, however little.
+    void print_due_reports();
+
+private:
+    void gather();
+    void check_for_hang();
+    void check_time_limit();
+
+    const Settings& settings_;
+    const ProcessTable& table_;
+    Broadcast broadcast_;
+    std::set<HelperId> present_;
+
+    std::optional<StackMerger> gathering_;
+    std::set<HelperId> awaited_;
+    Timer gathering_deadline_;
+
+    std::vector<Crash> crashes_;
+    Timer crash_settling_;
+    unsigned crash_reports_ = 0;
+    std::chrono::steady_clock::time_point quiet_until_;
+
+    std::vector<std::string> due_headlines_;
+    std::set<HelperId> still_;
+    bool hang_was_reported_ = false;
+    Timer hang_recheck_;
+    std::time_t started_ = 0;
+    std::time_t reported_limit_ = 0;
+    Timer limit_check_;
+};
+
+}  // namespace debugger_stop

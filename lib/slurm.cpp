@@ -57,7 +57,7 @@ std::vector<Job> to_jobs(int result, job_info_msg_t* reply) {
         jobs.push_back({job.job_id, is_component ? job.het_job_id : job.job_id,
                         if_set(is_component ? job.het_job_offset : NO_VAL), job.array_job_id,
                         if_set(job.array_task_id), job.user_id, state_of(job), text_of(job.nodes),
-                        text_of(job.batch_host), job.end_time});
+                        text_of(job.batch_host), job.end_time, job.suspend_time});
     }
     slurm_free_job_info_msg(reply);
     std::ranges::sort(jobs, {}, [](const Job& job) { return std::pair(job.leader, job.het_group); });

@@ -50,16 +50,26 @@ void hide_tool_from_srun() {
     MPIR_being_debugged = 0;
 }
 
-int take_option(int index, const char* argument, int /*remote*/) {
-    request.values[index] = {strdup(argument != nullptr ? argument : "")};
-    requested = true;
-    hide_tool_from_srun();
-    return 0;
-}
-
 bool means_off(const char* text) {
     return std::ranges::any_of(std::array{"0", "no", "off", "false"},
                                [&](const char* word) { return strcasecmp(text, word) == 0; });
+}
+
+void update_requested() {
+    requested = false;
+    for (std::size_t i = 0; i < option_specs.size(); ++i) {
+        const OptionValues::Value& value = request.values[i];
+        requested |= value.text != nullptr && !(value.from_variable && option_specs[i].is_qualifier);
+    }
+}
+
+int take_option(int index, const char* argument, int /*remote*/) {
+    const bool turns_off =
+        option_specs[index].argument == OptionSpec::optional && argument != nullptr && means_off(argument);
+    request.values[index] = {turns_off ? nullptr : strdup(argument != nullptr ? argument : "")};
+    update_requested();
+    if (requested) hide_tool_from_srun();
+    return 0;
 }
 
 void take_variables() {
@@ -69,8 +79,8 @@ void take_variables() {
         if (text == nullptr || *text == '\0') continue;
         if (spec.argument != OptionSpec::required && means_off(text)) continue;
         request.values[i] = {text, true};
-        requested = requested || !spec.is_qualifier;
     }
+    update_requested();
 }
 
 const StarterApi* load_starter() {

@@ -76,7 +76,8 @@ void init_post_opt(spank_t spank, const Site& site) {
     // An srun that a rank starts must not inherit the options.
     for (const OptionSpec& spec : option_specs) spank_unsetenv(spank, spec.variable);
     // Slurm's PMIx server reads this next. By default it gives up on a stopped rank after 300 s.
-    set_pmix_timeout = !is_best_effort && spank_setenv(spank, pmix_timeout, "31536000", 0) == ESPANK_SUCCESS;
+    set_pmix_timeout = setup.contact.may_hold_ranks == 'y' &&
+                       spank_setenv(spank, pmix_timeout, "31536000", 0) == ESPANK_SUCCESS;
 
     void* shared = mmap(nullptr, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) return log_failure("out of memory");

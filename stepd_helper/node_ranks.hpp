@@ -43,6 +43,7 @@ public:
     /// Returns false if the rank has gone, or is being kept for another of its threads.
     bool keep_crashed(Rank rank, const CrashSite& site);
     RankSet crashed_ranks() const;
+    bool is_awaited(Rank rank) { return slot_of(rank).report.is_awaited; }
     void adopt_stops(const RankSet& ranks);
 
     std::vector<RankReport> roll() const;

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "debugger_stop/file.hpp"
 #include "debugger_stop/inspect/names.hpp"
 #include "debugger_stop/text.hpp"
 
@@ -50,15 +51,19 @@ bool Sentry::hear_of(const Watcher::Casualty& casualty) try {
     const bool is_wanted = wants_reports_ && Clock::now() >= quiet_until_;
     if (!is_on_duty_ || (!is_wanted && (is_exit || !plan_.keeps_crashed))) return false;
 
+    // --debugger-program says which process is the rank, and it has not started yet.
+    if (!plan_.program.empty() && !casualty.is_rank_itself && ranks_.is_awaited(casualty.rank)) return false;
+
     // A script's commands fail all the time. One of them matters only if the script then fails in the same
     // way.
+    const std::pair way(casualty.rank, casualty.downfall.exit_status);
     const bool is_script = is_exit && is_wrapper(Process(casualty.process).executable());
     if (is_exit && !casualty.is_rank_itself) {
-        if (!is_script) last_failed_child_.insert_or_assign(casualty.rank, examine(casualty));
+        if (!is_script) last_failed_child_.insert_or_assign(way, examine(casualty));
         return false;
     }
-    const auto child = last_failed_child_.extract(casualty.rank);
-    if (is_script && (!child || child.mapped().exit_status != casualty.downfall.exit_status)) return false;
+    const auto child = last_failed_child_.extract(way);
+    if (is_script && !child) return false;
 
     const Evidence evidence = is_script ? child.mapped() : examine(casualty);
     if (is_wanted) report(casualty.rank, evidence, !is_exit);
@@ -76,10 +81,14 @@ Sentry::Evidence Sentry::examine(const Watcher::Casualty& casualty) {
     const Downfall& downfall = casualty.downfall;
     AddressSpace space(casualty.thread, binaries_);
     Evidence evidence{capture_thread(space, casualty.thread, look_at_stopped), "MPI_Abort",
-                      downfall.fault.address, downfall.exit_status};
+                      downfall.fault.address};
     if (downfall.kind == Downfall::Kind::signal) evidence.cause = name_of(downfall.fault);
     if (downfall.kind == Downfall::Kind::exit)
         evidence.cause = fmt::format("exit status {}", downfall.exit_status);
+    if (downfall.kind == Downfall::Kind::exit && !casualty.is_rank_itself) {
+        evidence.cause += fmt::format(" (the last command to exit so was {})",
+                                      file_name(Process(casualty.process).executable()));
+    }
 
     // MPI, Fortran and Python catch a fault, print something, and raise it again. Their handler is not the
     // cause.
@@ -126,13 +135,12 @@ void Sentry::stand_down() {
     release_casualties(false);
 }
 
-void Sentry::visit_threads(const RankReport& rank,
+void Sentry::visit_threads(const RankReport& rank, const Pause& pause,
                            const std::function<void(Member, bool, const ThreadStack&)>& visit) {
     for (const auto& [member, pid] : processes_of(rank.rank, rank.pid, false)) {
         AddressSpace space(pid, binaries_);
         for (const pid_t thread : threads_of(pid)) {
-            const ThreadStack stack =
-                capture_thread(space, thread, std::bind_front(&Watcher::pause, ranks_.watcher()));
+            const ThreadStack stack = capture_thread(space, thread, pause);
             if (!stack.backtrace.calls.empty()) visit(member, thread == pid, stack);
         }
     }
@@ -144,9 +152,10 @@ void Sentry::send_snapshot() try {
     for (const RankReport& rank : ranks_.roll()) {
         if (rank.state == RankState::exited || std::ranges::count(held_, rank.rank, &Held::rank) > 0)
             continue;
-        visit_threads(rank, [&](Member member, bool is_main, const ThreadStack& stack) {
-            merger.add(member, is_main, namer.frames_of(stack));
-        });
+        visit_threads(rank, std::bind_front(&Watcher::pause, ranks_.watcher()),
+                      [&](Member member, bool is_main, const ThreadStack& stack) {
+                          merger.add(member, is_main, namer.frames_of(stack));
+                      });
     }
     send_(Snapshot{merger.result()});
 } catch (const std::exception&) {
@@ -154,15 +163,25 @@ void Sentry::send_snapshot() try {
 }
 
 void Sentry::look_for_progress() try {
+    // A pause restarts some calls with their full timeout, which look after look could keep from ever
+    // expiring.
+    const Pause gently = [this](pid_t thread, const Look& look) {
+        const std::string call = read_file(fmt::format("/proc/{}/syscall", thread)).value_or("");
+        const bool is_waiting =
+            fails_after_a_stop(parse_number<long>(call.substr(0, call.find(' '))).value_or(-1));
+        return is_waiting ? "it is left to wait" : ranks_.watcher()->pause(thread, look);
+    };
     std::size_t mark = 0;
     bool is_held_up = !held_.empty();
     for (const RankReport& rank : ranks_.roll()) {
         if (is_held_up || rank.state == RankState::exited) continue;
         // A rank that someone has stopped, or that we cannot see into, is not known to hang.
-        is_held_up = !ranks_.watcher()->runs_freely(rank.pid);
+        is_held_up = !std::ranges::all_of(processes_of(rank.rank, rank.pid, true), [&](const auto& member) {
+            return ranks_.watcher()->runs_freely(member.second);
+        });
         bool was_seen = false;
         if (!is_held_up) {
-            visit_threads(rank, [&](Member, bool is_main, const ThreadStack& stack) {
+            visit_threads(rank, gently, [&](Member, bool is_main, const ThreadStack& stack) {
                 mark = mark * 31 + marker_.progress_mark(stack, is_main);
                 was_seen = true;
             });

@@ -27,7 +27,6 @@ private:
         ThreadStack stack;
         std::string cause;
         std::optional<Address> address;
-        int exit_status = 0;
     };
 
     struct Held {
@@ -40,7 +39,7 @@ private:
     void report(Rank rank, const Evidence& evidence, bool can_be_kept);
     void look_for_progress();
     /// Calls `visit` for each thread of each process of a rank.
-    void visit_threads(const RankReport& rank,
+    void visit_threads(const RankReport& rank, const Pause& pause,
                        const std::function<void(Member, bool is_main, const ThreadStack&)>& visit);
 
     const Plan plan_;
@@ -50,7 +49,7 @@ private:
     BinaryCache binaries_;
 
     std::vector<Held> held_;
-    std::map<Rank, Evidence> last_failed_child_;
+    std::map<std::pair<Rank, int>, Evidence> last_failed_child_;  ///< For each rank and exit status.
     bool wants_reports_ = true;
     bool is_on_duty_ = true;
     NodeRanks::Clock::time_point quiet_until_;

@@ -17,6 +17,7 @@ struct Contact {
     Token helper_token;        ///< The first bytes that a helper sends.
     Token starter_token;       ///< The starter's answer.
     char if_we_fail = 'k';     ///< 'k' to kill the tasks, or 'r' to let them run.
+    char may_hold_ranks = 'y';
     char terminator = '\0';
 
     /// The options only report, and a failure to do so must not change how the job ends.

@@ -50,6 +50,7 @@ struct Job {
     std::string nodes;
     std::string batch_node;
     std::time_t end_time = 0;
+    std::time_t last_suspended_or_resumed = 0;
 };
 
 /// The job, with the other components or array tasks that go by its id. Empty if Slurm does not know it.

@@ -1,5 +1,8 @@
 #include "debugger_stop/inspect/capture.hpp"
 
+#include <sys/syscall.h>
+
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -94,6 +97,18 @@ std::string read_paused(AddressSpace& space, ThreadStack& stack, const Pause& pa
 }
 
 }  // namespace
+
+bool fails_after_a_stop(long system_call) {
+    constexpr std::array calls{
+#ifdef SYS_epoll_wait
+        SYS_epoll_wait,
+#endif
+        SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait, SYS_semop,    SYS_semtimedop,
+        SYS_io_getevents, SYS_io_uring_enter, SYS_accept,          SYS_accept4,  SYS_read,
+        SYS_readv,        SYS_recvfrom,       SYS_recvmsg,         SYS_recvmmsg, SYS_write,
+        SYS_writev,       SYS_sendto,         SYS_sendmsg,         SYS_sendmmsg};
+    return std::ranges::count(calls, system_call) > 0;
+}
 
 std::string pause_by_attaching(pid_t thread, const Look& look) {
     if (_PTRACE(PTRACE_SEIZE, thread, 0, 0) != 0) {

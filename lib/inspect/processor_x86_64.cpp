@@ -1,7 +1,5 @@
-#include <sys/syscall.h>
 #include <sys/user.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "debugger_stop/inspect/processor.hpp"
@@ -63,16 +61,10 @@ void write_registers(pid_t thread, const Registers& registers) {
 }
 
 void restart_interrupted_call(pid_t thread) {
-    // signal(7) lists these. None of them has done anything when it fails so.
-    constexpr std::array<unsigned long long, 20> calls{
-        SYS_epoll_wait, SYS_epoll_pwait,  SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
-        SYS_semtimedop, SYS_io_getevents, SYS_accept,       SYS_accept4,         SYS_read,
-        SYS_readv,      SYS_recvfrom,     SYS_recvmsg,      SYS_recvmmsg,        SYS_write,
-        SYS_writev,     SYS_sendto,       SYS_sendmsg,      SYS_sendmmsg,        SYS_io_uring_enter};
     constexpr long long restart_unless_a_handler_runs = -514;  // The kernel's ERESTARTNOHAND.
     auto registers = get_registers(thread);
     if (!registers || static_cast<long long>(registers->rax) != -EINTR ||
-        std::ranges::count(calls, registers->orig_rax) == 0)
+        !fails_after_a_stop(static_cast<long>(registers->orig_rax)))
         return;
     registers->rax = restart_unless_a_handler_runs;
     set_registers(thread, *registers);

@@ -55,6 +55,14 @@ function append(parent, tag, text) {
   return child;
 }
 
+/**
+ * Widths follow the logarithm of the ranks, or the one rank that matters would be a hair among thousands.
+ * @param {Frame} frame @returns {number}
+ */
+function weightOf(frame) {
+  return frame.children.reduce((sum, child) => sum + weightOf(child), 0) || 1 + Math.log2(countRanks(frame.ranks)) / 16;
+}
+
 // The path from the root to the frame that fills the width.
 /** @type {Frame[]} */
 let zoom = [];
@@ -90,8 +98,7 @@ function draw() {
   /** @param {Frame[]} path @param {Frame[]} frames @param {number} left @param {number} width */
   function drawChildren(path, frames, left, width) {
     const shown = path.length < zoom.length ? [zoom[path.length]] : frames;
-    // Widths follow the logarithm, or the one rank that matters would be a hair among thousands.
-    const weights = shown.map((frame) => 1 + Math.log2(countRanks(frame.ranks)) / 4);
+    const weights = shown.map(weightOf);
     const total = weights.reduce((sum, weight) => sum + weight, 0);
     shown.forEach((frame, i) => {
       drawFrame([...path, frame], left, (width * weights[i]) / total);

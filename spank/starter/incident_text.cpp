@@ -106,7 +106,7 @@ Lines crash_report(const std::vector<Crash>& crashes, const StackSet& others, co
     if (settings.keeps_crashed && std::ranges::any_of(crashes, &Crash::can_be_kept)) {
         const auto timeout = settings.crash_timeout();
         lines.push_back(
-            fmt::format("kept alive{0}: debug with sdebug gdb {1}, or end it with sdebug continue {1}",
+            fmt::format("kept alive{0}: debug with sdebug gdb {1}, or let it die with sdebug continue {1}",
                         timeout ? " for " + format_duration(*timeout) : "", to_string(table.step)));
     }
     return lines;

@@ -29,6 +29,14 @@ std::optional<std::time_t> end_of(StepId id) try {
     return std::nullopt;
 }
 
+bool was_lately_suspended(StepId id, Duration lately) try {
+    const slurm::Job job = slurm::load_job(id.job);
+    return job.state == slurm::Job::State::suspended ||
+           std::chrono::seconds(std::time(nullptr) - job.last_suspended_or_resumed) <= lately + 1s;
+} catch (const Error&) {
+    return false;
+}
+
 }  // namespace
 
 Incidents::Incidents(EventLoop& loop, const Settings& settings, const ProcessTable& table,
@@ -80,7 +88,8 @@ void Incidents::hear(HelperId helper, Stillness stillness) {
 void Incidents::check_for_hang() {
     if (!settings_.hang || hang_was_reported_ || present_.empty() || still_.size() < present_.size()) return;
     // A freezer stops the ranks without their helpers seeing it.
-    if (!end_of(table_.step)) return hang_recheck_.after(*settings_.hang, [this] { check_for_hang(); });
+    if (was_lately_suspended(table_.step, *settings_.hang))
+        return hang_recheck_.after(*settings_.hang, [this] { check_for_hang(); });
     hang_was_reported_ = true;
     due_headlines_.push_back(fmt::format("no rank of step {} has moved for {}", to_string(table_.step),
                                          format_duration(*settings_.hang)));

@@ -42,8 +42,15 @@ Watcher::Watcher(EventLoop& loop, std::string program, const std::string& functi
     : program_(std::move(program)),
       events_(std::move(events)),
       child_signals_(open_child_signals()),
-      watch_(loop, child_signals_.get(), [this] { collect_stops(); }) {
+      watch_(loop, child_signals_.get(), [this] { collect_stops(); }),
+      thaw_(loop) {
     if (!function.empty()) quest_.emplace(function);
+}
+
+Watcher::~Watcher() {
+    for (const auto& [thread, tracee] : tracees_) {
+        if (tracee.breakpoints) tracee.breakpoints->remove_all();
+    }
 }
 
 bool Watcher::watch(Rank rank, const Process& task, bool is_to_stop) {
@@ -109,9 +116,11 @@ void Watcher::handle(pid_t thread, WaitStatus status) {
     tracee.is_group_stopped = status.kind() == Kind::group_stop;
     // A tracee wakes up even for a signal that it ignores.
     if (status.kind() != Kind::group_stop) processor::restart_interrupted_call(thread);
-    if (tracee.on_held) {
+    tracee.held_at.reset();
+    if (tracee.on_held || (frozen_.contains(tracee.process) && status.event() != PTRACE_EVENT_EXIT)) {
         tracee.held_at = status;
-        return std::exchange(tracee.on_held, {})();
+        if (tracee.on_held) std::exchange(tracee.on_held, {})();
+        return;
     }
 
     // Whatever stop ends a step, the breakpoint goes back. If the instruction has not run, it is hit again.
@@ -133,6 +142,9 @@ void Watcher::handle(pid_t thread, WaitStatus status) {
     if (!events_.on_casualty) return go_on();
     const auto downfall = event == PTRACE_EVENT_EXIT ? downfalls_.at_exit(thread, event_message(thread))
                                                      : downfalls_.at_signal(thread, status.signal_to_pass());
+    // Threads often fault together. The others will do so again when the process is continued.
+    if (downfall && tracee.hunt->is_kept && tracee.process == tracee.hunt->quarry)
+        return move_on(thread, status, 0);
     if (!hold_as_casualty(thread, downfall, go_on)) go_on();
 }
 
@@ -144,20 +156,40 @@ bool Watcher::hold_as_casualty(pid_t thread, const std::optional<Downfall>& down
                               tracee.process == hunt.task || tracee.process == hunt.quarry, *downfall}))
         return false;
     tracee.fall = std::move(fall);
+    if (downfall->kind != Downfall::Kind::signal) return true;  // MPI_Abort needs MPI's threads.
+    frozen_.insert(tracee.process);
+    for (const auto& [other, sibling] : tracees_) {
+        if (sibling.process == tracee.process && other != thread) _PTRACE(PTRACE_INTERRUPT, other, 0, 0);
+    }
     return true;
 }
 
 void Watcher::let_fall(pid_t thread) {
     const auto known = tracees_.find(thread);
-    if (known != tracees_.end() && known->second.fall) std::exchange(known->second.fall, {})();
+    if (known == tracees_.end() || !known->second.fall) return;
+    // The signal gets a head start on the other threads, which it normally kills where they are.
+    to_thaw_.insert(known->second.process);
+    thaw_.after(std::chrono::seconds(1), [this] {
+        for (const pid_t process : std::exchange(to_thaw_, {})) thaw(process);
+    });
+    std::exchange(known->second.fall, {})();
+}
+
+void Watcher::thaw(pid_t process) {
+    frozen_.erase(process);
+    for (const pid_t thread : threads_of(process)) release(thread);
 }
 
 bool Watcher::keep(pid_t thread) {
     const auto known = tracees_.find(thread);
     if (known == tracees_.end() || known->second.is_leaving || !std::exchange(known->second.fall, {}))
         return false;
-    let_go_of(*known->second.hunt, known->second.process);
+    const pid_t process = known->second.process;
+    known->second.hunt->is_kept = true;
+    kill(process, SIGSTOP);
+    let_go_of(*known->second.hunt, process);
     move_on(thread, WaitStatus(W_STOPCODE(SIGTRAP)), SIGSTOP);
+    thaw(process);
     return true;
 }
 
@@ -329,8 +361,9 @@ void Watcher::let_go_of(Hunt& hunt, pid_t process) {
 
 bool Watcher::runs_freely(pid_t process) const {
     const auto known = tracees_.find(process);
-    return known != tracees_.end() ? !known->second.is_group_stopped
-                                   : Process(process).state() == RankState::running;
+    if (known != tracees_.end()) return !known->second.is_group_stopped;
+    const RankState state = Process(process).state();
+    return state != RankState::stopped && state != RankState::traced;
 }
 
 std::string Watcher::pause(pid_t thread, const Look& look) const {

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <map>
+#include <set>
 
 #include "debugger_stop/event_loop.hpp"
 #include "debugger_stop/inspect/capture.hpp"
@@ -48,6 +49,8 @@ public:
 
     /// Either name may be empty. SIGCHLD must be blocked.
     Watcher(EventLoop& loop, std::string program, const std::string& function, Events events);
+    Watcher(const Watcher&) = delete;
+    ~Watcher();
 
     /// Takes a task that is stopped at exec, and lets it run. Returns false, and leaves it, if we may not
     /// trace it.
@@ -87,6 +90,7 @@ private:
         pid_t quarry = 0;  ///< The rank's process, once known.
         bool was_given_up = false;
         bool is_guard = false;
+        bool is_kept = false;
         bool is_leaving = false;
         bool has_arrived = false;
     };
@@ -112,6 +116,7 @@ private:
 
     /// Returns whether the thread is now held. `fall` is then what lets it go on.
     bool hold_as_casualty(pid_t thread, const std::optional<Downfall>& downfall, Callback fall);
+    void thaw(pid_t process);
     void step_over(pid_t thread, Address breakpoint);
     unsigned trace_options() const;
     void let_go_of(Hunt& hunt, pid_t process);
@@ -129,6 +134,10 @@ private:
     Events events_;
     Fd child_signals_;
     Watch watch_;
+    std::set<pid_t>
+        frozen_;  ///< Processes with a casualty. Another thread could else end them in its own way.
+    std::set<pid_t> to_thaw_;
+    Timer thaw_;
     std::list<Hunt> hunts_;
     std::map<pid_t, Tracee> tracees_;
     std::map<pid_t, WaitStatus>

@@ -53,7 +53,7 @@ TEST_F(Crashes, EveryWayOfFailingShowsItsStack) {
         {"--mpi=pmix bash -c 'grep -q x /dev/null; doomed segv 1; exit $?'",
          "^rank 1 [^\n]*SIGSEGV.*write_through"},
         {"bash -c 'grep -q x /dev/null; brittle stop; exit $?'",
-         "^ranks 0-3 [^\n]*exit status 4\n.*crack \\(brittle.f90:12\\)"},
+         "^ranks 0-3 [^\n]*exit status 4 [^\n]*was brittle\\)\n.*crack \\(brittle.f90:12\\)"},
         {"brittle bounds", "^ranks 0-3 [^\n]*exit status 2\n.*crack \\(brittle.f90:14\\)"},
         {"brittle segv", "^ranks 0-3 [^\n]*SIGSEGV.*crack \\(brittle.f90:13\\)"},
         {"/usr/bin/python3 -X faulthandler -c 'import ctypes; ctypes.string_at(8)'",
@@ -77,12 +77,22 @@ TEST_F(Crashes, TheRankDiesAsItWouldHaveAndLeavesItsCore) {
     }
 }
 
+TEST_F(Crashes, AnotherThreadCannotEndTheRankWhileItsCrashIsReported) {
+    const Outcome outcome = run("OMPI_MCA_opal_signal= srun --debugger-crash --mpi=pmix doomed threads");
+    EXPECT_THAT(outcome.err, HasSubstr("failed: SIGSEGV"));
+    EXPECT_EQ(outcome.status, 139);
+}
+
 TEST_F(Crashes, HealthyJobsAndSurvivedFaultsGetNoReport) {
     const std::string output = batch(
         "srun --debugger-crash --debugger-hang=1m --mpi=pmix bash -c 'grep -q x /dev/null; doomed survive'");
     EXPECT_EQ(report_in(output), "");
     EXPECT_EQ(count_of(output, "finished"), 4);
     EXPECT_EQ(status_in(output), "0");
+}
+
+TEST_F(Crashes, OneSrunCanOptOut) {
+    EXPECT_EQ(report_in(run("SLURM_DEBUGGER_CRASH=1 srun --debugger-crash=0 brittle segv").err), "");
 }
 
 TEST_F(Crashes, TheReportIsAsShortFor256RanksAsForOne) {
@@ -92,9 +102,10 @@ TEST_F(Crashes, TheReportIsAsShortFor256RanksAsForOne) {
 }
 
 TEST_F(Crashes, StopKeepsTheRankAtTheFaultForGdb) {
-    for (const std::string way : {"segv", "thread"}) {
+    for (const std::string way : {"segv", "thread", "threads"}) {
         Command srun =
-            start("srun -N4 --debugger-crash=stop --kill-on-bad-exit --mpi=pmix doomed " + way + " 2");
+            start(std::string(way == "threads" ? "OMPI_MCA_opal_signal= " : "") +
+                  "srun -N4 --debugger-crash=stop --kill-on-bad-exit --mpi=pmix doomed " + way + " 2");
         srun.await_err("kept alive for 30 min");
         EXPECT_TRUE(eventually([] {
             return jq(output_of("sdebug ranks -f json"), "[.ranks[].state]") ==

@@ -32,6 +32,11 @@ void fail(std::string_view way) {
     auto* const nowhere = reinterpret_cast<int*>(0x10);
     if (way == "segv") write_through(nowhere, 42);
     if (way == "thread") std::thread(write_through, nowhere, 42).join();
+    if (way == "threads") {  // Two fault, and the main thread is about to report success.
+        for (int i = 0; i < 2; ++i) std::thread(write_through, nowhere, 42).detach();
+        usleep(150000);
+        _exit(0);
+    }
     if (way == "overflow") recurse(0);
     if (way == "throw") throw std::runtime_error("no convergence");
     if (way == "abort") MPI_Abort(MPI_COMM_WORLD, 5);

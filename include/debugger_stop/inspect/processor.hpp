@@ -23,6 +23,9 @@ struct Registers {
     WIRE_FIELDS(pc, values)
 };
 
+/// The system calls that fail with EINTR after any stop, and have then done nothing. signal(7) lists them.
+bool fails_after_a_stop(long system_call);
+
 namespace processor {
 
 extern const unsigned stack_pointer;

@@ -108,6 +108,11 @@ void Watcher::collect_stops() {
 void Watcher::handle(pid_t thread, WaitStatus status) {
     if (status.kind() == Kind::ended) return forget(thread);
     const auto known = tracees_.find(thread);
+    if (known == tracees_.end() &&
+        status.event() == PTRACE_EVENT_EXIT) {  // Killed before its parent could tell of it.
+        ptrace_detach(thread);
+        return forget(thread);
+    }
     if (known == tracees_.end()) {
         unannounced_.insert_or_assign(thread, status);
         return release_strays();

@@ -226,14 +226,18 @@ std::vector<RankReport> NodeRanks::roll() const {
     return roll;
 }
 
-void NodeRanks::task_ended(pid_t task, int fatal_signal) {
+bool NodeRanks::task_ended(pid_t task, int fatal_signal) {
+    bool was_continued = false;
     for (Slot& slot : slots_) {
         if (slot.task != task) continue;
+        was_continued =
+            slot.stop == Stop::timed && slot.report.state == RankState::stopped && fatal_signal == 0;
         slot.stop = Stop::none;
         slot.is_news = true;
         slot.report.state = RankState::exited;
         slot.report.fatal_signal = fatal_signal;
     }
+    return was_continued;
 }
 
 Report NodeRanks::take_news() {

@@ -48,7 +48,8 @@ public:
 
     std::vector<RankReport> roll() const;
 
-    void task_ended(pid_t task, int fatal_signal);
+    /// Returns whether it was a timed rank that ran to its end before we saw it run.
+    bool task_ended(pid_t task, int fatal_signal);
 
     /// The ranks whose state has changed since the last call.
     Report take_news();

@@ -162,6 +162,12 @@ void Sentry::send_snapshot() try {
     send_(Snapshot{});  // The report names the ranks that are not in it.
 }
 
+bool Sentry::Place::has_moved(std::size_t now) {
+    const bool moved = std::exchange(was_away, mark.value_or(now) != now) && was_away;
+    if (moved || !mark) mark = now;
+    return moved;
+}
+
 void Sentry::look_for_progress() try {
     // A pause restarts some calls with their full timeout, which look after look could keep from ever
     // expiring.
@@ -171,7 +177,7 @@ void Sentry::look_for_progress() try {
             fails_after_a_stop(parse_number<long>(call.substr(0, call.find(' '))).value_or(-1));
         return is_waiting ? "it is left to wait" : ranks_.watcher()->pause(thread, look);
     };
-    std::size_t mark = 0;
+    bool any_has_moved = false;
     bool is_held_up = !held_.empty();
     for (const RankReport& rank : ranks_.roll()) {
         if (is_held_up || rank.state == RankState::exited) continue;
@@ -180,6 +186,7 @@ void Sentry::look_for_progress() try {
             return ranks_.watcher()->runs_freely(member.second);
         });
         bool was_seen = false;
+        std::size_t mark = 0;
         if (!is_held_up) {
             visit_threads(rank, gently, [&](Member, bool is_main, const ThreadStack& stack) {
                 mark = mark * 31 + marker_.progress_mark(stack, is_main);
@@ -187,8 +194,9 @@ void Sentry::look_for_progress() try {
             });
         }
         is_held_up |= !was_seen;
+        any_has_moved |= was_seen && places_[rank.rank].has_moved(mark);
     }
-    if (std::exchange(last_mark_, mark) != mark || is_held_up) last_progress_ = Clock::now();
+    if (any_has_moved || is_held_up) last_progress_ = Clock::now();
     const bool is_still = Clock::now() - last_progress_ >= plan_.hang.value();
     if (std::exchange(is_still_, is_still) != is_still) send_(Stillness{is_still});
 } catch (const std::exception&) {

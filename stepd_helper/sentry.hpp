@@ -35,6 +35,15 @@ private:
         bool can_be_kept = false;
     };
 
+    /// Where a rank was last seen to be. One that polls between sleeps is now and then caught elsewhere, so
+    /// it has moved only if it is away at two looks running.
+    struct Place {
+        std::optional<std::size_t> mark;
+        bool was_away = false;
+
+        bool has_moved(std::size_t now);
+    };
+
     Evidence examine(const Watcher::Casualty& casualty);
     void report(Rank rank, const Evidence& evidence, bool can_be_kept);
     void look_for_progress();
@@ -58,7 +67,7 @@ private:
 
     StackMerger unused_frames_;
     StackNamer marker_{unused_frames_, {}};
-    std::size_t last_mark_ = 0;
+    std::map<Rank, Place> places_;
     NodeRanks::Clock::time_point last_progress_ = NodeRanks::Clock::now();
     bool is_still_ = false;
     Timer look_;

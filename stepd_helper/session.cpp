@@ -67,7 +67,8 @@ void Session::hear_stepd() {
     stepd::TaskExit exit;
     ssize_t size = 0;
     while ((size = recv(stepd_socket_, &exit, sizeof exit, MSG_DONTWAIT)) == sizeof exit) {
-        ranks_.task_ended(exit.pid, WaitStatus(exit.status).fatal_signal());
+        const bool was_continued = ranks_.task_ended(exit.pid, WaitStatus(exit.status).fatal_signal());
+        if (was_continued && ranks_.timed_ranks().empty()) send(ContinuedFromOutside{});
     }
     if (size >= 0 || errno != EAGAIN) stepd_.reset();
     report();

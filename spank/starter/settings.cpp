@@ -61,6 +61,7 @@ void refuse_idle_qualifiers(const OptionValues& request, const Settings& setting
 
 Settings Settings::parse(const OptionValues& request) {
     Settings settings;
+    settings.has_components = request.may_be_incomplete;
     bool has_timeout = false;
     with_option(request, Option::stop, [&](const char* text) { settings.stop = parse_switch(text); });
     with_option(request, Option::stop_at, [&](const char* text) { settings.stop_at = parse_name(text); });

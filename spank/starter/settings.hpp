@@ -17,6 +17,7 @@ struct Settings {
     std::optional<RankSet> ranks;
     std::optional<Duration> timeout;
     std::optional<std::string> proctable;
+    bool has_components = false;  ///< The command line has a ":". Known only before the launch.
     bool reports_crashes = false;
     bool keeps_crashed = false;
     std::optional<Duration> hang;

@@ -42,6 +42,7 @@ Starter::Starter() {
 
 void Starter::configure(const Settings& settings) {
     for (const auto& module : modules_) module->init(settings);
+    is_heterogeneous_ = settings.has_components;
     Contact contact = listener_.contact();
     if (settings.is_best_effort()) contact.if_we_fail = 'r';
     if (settings.is_best_effort() && !settings.keeps_crashed) contact.may_hold_ranks = 'n';
@@ -120,9 +121,9 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                    },
                    [](const Heartbeat&) {},
                    [&](const Report& report) { record(*link->helper, report); },
-                   // scancel reaches only one component of a heterogeneous job.
+                   // scancel reaches only one component of a heterogeneous step.
                    [&](const ContinuedFromOutside&) {
-                       if (is_heterogeneous_job_) continue_ranks();
+                       if (is_heterogeneous_) continue_ranks();
                    },
                    [&](const TimedOut&) {
                        if (std::exchange(has_timed_out_, true) || !settings_.timeout) return;
@@ -207,7 +208,7 @@ void Starter::send_plans() {
     // With --het-group, the step may lack the component after which the job is named.
     const auto components = nodes_by_job();
     table_.step.job = components.begin()->first;
-    is_heterogeneous_job_ = components.size() > 1;
+    is_heterogeneous_ |= components.size() > 1;
     srun::fill_missing_hosts(table_.step);
     barrier_->assign_ranks(srun::table(),
                            [](const std::string& node) { return slurm::node_address(node).value_or(node); });

@@ -73,7 +73,7 @@ private:
     std::optional<Barrier> barrier_;
     std::vector<Barrier::HelperId> newly_lost_;
     std::vector<Callback> after_breakpoint_;
-    bool is_heterogeneous_job_ = false;
+    bool is_heterogeneous_ = false;
     bool has_continued_ = false;
     bool has_timed_out_ = false;
     bool rank_was_killed_ = false;

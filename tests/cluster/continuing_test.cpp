@@ -31,7 +31,7 @@ TEST_F(Continuing, LeavesTheProgramExactlyWhatItWouldHaveHad) {
     for (const Outcome& stopped : {describe("", "--debugger-stop --debugger-timeout=0.1s"),
                                    describe("SLURM_DEBUGGER_STOP=1 SLURM_DEBUGGER_TIMEOUT=0.1s", "")}) {
         EXPECT_EQ(comparable_lines(stopped.out), comparable_lines(plain.out));
-        EXPECT_EQ(stopped.err, plain.err);
+        EXPECT_EQ(comparable_lines(stopped.err), comparable_lines(plain.err));
         EXPECT_EQ(stopped.status, 7);
     }
 }

@@ -1,8 +1,10 @@
 // libFuzzer target: a real starter and a real helper session each get the input from their peer's socket.
 // The first byte chooses the side, and whether a valid opening comes first, so that later states are reached.
 
+#include <poll.h>
 #include <sys/socket.h>
 
+#include <atomic>
 #include <csignal>
 
 #include "debugger_stop/error.hpp"
@@ -13,9 +15,12 @@
 #include "stepd_helper/session.hpp"
 #include "tests/simulation/stand_in_srun.hpp"
 
+static std::atomic<bool> has_complained;
+
 // These replace Slurm's, to keep the fuzzer's output readable.
 extern "C" void slurm_info(const char* /*format*/, ...) {}
-extern "C" void slurm_error(const char* /*format*/, ...) {}
+extern "C" void slurm_spank_log(const char* /*format*/, ...) {}
+extern "C" void slurm_error(const char* /*format*/, ...) { has_complained = true; }
 
 namespace debugger_stop::testing {
 namespace {
@@ -23,16 +28,17 @@ namespace {
 constexpr unsigned fuzzed_ranks = 2;
 
 void feed_starter(const std::string& bytes) {
-    static const Launch launch = pretend_to_launch(1, fuzzed_ranks);
-    MPIR_debug_state = MPIR_DEBUG_SPAWNED;
+    const Launch launch = pretend_to_launch(1, fuzzed_ranks);
+    has_complained = false;
     const Settings settings{.stop = true, .timeout = Duration(1)};
     Starter starter;
     starter.configure(settings);
     const Fd helper = call_starter(published_contact());
     starter.launch(settings, launch);
-    // An empty frame is malformed, so the starter hangs up once it has read all that came before.
+    // An empty frame is malformed, so the starter hangs up or complains once it has read all that came
+    // before.
     if (write_all(helper.get(), bytes + frame(""))) {
-        for (char byte = 0; read(helper.get(), &byte, 1) > 0;) {
+        for (pollfd hangup{helper.get(), POLLRDHUP, 0}; !has_complained && poll(&hangup, 1, 1) == 0;) {
         }
     }
     starter.finish();

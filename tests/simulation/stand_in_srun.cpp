@@ -54,7 +54,10 @@ Fd call_starter(const Contact& contact) {
     Fd starter(check(socket(AF_INET, SOCK_STREAM, 0), "socket"));
     tune_for_control(starter);
     set_option(starter, SOL_SOCKET, SO_LINGER, linger{1, 0});  // No TIME_WAIT, which would use up the ports.
-    check(connect(starter.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
+    // libFuzzer's timer interrupts it now and then.
+    check(TEMP_FAILURE_RETRY(
+              connect(starter.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address)),
+          "connect");
     if (!write_all(starter.get(), view(contact.helper_token))) check(-1, "write");
     return starter;
 }

@@ -1,6 +1,7 @@
 choose_ptrace_form(PTRACE_FORM)
 
 add_library(common STATIC
+  atomic_file.cpp
   child.cpp
   duration.cpp
   event_loop.cpp

@@ -83,8 +83,7 @@ std::optional<double> parse_slurm_form(std::string_view text) {
 }  // namespace
 
 std::optional<Duration> parse_time_limit(std::string_view text) {
-    std::string lower(trim(text));
-    std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+    const std::string lower = lower_case(trim(text));
     if (lower == "unlimited" || lower == "infinite" || lower == "-1") return std::nullopt;
 
     auto seconds = parse_slurm_form(lower);

@@ -15,6 +15,13 @@
 
 namespace debugger_stop {
 
+sigset_t child_signal() {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    return child;
+}
+
 std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
     const auto contents = read_file(fmt::format("/proc/{}/status", pid));
     if (!contents) return std::nullopt;
@@ -38,6 +45,7 @@ std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
     status.process = number("\nTgid:\t");
     status.parent = number("\nPPid:\t");
     status.tracer = number("\nTracerPid:\t");
+    status.users = field("\nUid:\t");
     status.threads = number("\nThreads:\t");
     status.pending.bits = mask("\nSigPnd:\t");
     status.pending.bits |= mask("\nShdPnd:\t");
@@ -59,15 +67,22 @@ std::vector<pid_t> threads_of(pid_t process) {
     return numbers_in_folder(fmt::format("/proc/{}/task", process));
 }
 
+std::vector<pid_t> children_of(pid_t process) {
+    std::vector<pid_t> children;
+    for (const pid_t thread : threads_of(process)) {
+        const std::string list =
+            read_file(fmt::format("/proc/{}/task/{}/children", process, thread)).value_or("");
+        for (const std::string_view word : split(list, " "))
+            children.push_back(parse_number<pid_t>(word).value());
+    }
+    return children;
+}
+
 std::vector<pid_t> descendants_of(pid_t process) {
     std::vector<pid_t> descendants;
-    for (const pid_t thread : threads_of(process)) {
-        const std::string children =
-            read_file(fmt::format("/proc/{}/task/{}/children", process, thread)).value_or("");
-        for (const std::string_view word : split(children, " ")) {
-            descendants.push_back(parse_number<pid_t>(word).value());
-            std::ranges::copy(descendants_of(descendants.back()), std::back_inserter(descendants));
-        }
+    for (const pid_t child : children_of(process)) {
+        descendants.push_back(child);
+        std::ranges::copy(descendants_of(child), std::back_inserter(descendants));
     }
     return descendants;
 }
@@ -117,6 +132,10 @@ std::string Process::why_untraceable() const {
     const auto known = status();
     if (known && known->tracer != 0) return "another debugger has it";
     // Opening this takes the same rights as attaching.
+    return why_unreadable();
+}
+
+std::string Process::why_unreadable() const {
     if (Fd(open(fmt::format("/proc/{}/mem", pid_).c_str(), O_RDONLY | O_CLOEXEC))) return "";
     if (has_exited()) return "it has exited";
     if (executable().empty())

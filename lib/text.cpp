@@ -1,6 +1,8 @@
 #include "debugger_stop/text.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <cctype>
 #include <cstring>
 
 #include <fmt/core.h>
@@ -74,6 +76,24 @@ std::string to_string(StepId id) {
 
 std::string to_string(Member member) {
     return member.worker ? fmt::format("{}/{}", member.rank, *member.worker) : std::to_string(member.rank);
+}
+
+std::string folder_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/') + 1)); }
+
+std::string hexadecimal(std::string_view bytes) {
+    std::string text;
+    for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
+    return text;
+}
+
+std::string lower_case(std::string_view text) {
+    std::string lower(text);
+    std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+    return lower;
+}
+
+bool is_one_of(std::string_view word, std::string_view words) {
+    return std::ranges::count(split(words, " "), word) > 0;
 }
 
 std::string_view trim(std::string_view text) {

@@ -4,21 +4,30 @@ target_link_libraries(sdebug_shared PUBLIC common)
 
 add_library(sdebug_core OBJECT
   commands/continue_stop.cpp
+  commands/deadlock.cpp
   commands/doctor.cpp
   commands/gdb.cpp
   commands/gdbserver.cpp
+  commands/queues.cpp
   commands/ranks.cpp
   commands/stacks.cpp
   debug_session.cpp
+  diagnosis.cpp
   fleet.cpp
+  formats/deadlock_report.cpp
+  formats/queue_report.cpp
   formats/stack_report.cpp
   library_locator.cpp
+  matching.cpp
   missing.cpp
+  mpi_survey.cpp
   output.cpp
   prompt_sockets.cpp
   step_name.cpp
   survey.cpp
-  target.cpp)
+  target.cpp
+  wait.cpp
+  wait_graph.cpp)
 target_link_libraries(sdebug_core PUBLIC sdebug_shared ${SLURM_LIBRARY})
 define_relative_path(sdebug_core AGENT_PATH ${CMAKE_INSTALL_BINDIR} ${HELPER_DIR}/sdebug-agent)
 
@@ -38,13 +47,23 @@ install(TARGETS sdebug)
 
 add_executable(sdebug-agent
   agent/checks.cpp
+  agent/confined.cpp
   agent/control.cpp
   agent/debug_server.cpp
   agent/gdbserver_proxy.cpp
   agent/main.cpp
+  agent/mpi/call.cpp
+  agent/mpi/gate.cpp
+  agent/mpi/image.cpp
+  agent/mpi/look.cpp
+  agent/mpi/open_mpi.cpp
+  agent/mpi/open_mpi_types.cpp
+  agent/mpi/queue_library.cpp
+  agent/mpi/queue_reader.cpp
+  agent/mpi/types.cpp
   agent/node_step.cpp
   agent/python_frames.cpp
   agent/stacks.cpp)
-target_link_libraries(sdebug-agent PRIVATE sdebug_shared inspect)
+target_link_libraries(sdebug-agent PRIVATE sdebug_shared inspect ${CMAKE_DL_LIBS})
 link_for_quick_start(sdebug-agent)
 install(TARGETS sdebug-agent RUNTIME DESTINATION ${HELPER_DIR})

@@ -42,6 +42,8 @@ ExitStatus run_stop(const Invocation& invocation);
 ExitStatus run_gdb(const Invocation& invocation);
 ExitStatus run_gdbserver(const Invocation& invocation);
 ExitStatus run_stacks(const Invocation& invocation);
+ExitStatus run_queues(const Invocation& invocation);
+ExitStatus run_deadlock(const Invocation& invocation);
 ExitStatus run_doctor(const Invocation& invocation);
 
 }  // namespace debugger_stop

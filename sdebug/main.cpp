@@ -23,6 +23,7 @@ Examples:
   sdebug gdb 12.0 --ranks 0,1 -- -tui   two in one gdb, with arguments for gdb
   sdebug ranks 12 --program app         look beneath a wrapper or launcher
   sdebug stacks                         my job hangs; where?
+  sdebug deadlock                       and who waits for whom?
   sdebug continue                       let them all run
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 done for only some ranks.)";
@@ -84,6 +85,10 @@ public:
                        if (invocation_.stacks.samples < 1 || invocation_.stacks.samples > 10000)
                            throw Error("{} is not a number from 1 to 10000", in_quotes(text));
                    });
+
+        add_formats(add_step_command("queues", "List MPI's pending sends and receives", run_queues));
+        add_formats(add_step_command("deadlock", "Say who waits for whom in MPI", run_deadlock),
+                    {{"dot", Format::dot}});
 
         CLI::App& doctor =
             add_command("doctor", "Check the installation, here and on a job's nodes", run_doctor);

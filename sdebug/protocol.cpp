@@ -7,14 +7,12 @@ namespace debugger_stop {
 
 template std::string encode(const AgentMessage&);
 template std::string encode(const FrontMessage&);
+template std::string encode(const QueueReading&);
+template QueueReading decode(std::string_view);
 template AgentMessage decode(std::string_view);
 template FrontMessage decode(std::string_view);
 
-std::string to_argument(const Request& request) {
-    std::string text;
-    for (const unsigned char byte : encode(request)) text += fmt::format("{:02x}", byte);
-    return text;
-}
+std::string to_argument(const Request& request) { return hexadecimal(encode(request)); }
 
 Request from_argument(std::string_view argument) {
     std::string bytes;

@@ -14,12 +14,13 @@
 #include "debugger_stop/rank_set.hpp"
 #include "debugger_stop/stack_set.hpp"
 #include "debugger_stop/starter_protocol.hpp"
+#include "sdebug/mpi_state.hpp"
 #include "sdebug/selection.hpp"
 
 namespace debugger_stop {
 
 /// Rises with every change to the messages.
-inline constexpr std::string_view agent_protocol = "protocol-1";
+inline constexpr std::string_view agent_protocol = "protocol-2";
 
 struct ListRanks {
     WIRE_FIELDS()
@@ -51,7 +52,13 @@ struct TakeStacks {
     WIRE_FIELDS(with_lines, full, samples, budget)
 };
 
-using Task = std::variant<ListRanks, SetState, Debug, CheckNode, TakeStacks>;
+struct LookIntoMpi {
+    bool with_calls = false;  ///< Also find the call that each rank is in, and what that waits for.
+    Duration patience{};      ///< With MPI's queue library, for one rank.
+    WIRE_FIELDS(with_calls, patience)
+};
+
+using Task = std::variant<ListRanks, SetState, Debug, CheckNode, TakeStacks, LookIntoMpi>;
 
 struct Request {
     StepId step;
@@ -124,13 +131,18 @@ struct Stacks {
     WIRE_FIELDS(set, moving, pauses_in_microseconds, samples, lacks_python_frames)
 };
 
+struct RankLooks {
+    std::vector<RankLook> looks;
+    WIRE_FIELDS(looks)
+};
+
 /// The agent could do nothing at all.
 struct Failure {
     std::string reason;
     WIRE_FIELDS(reason)
 };
 
-using Result = std::variant<Failure, Listing, StateChange, DebugOffer, Findings, Stacks>;
+using Result = std::variant<Failure, Listing, StateChange, DebugOffer, Findings, Stacks, RankLooks>;
 
 /// Ranks that could not be dealt with.
 struct Gap {

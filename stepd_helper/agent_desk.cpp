@@ -19,7 +19,7 @@ void AgentDesk::admit() {
     agent->channel.emplace(
         loop_, std::move(socket), [this, agent](const AgentNotice& notice) { hear(*agent, notice); },
         [this, agent](const std::string&) {
-            release(*agent);
+            while (!agent->held_threads.empty()) release(*agent, *agent->held_threads.begin());
             agents_.erase(agent);
         });
     const Watcher* watcher = ranks_.watcher();
@@ -32,7 +32,7 @@ void AgentDesk::hear(Agent& agent, const AgentNotice& notice) {
                    [&](const RanksContinued& continued) { ranks_.owe_continue(continued.ranks); },
                    [&](const RanksStopped& stopped) { ranks_.adopt_stops(stopped.ranks); },
                    [&](const HoldThread& request) { hold(agent, request.thread); },
-                   [&](const ReleaseThread&) { release(agent); },
+                   [&](const ReleaseThread& request) { release(agent, request.thread); },
                    [&](const HandOver& request) {
                        if (Watcher* watcher = ranks_.watcher()) watcher->give_up(request.process);
                    },
@@ -42,19 +42,18 @@ void AgentDesk::hear(Agent& agent, const AgentNotice& notice) {
 }
 
 void AgentDesk::hold(Agent& agent, pid_t thread) {
-    release(agent);
     const auto tell = [&agent, thread] {
         agent.channel->send(ThreadHeld{thread, processor::read_registers(thread)});
     };
     if (Watcher* watcher = ranks_.watcher(); watcher != nullptr && watcher->hold(thread, tell)) {
-        agent.held_thread = thread;
+        agent.held_threads.insert(thread);
     } else {
         agent.channel->send(ThreadHeld{thread});
     }
 }
 
-void AgentDesk::release(Agent& agent) {
-    if (agent.held_thread != 0) ranks_.watcher()->release(std::exchange(agent.held_thread, 0));
+void AgentDesk::release(Agent& agent, pid_t thread) {
+    if (agent.held_threads.erase(thread) > 0) ranks_.watcher()->release(thread);
 }
 
 }  // namespace debugger_stop

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "debugger_stop/channel.hpp"
 #include "debugger_stop/local_protocol.hpp"
@@ -17,13 +18,13 @@ public:
 private:
     struct Agent {
         std::optional<Channel<AgentNotice, HelperNotice>> channel;
-        pid_t held_thread = 0;
+        std::set<pid_t> held_threads;
     };
 
     void admit();
     void hear(Agent& agent, const AgentNotice& notice);
     void hold(Agent& agent, pid_t thread);
-    void release(Agent& agent);
+    void release(Agent& agent, pid_t thread);
 
     EventLoop& loop_;
     NodeRanks& ranks_;

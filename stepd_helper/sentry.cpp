@@ -182,9 +182,9 @@ void Sentry::look_for_progress() try {
     for (const RankReport& rank : ranks_.roll()) {
         if (is_held_up || rank.state == RankState::exited) continue;
         // A rank that someone has stopped, or that we cannot see into, is not known to hang.
-        is_held_up = !std::ranges::all_of(processes_of(rank.rank, rank.pid, true), [&](const auto& member) {
-            return ranks_.watcher()->runs_freely(member.second);
-        });
+        const auto family = processes_of(rank.rank, rank.pid, true);
+        is_held_up = !std::ranges::all_of(
+            family, [&](const auto& member) { return ranks_.watcher()->runs_freely(member.second); });
         bool was_seen = false;
         std::size_t mark = 0;
         if (!is_held_up) {
@@ -193,7 +193,10 @@ void Sentry::look_for_progress() try {
                 was_seen = true;
             });
         }
-        is_held_up |= !was_seen;
+        // A look of sdebug's, such as the one that follows a hang report, is no progress.
+        is_held_up = !was_seen && std::ranges::none_of(family, [](const auto& member) {
+            return runs_program(ProcessStatus::of(member.second).tracer, "sdebug-agent");
+        });
         any_has_moved |= was_seen && places_[rank.rank].has_moved(mark);
     }
     if (any_has_moved || is_held_up) last_progress_ = Clock::now();

@@ -32,6 +32,8 @@ public:
 
     /// Throws if the program cannot be run.
     explicit Child(const Options& options);
+    /// Takes charge of one that we have forked.
+    explicit Child(pid_t forked) : process_(forked) {}
     Child(Child&&) = default;
     /// Kills it, unless it has been waited for or abandoned.
     ~Child();

@@ -52,7 +52,8 @@ struct HoldThread {
 };
 
 struct ReleaseThread {
-    WIRE_FIELDS()
+    pid_t thread = 0;
+    WIRE_FIELDS(thread)
 };
 
 /// The helper is to end its watch on this process, and leave it stopped for a debugger.

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,12 +19,16 @@ struct SignalMask {
     bool has(int signal) const { return (bits >> (signal - 1) & 1) != 0; }
 };
 
+/// The set of SIGCHLD alone. A tracer blocks it, and then waits for it.
+sigset_t child_signal();
+
 /// What /proc/PID/status says about a process or thread.
 struct ProcessStatus {
-    char state = '?';  ///< 'R', 'S', 'D', 'T' (group-stop), 't' (ptrace-stop) or 'Z'
+    char state = 'Z';  ///< 'R', 'S', 'D', 'T' (group-stop), 't' (ptrace-stop) or 'Z'
     pid_t process = 0;
     pid_t parent = 0;
     pid_t tracer = 0;
+    std::string users;  ///< The real, effective, saved and file-system user ids.
     unsigned threads = 0;
     SignalMask pending;
     SignalMask blocked;
@@ -32,11 +37,15 @@ struct ProcessStatus {
     bool has_seccomp_filter = false;
 
     static std::optional<ProcessStatus> read(pid_t pid);
+    /// One that has gone looks like a zombie with no parent or tracer.
+    static ProcessStatus of(pid_t pid) { return read(pid).value_or(ProcessStatus{}); }
     RankState rank_state() const;
 };
 
 /// Empty if the process has gone.
 std::vector<pid_t> threads_of(pid_t process);
+
+std::vector<pid_t> children_of(pid_t process);
 
 /// Everything beneath a process: each child, oldest first, followed by what is beneath that.
 std::vector<pid_t> descendants_of(pid_t process);
@@ -69,6 +78,8 @@ public:
 
     /// Why we may not trace it, with the remedy. Empty if we may.
     std::string why_untraceable() const;
+    /// The same for reading its memory, which a debugger that has it does not hinder.
+    std::string why_unreadable() const;
 
     /// Waits for a SIGSTOP that is already pending to take effect. Gives up on a process that is stuck in
     /// the kernel, which can run no instruction of its own before it stops. Returns the status that follows.

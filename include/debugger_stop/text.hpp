@@ -22,6 +22,9 @@ std::string shortened(std::string_view text, std::size_t limit);
 /// What follows the last slash.
 std::string_view file_name(std::string_view path);
 
+/// All up to and with the last slash.
+std::string folder_of(std::string_view path);
+
 /// A string of Graphviz's, with its quotes.
 std::string dot_string(std::string_view text);
 
@@ -37,10 +40,18 @@ std::string to_string(StepId id);
 /// "5", or "5/3"
 std::string to_string(Member member);
 
+/// Two digits a byte.
+std::string hexadecimal(std::string_view bytes);
+
+std::string lower_case(std::string_view text);
+
 std::string_view trim(std::string_view text);
 
 /// The non-empty pieces of `text` between any of the `separators`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+/// Whether `word` is among the `words`, which are separated by spaces.
+bool is_one_of(std::string_view word, std::string_view words);
 
 /// The number that is the whole of `text`, if it is one and fits.
 template <typename Number>

@@ -1,14 +1,31 @@
 #include "debugger_stop/inspect/binary.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include <fmt/core.h>
 
 #include "debugger_stop/inspect/names.hpp"
+#include "debugger_stop/text.hpp"
 #include "lib/inspect/source_index.hpp"
 #include "lib/inspect/unwind_rule.hpp"
 
 namespace debugger_stop {
+namespace {
+
+template <typename Visit>
+void visit_defined_symbols(Dwfl_Module* module, Visit visit) {
+    const int count = dwfl_module_getsymtab(module);
+    for (int i = 1; i < count; ++i) {
+        GElf_Sym symbol;
+        GElf_Addr address = 0;
+        GElf_Word section = SHN_UNDEF;
+        const char* name = dwfl_module_getsym_info(module, i, &symbol, &address, &section, nullptr, nullptr);
+        if (name != nullptr && section != SHN_UNDEF) visit(name, address, symbol);
+    }
+}
+
+}  // namespace
 
 Binary::Binary(Origin origin)
     : name_(std::move(origin.name)),
@@ -53,21 +70,36 @@ const UnwindRule* Binary::rule_at(Address address) {
 const std::vector<Binary::Symbol>& Binary::symbols() {
     if (symbols_) return *symbols_;
     symbols_.emplace();
-    const int count = dwfl_module_getsymtab(module_);
-    for (int i = 1; i < count; ++i) {
-        GElf_Sym symbol;
-        GElf_Addr address = 0;
-        GElf_Word section = SHN_UNDEF;
-        const char* name = dwfl_module_getsym_info(module_, i, &symbol, &address, &section, nullptr, nullptr);
+    visit_defined_symbols(module_, [this](const char* name, Address address, const GElf_Sym& symbol) {
         const int type = GELF_ST_TYPE(symbol.st_info);
-        if (name == nullptr || section == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC)) continue;
+        if (type != STT_FUNC && type != STT_GNU_IFUNC) return;
         // Of aliases, the name that programs call: read, and not __read or __libc_read.
         const int preference = (GELF_ST_BIND(symbol.st_info) != STB_LOCAL ? 2 : 0) + (name[0] != '_' ? 1 : 0);
         symbols_->push_back({address - bias_, symbol.st_size, name, preference, type == STT_GNU_IFUNC});
-    }
+    });
     std::ranges::stable_sort(*symbols_, {},
                              [](const Symbol& symbol) { return std::pair(symbol.start, symbol.preference); });
     return *symbols_;
+}
+
+std::optional<Address> Binary::address_of(const std::string& symbol) {
+    const auto [known, is_new] = addresses_.try_emplace(symbol);
+    std::optional<Address>& found = known->second;
+    if (is_new) {
+        // Global symbols come after local ones, and win.
+        visit_defined_symbols(module_, [&](const char* name, Address address, const GElf_Sym&) {
+            if (std::strcmp(name, symbol.c_str()) == 0) found = address - bias_;
+        });
+    }
+    return found;
+}
+
+std::string Binary::build_id() const {
+    const unsigned char* bytes = nullptr;
+    GElf_Addr address = 0;
+    const int size = dwfl_module_build_id(module_, &bytes, &address);
+    return size > 0 ? hexadecimal({reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(size)})
+                    : "";
 }
 
 std::string Binary::function_at(Address address) {

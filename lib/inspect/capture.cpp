@@ -25,9 +25,7 @@ constexpr const char* in_deep_sleep = "it is in uninterruptible sleep";
 /// Leaves the stop uncollected: the kernel then still has the signal in it, should we die before passing it
 /// on.
 std::optional<WaitStatus> await_stop(pid_t thread, bool collect_its_end) {
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+    const sigset_t child = child_signal();
     const auto deadline = Clock::now() + std::chrono::seconds(2);
     do {
         siginfo_t news{};
@@ -39,9 +37,7 @@ std::optional<WaitStatus> await_stop(pid_t thread, bool collect_its_end) {
             return WaitStatus(0);
         }
         const timespec moment{0, 20'000'000};
-        if (sigtimedwait(&child, nullptr, &moment) < 0 &&
-            ProcessStatus::read(thread).value_or(ProcessStatus{}).state == 'D')
-            break;
+        if (sigtimedwait(&child, nullptr, &moment) < 0 && ProcessStatus::of(thread).state == 'D') break;
     } while (Clock::now() < deadline);
     return std::nullopt;
 }
@@ -163,8 +159,7 @@ ThreadStack capture_thread(AddressSpace& space, pid_t thread, const Pause& pause
     const bool is_asleep = read_asleep(space, stack);
     if (stack.backtrace.is_complete) return stack;
 
-    const bool would_not_stop =
-        is_asleep && ProcessStatus::read(thread).value_or(ProcessStatus{}).state == 'D';
+    const bool would_not_stop = is_asleep && ProcessStatus::of(thread).state == 'D';
     stack.obstacle = would_not_stop ? in_deep_sleep : read_paused(space, stack, pause, false);
     if (stack.obstacle.empty() && !stack.backtrace.is_complete)
         stack.obstacle = "the stack is corrupt, or lacks unwind information";

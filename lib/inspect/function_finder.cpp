@@ -4,15 +4,10 @@
 #include <cctype>
 
 #include "debugger_stop/inspect/names.hpp"
+#include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
 namespace {
-
-std::string lower_case(std::string_view text) {
-    std::string lower(text);
-    std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
-    return lower;
-}
 
 std::string without_template_arguments(std::string_view name) {
     const std::size_t operator_at = std::min(name.find("operator"), name.size());

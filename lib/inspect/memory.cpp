@@ -2,6 +2,7 @@
 
 #include <sys/uio.h>
 
+#include <bit>
 #include <cstring>
 
 namespace debugger_stop {
@@ -12,6 +13,12 @@ std::string read_memory(pid_t process, Address address, std::size_t size) {
     const iovec there{reinterpret_cast<void*>(address), size};
     bytes.resize(std::max<ssize_t>(process_vm_readv(process, &here, 1, &there, 1, 0), 0));
     return bytes;
+}
+
+bool write_memory(pid_t process, Address address, std::string_view bytes) {
+    const iovec here{const_cast<char*>(bytes.data()), bytes.size()};
+    const iovec there{reinterpret_cast<void*>(address), bytes.size()};
+    return process_vm_writev(process, &here, 1, &there, 1, 0) == std::ssize(bytes);
 }
 
 void MemoryCopy::fetch(Address address, std::size_t size) {
@@ -25,16 +32,22 @@ std::string_view MemoryCopy::copied_from(Address address) const {
     return std::string_view(bytes).substr(std::min<Address>(address - start, bytes.size()));
 }
 
-std::optional<Address> MemoryCopy::word_at(Address address) {
+std::optional<std::string_view> MemoryCopy::bytes_at(Address address, std::size_t size) {
     constexpr Address block = 4096;
-    Address word = 0;
-    if (copied_from(address).size() < sizeof word) {
-        fell_short_ |= is_sealed_;
-        if (!is_sealed_) fetch(address - address % block, 2 * block);
-    }
+    if (const std::string_view bytes = copied_from(address); bytes.size() >= size)
+        return bytes.substr(0, size);
+    fell_short_ |= is_sealed_;
+    if (!is_sealed_) fetch(address - address % block, (size / block + 2) * block);
     const std::string_view bytes = copied_from(address);
-    if (bytes.size() < sizeof word) return std::nullopt;
-    std::memcpy(&word, bytes.data(), sizeof word);
+    return bytes.size() >= size ? std::optional(bytes.substr(0, size)) : std::nullopt;
+}
+
+std::optional<Address> MemoryCopy::word_at(Address address, std::size_t size) {
+    static_assert(std::endian::native == std::endian::little);
+    Address word = 0;
+    const auto bytes = bytes_at(address, std::min(size, sizeof word));
+    if (!bytes) return std::nullopt;
+    std::memcpy(&word, bytes->data(), bytes->size());
     return word;
 }
 

@@ -12,10 +12,6 @@
 namespace debugger_stop {
 namespace {
 
-bool is_one_of(std::string_view name, std::string_view names) {
-    return std::ranges::count(split(names, " "), name) > 0;
-}
-
 /// From "int ns::f<a, b>(char) const" to "ns::f<a, b>".
 std::string without_signature(std::string_view name) {
     int depth = 0;
@@ -60,8 +56,8 @@ std::string source_name(std::string_view symbol) {
 }
 
 std::string mpi_call_name(std::string_view function) {
-    std::string name(function);
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    if (function == "ompi_mpi_finalize") return "MPI_Finalize";  // Open MPI jumps there, leaving no frame.
+    std::string name = lower_case(function);
     // Open MPI's Fortran bindings are called ompi_recv_f.
     const bool is_binding = name.starts_with("ompi_") && name.ends_with("_f");
     if (is_binding || name.starts_with("pmpi_")) name.erase(0, 1);
@@ -73,6 +69,20 @@ std::string mpi_call_name(std::string_view function) {
     return name.size() < 5
                ? ""
                : "MPI_" + std::string(1, static_cast<char>(std::toupper(name[4]))) + name.substr(5);
+}
+
+bool is_mpi_library(std::string_view path) {
+    const std::string_view name = file_name(path);
+    return name.find("mpi") != std::string_view::npos && name.find(".so") != std::string_view::npos;
+}
+
+bool is_run_time_library(std::string_view path) {
+    const auto prefixes = split(
+        "[vdso] ld-linux libc.so libpthread libmpi libopen-pal libopen-rte mca_ libmca_ libpmi libevent "
+        "libuc "
+        "libfabric libpsm libgomp libomp libiomp libopenblas libscipy_openblas libcuda.so",
+        " ");
+    return std::ranges::any_of(prefixes, [&](auto prefix) { return file_name(path).starts_with(prefix); });
 }
 
 bool is_start_up_function(std::string_view function) {

@@ -13,12 +13,6 @@ namespace {
 /// Even a full stack is cut in the middle beyond this.
 constexpr std::size_t most_frames = 2000;
 
-/// A program may well have a function of its own called mpi_setup.
-bool is_mpi_library(const Binary& binary) {
-    return file_name(binary.name()).find("mpi") != std::string_view::npos &&
-           binary.name().find(".so") != std::string::npos;
-}
-
 }  // namespace
 
 std::vector<std::optional<Location>> fold_recursion(std::span<const Location> calls) {
@@ -45,8 +39,9 @@ StackNamer::Description& StackNamer::describe(Location location) {
     if (is_new && location.binary != nullptr) {
         Description& found = description->second;
         found.function = location.binary->function_at(location.address);
-        const bool may_be_mpi = is_mpi_library(*location.binary) || found.function.starts_with("MPI_") ||
-                                found.function.starts_with("PMPI_");
+        // A program may well have a function of its own called mpi_setup.
+        const bool may_be_mpi = is_mpi_library(location.binary->name()) ||
+                                found.function.starts_with("MPI_") || found.function.starts_with("PMPI_");
         if (may_be_mpi) found.mpi_call = mpi_call_name(found.function);
     }
     return description->second;

@@ -2,9 +2,52 @@
 
 #include <csignal>
 
+#include "sdebug/agent/mpi/gate.hpp"
 #include "sdebug/agent/tasks.hpp"
 
 namespace debugger_stop {
+namespace {
+
+/// What it takes to stop or continue some ranks.
+class Orders {
+public:
+    Orders(NodeStep& step, bool is_stop) : step_(step), is_stop_(is_stop), gates_(step) {}
+
+    void add(const Subject& subject) {
+        const Rank rank = subject.member.rank;
+        if (subject.is_rank_itself) whole_ranks.insert(rank);
+        if (!subject.crash) {
+            add(rank, subject.process.pid(), subject.is_in_helpers_stop);
+            // Stopping a wrapper alone would leave its program running.
+            for (const pid_t pid : descendants_of(subject.process.pid())) add(rank, pid, false);
+        } else if (!is_stop_) {  // The helper continues it, with the signal that it is owed.
+            (step_.state_of(subject.process) == RankState::traced ? change.traced : change.changed)
+                .insert(rank);
+        }
+    }
+
+    StateChange change;
+    RankSet whole_ranks;
+    std::vector<std::pair<Rank, Process>> to_signal;
+
+private:
+    void add(Rank rank, pid_t pid, bool is_in_helpers_stop) {
+        Process process(pid);
+        const RankState state = step_.state_of(process);
+        if (state == RankState::traced) return change.traced.insert(rank);
+        if (!is_stop_ && state == RankState::stopped && is_in_helpers_stop)
+            return change.changed.insert(rank);
+        if (!is_stop_ && gates_.open(pid)) change.changed.insert(rank);
+        if (state == (is_stop_ ? RankState::running : RankState::stopped))
+            to_signal.emplace_back(rank, std::move(process));
+    }
+
+    NodeStep& step_;
+    bool is_stop_;
+    DebugGates gates_;
+};
+
+}  // namespace
 
 Listing list_ranks(NodeStep& step) {
     Listing listing;
@@ -23,36 +66,14 @@ Listing list_ranks(NodeStep& step) {
 StateChange set_state(NodeStep& step, RankState wanted) {
     const bool is_stop = wanted == RankState::stopped;
     // Everything is looked at before anything is signalled: ranks that run again would crowd us off the node.
-    std::vector<std::pair<Rank, Process>> to_signal;
-    StateChange change;
-    RankSet whole_ranks;
-    for (const Subject& subject : step.subjects()) {
-        if (subject.is_rank_itself) whole_ranks.insert(subject.member.rank);
-        if (subject.crash) {  // The helper continues it, with the signal that it is owed.
-            if (!is_stop)
-                (step.state_of(subject.process) == RankState::traced ? change.traced : change.changed)
-                    .insert(subject.member.rank);
-            continue;
-        }
-        // Stopping a wrapper alone would leave its program running.
-        std::vector<pid_t> family = descendants_of(subject.process.pid());
-        family.insert(family.begin(), subject.process.pid());
-        for (const pid_t pid : family) {
-            Process process(pid);
-            const RankState state = step.state_of(process);
-            if (state == RankState::traced) change.traced.insert(subject.member.rank);
-            if (!is_stop && state == RankState::stopped && pid == subject.process.pid() &&
-                subject.is_in_helpers_stop) {
-                change.changed.insert(subject.member.rank);
-            } else if (state == (is_stop ? RankState::running : RankState::stopped))
-                to_signal.emplace_back(subject.member.rank, std::move(process));
-        }
-    }
+    Orders orders(step, is_stop);
+    for (const Subject& subject : step.subjects()) orders.add(subject);
+    StateChange& change = orders.change;
 
     // The helper continues the ranks that it stopped, because it may have to watch them from their first
     // step.
-    if (!is_stop) step.tell_helper(RanksContinued{whole_ranks});
-    for (const auto& [rank, process] : to_signal) {
+    if (!is_stop) step.tell_helper(RanksContinued{orders.whole_ranks});
+    for (const auto& [rank, process] : orders.to_signal) {
         if (process.signal(is_stop ? SIGSTOP : SIGCONT) || errno != EPERM) {
             change.changed.insert(rank);
         } else {
@@ -60,8 +81,8 @@ StateChange set_state(NodeStep& step, RankState wanted) {
         }
     }
     if (is_stop) {
-        for (const auto& [rank, process] : to_signal) process.await_stop();
-        step.tell_helper(RanksStopped{whole_ranks.common(change.changed).without(change.traced)});
+        for (const auto& [rank, process] : orders.to_signal) process.await_stop();
+        step.tell_helper(RanksStopped{orders.whole_ranks.common(change.changed).without(change.traced)});
     }
     return change;
 }

@@ -31,6 +31,7 @@ void serve(const Request& request) {
                    [&](const ListRanks&) { tell_sdebug(step.answer(list_ranks(step))); },
                    [&](const SetState& change) { tell_sdebug(step.answer(set_state(step, change.wanted))); },
                    [&](const TakeStacks& task) { tell_sdebug(step.answer(take_stacks(step, task))); },
+                   [&](const LookIntoMpi& task) { tell_sdebug(step.answer(look_into_mpi(step, task))); },
                    [&](const Debug& debug) { serve_debugger(step, debug); },
                    [](const CheckNode&) {},
                },
@@ -48,6 +49,8 @@ int main(int argc, char** argv) {
     }
     std::signal(SIGPIPE, SIG_IGN);
     for (const int signal : signals_for_the_job) std::signal(signal, SIG_IGN);
+    const sigset_t child = child_signal();
+    sigprocmask(SIG_BLOCK, &child, nullptr);
     raise_descriptor_limit();
     try {
         serve(from_argument(argv[2]));

@@ -111,7 +111,7 @@ std::optional<HelperNotice> NodeStep::receive_from_helper() try {
 }
 
 bool NodeStep::is_watched(pid_t thread) const {
-    return watcher_ != 0 && ProcessStatus::read(thread).value_or(ProcessStatus{}).tracer == watcher_;
+    return watcher_ != 0 && ProcessStatus::of(thread).tracer == watcher_;
 }
 
 RankState NodeStep::state_of(const Process& process) const {
@@ -122,7 +122,20 @@ RankState NodeStep::state_of(const Process& process) const {
 }
 
 std::string NodeStep::pause(pid_t thread, const Look& look) {
-    if (!is_watched(thread)) return pause_by_attaching(thread, look);
+    const auto attempt = [&] {
+        return is_watched(thread) ? pause_through_helper(thread, look) : pause_by_attaching(thread, look);
+    };
+    // Under --debugger-hang the helper attaches for a moment now and then. Once it has answered us, that is
+    // over.
+    std::string obstacle = attempt();
+    const auto may_be_helpers_doing = [&] {
+        return helper_ && !obstacle.empty() && ProcessStatus::of(thread).state != 'D';
+    };
+    for (int again = 0; again < 2 && may_be_helpers_doing(); ++again) obstacle = attempt();
+    return obstacle;
+}
+
+std::string NodeStep::pause_through_helper(pid_t thread, const Look& look) {
     tell_helper(HoldThread{thread});
     std::optional<HelperNotice> answer;
     while ((answer = receive_from_helper()) &&
@@ -130,7 +143,7 @@ std::string NodeStep::pause(pid_t thread, const Look& look) {
     }
     const auto registers = answer ? std::get<ThreadHeld>(*answer).registers : std::nullopt;
     if (registers) look(*registers);
-    tell_helper(ReleaseThread{});
+    tell_helper(ReleaseThread{thread});
     return registers ? "" : "it did not stop for the helper that watches it";
 }
 

@@ -41,6 +41,7 @@ private:
     void choose(const RankReport& rank, const Selection& selection);
 
     bool is_watched(pid_t thread) const;
+    std::string pause_through_helper(pid_t thread, const Look& look);
     std::optional<HelperNotice> receive_from_helper();
 
     Fd helper_;

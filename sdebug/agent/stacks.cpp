@@ -1,7 +1,6 @@
 // Takes the stacks of a node's ranks.
 
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
 #include <fmt/core.h>
@@ -68,7 +67,7 @@ private:
                 capture_thread(*space, thread, std::bind_front(&NodeStep::pause, &step_));
             if (stack.backtrace.calls.empty()) {
                 obstacle = stack.obstacle;
-                if (ProcessStatus::read(thread).value_or(ProcessStatus{'Z'}).state == 'Z') continue;
+                if (ProcessStatus::of(thread).state == 'Z') continue;
             }
             stacks[thread] = namer_.frames_of(stack);
             if (task_.samples > 1) mark = mark * 31 + namer_.progress_mark(stack, thread == pid);
@@ -133,12 +132,6 @@ private:
 
 }  // namespace
 
-Stacks take_stacks(NodeStep& step, const TakeStacks& task) {
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child, nullptr);
-    return StackTaker(step, task).take();
-}
+Stacks take_stacks(NodeStep& step, const TakeStacks& task) { return StackTaker(step, task).take(); }
 
 }  // namespace debugger_stop

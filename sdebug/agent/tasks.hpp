@@ -16,6 +16,7 @@ void tell_sdebug(const AgentMessage& message);
 Listing list_ranks(NodeStep& step);
 StateChange set_state(NodeStep& step, RankState wanted);
 Stacks take_stacks(NodeStep& step, const TakeStacks& task);
+RankLooks look_into_mpi(NodeStep& step, const LookIntoMpi& task);
 Findings check_node(const CheckNode& check);
 
 /// Answers, and then relays between sdebug and the gdbservers until all have ended.

@@ -1,6 +1,7 @@
 add_library(starter_core OBJECT
   arrivals.cpp
   barrier.cpp
+  deadlock_check.cpp
   incident_text.cpp
   incidents.cpp
   listener.cpp
@@ -14,7 +15,8 @@ add_library(starter_core OBJECT
   modules/mpir.cpp
   modules/terminal.cpp)
 target_compile_options(starter_core PRIVATE -g)
-target_link_libraries(starter_core PUBLIC inspect)
+target_link_libraries(starter_core PUBLIC inspect ${CMAKE_DL_LIBS})
+define_relative_path(starter_core SDEBUG_PATH ${PLUGIN_DIR} ${CMAKE_INSTALL_BINDIR}/sdebug)
 
 add_srun_module(debugger_stop_starter exports.map entry.cpp)
 target_link_libraries(debugger_stop_starter PRIVATE starter_core)

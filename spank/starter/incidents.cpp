@@ -47,7 +47,8 @@ Incidents::Incidents(EventLoop& loop, const Settings& settings, const ProcessTab
       gathering_deadline_(loop),
       crash_settling_(loop),
       hang_recheck_(loop),
-      limit_check_(loop) {}
+      limit_check_(loop),
+      deadlock_check_(loop) {}
 
 void Incidents::start() {
     started_ = std::time(nullptr);
@@ -134,8 +135,12 @@ void Incidents::print_due_reports() {
         quiet_until_ = std::chrono::steady_clock::now() + aftermath;
         broadcast_(CrashReported{++crash_reports_ < most_crash_reports});
     }
-    if (!due_headlines_.empty())
+    if (!due_headlines_.empty()) {
         srun::report(stacks_report(std::exchange(due_headlines_, {}), stacks, table_));
+        const auto is_mpi_call = [](const Frame& frame) { return frame.function.starts_with("MPI_"); };
+        if (!present_.empty() && std::ranges::any_of(stacks.frames, is_mpi_call))
+            deadlock_check_.start(table_.step);
+    }
 }
 
 }  // namespace debugger_stop

@@ -5,6 +5,7 @@
 #include "debugger_stop/event_loop.hpp"
 #include "debugger_stop/process_table.hpp"
 #include "debugger_stop/starter_protocol.hpp"
+#include "spank/starter/deadlock_check.hpp"
 #include "spank/starter/incident_text.hpp"
 #include "spank/starter/settings.hpp"
 
@@ -57,6 +58,7 @@ private:
     std::time_t started_ = 0;
     std::time_t reported_limit_ = 0;
     Timer limit_check_;
+    DeadlockCheck deadlock_check_;
 };
 
 }  // namespace debugger_stop

@@ -48,7 +48,7 @@ void fill_missing_hosts(StepId step) {
     }
 }
 
-pid_t tracer() { return ProcessStatus::read(getpid()).value_or(ProcessStatus{}).tracer; }
+pid_t tracer() { return ProcessStatus::of(getpid()).tracer; }
 
 void end_step() { kill(getpid(), SIGTERM); }
 

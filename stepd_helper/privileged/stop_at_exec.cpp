@@ -28,9 +28,7 @@ bool advance(const Process& task, WaitStatus status) {
 }
 
 void await_child_signal(Duration patience) {
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+    const sigset_t child = child_signal();
     const timespec limit{patience.count() / 1000, patience.count() % 1000 * 1'000'000};
     sigtimedwait(&child, nullptr, &limit);
 }

@@ -32,7 +32,7 @@ bool run_to_system_call(pid_t tracee) {
 
 bool admit_debuggers(pid_t tracee) {
     // A filter may answer an unexpected call with death.
-    if (ProcessStatus::read(tracee).value_or(ProcessStatus{}).has_seccomp_filter) return true;
+    if (ProcessStatus::of(tracee).has_seccomp_filter) return true;
     if (!run_to_system_call(tracee)) return false;  // Out of execve, which would overwrite our registers.
 
     const auto before = processor::read_registers(tracee);

@@ -16,9 +16,7 @@ namespace {
 using Kind = WaitStatus::Kind;
 
 Fd open_child_signals() {
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+    const sigset_t child = child_signal();
     return Fd(check(signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
 }
 
@@ -27,8 +25,6 @@ pid_t event_message(pid_t thread) {
     _PTRACE(PTRACE_GETEVENTMSG, thread, 0, &message);
     return static_cast<pid_t>(message);
 }
-
-ProcessStatus status_of(pid_t thread) { return ProcessStatus::read(thread).value_or(ProcessStatus{'Z'}); }
 
 bool runs_setuid_program(pid_t process) {
     struct stat program {};
@@ -130,7 +126,8 @@ void Watcher::handle(pid_t thread, WaitStatus status) {
 
     // Whatever stop ends a step, the breakpoint goes back. If the instruction has not run, it is hit again.
     const bool awaits_its_step = tracee.stepping_over && status.kind() != Kind::signal_stop;
-    if (awaits_its_step && status.event() == PTRACE_EVENT_STOP && status_of(thread).pending.has(SIGTRAP)) {
+    if (awaits_its_step && status.event() == PTRACE_EVENT_STOP &&
+        ProcessStatus::of(thread).pending.has(SIGTRAP)) {
         ptrace_resume(thread);
         return;
     }
@@ -205,7 +202,7 @@ void Watcher::handle_birth(const Tracee& parent, pid_t parent_thread, int event)
     if (has_own_memory && parent.breakpoints) parent.breakpoints->remove_from_copy(child);
     // After vfork a child runs among our breakpoints, until it executes something.
     const bool is_of_no_interest = has_own_memory && hunt.quarry != 0 && !hunt.is_guard;
-    const pid_t process = status_of(child).process;
+    const pid_t process = ProcessStatus::of(child).process;
     if (process == 0) return;  // It has been killed already.
     tracees_[child] = {&hunt, process, has_own_memory ? nullptr : parent.breakpoints,
                        parent.is_leaving || is_of_no_interest};
@@ -300,8 +297,8 @@ void Watcher::move_on(pid_t thread, WaitStatus status, int signal) {
     const Tracee& tracee = tracees_.at(thread);
     // A thread may have hit a breakpoint just before it was asked to stop. Untraced, it would die of that.
     const bool has_trap_pending = tracee.is_leaving && status.kind() != Kind::signal_stop &&
-                                  tracee.breakpoints && status_of(thread).pending.has(SIGTRAP) &&
-                                  !status_of(thread).blocked.has(SIGTRAP);
+                                  tracee.breakpoints && ProcessStatus::of(thread).pending.has(SIGTRAP) &&
+                                  !ProcessStatus::of(thread).blocked.has(SIGTRAP);
     if (tracee.is_leaving && !has_trap_pending) {
         if (ptrace_detach(thread, signal)) forget(thread);
     } else if (status.kind() == Kind::group_stop && !has_trap_pending) {
@@ -314,7 +311,7 @@ void Watcher::move_on(pid_t thread, WaitStatus status, int signal) {
 /// A parent that is killed in the middle of a fork never tells of its child.
 void Watcher::release_strays() {
     std::erase_if(unannounced_, [&](const auto& stray) {
-        const ProcessStatus status = status_of(stray.first);
+        const ProcessStatus status = ProcessStatus::of(stray.first);
         const auto may_tell = [&](const auto& entry) {
             return entry.second.process == status.process || entry.second.process == status.parent;
         };
@@ -333,7 +330,7 @@ void Watcher::forget(pid_t thread) {
     Hunt& hunt = *gone.mapped().hunt;
     // A main thread that has called pthread_exit never stops again.
     const auto keeps_it = [&](const auto& entry) {
-        return entry.second.process == hunt.quarry && status_of(entry.first).state != 'Z';
+        return entry.second.process == hunt.quarry && ProcessStatus::of(entry.first).state != 'Z';
     };
     if (!hunt.has_arrived || std::ranges::any_of(tracees_, keeps_it)) return;
     hunt.has_arrived = false;
@@ -375,7 +372,7 @@ std::string Watcher::pause(pid_t thread, const Look& look) const {
     const auto known = tracees_.find(thread);
     if (known != tracees_.end() && (known->second.fall || known->second.held_at))
         return look_at_stopped(thread, look);
-    const bool is_ours = known != tracees_.end() || status_of(thread).tracer == getpid();
+    const bool is_ours = known != tracees_.end() || ProcessStatus::of(thread).tracer == getpid();
     std::string obstacle = is_ours ? pause_own_tracee(thread, look) : pause_by_attaching(thread, look);
     kill(getpid(), SIGCHLD);  // Waiting for one thread may have swallowed the news of another.
     return obstacle;

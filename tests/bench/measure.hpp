@@ -55,6 +55,7 @@ private:
 
 void bench_incidents();
 void bench_launch();
+void bench_queues();
 void bench_sdebug();
 void bench_scale();
 void bench_stacks();

@@ -2,10 +2,12 @@
 set(suites
   Continuing continuing_test.cpp
   Crashes incidents_test.cpp
+  Deadlocks deadlock_test.cpp
   Debugging gdb_test.cpp
   Ending ending_test.cpp
   Launching launching_test.cpp
   Mpir mpir_test.cpp
+  Queues queues_test.cpp
   Refusing refusing_test.cpp
   Sdebug sdebug_test.cpp
   Stacks stacks_test.cpp
@@ -30,9 +32,11 @@ while(suites)
   add_suite(${suite})
 endwhile()
 
+add_suite(FalseAlarms)
 add_suite(Hangs)
 add_suite(MpirEdges)
 add_suite(OutsideTheStep)
+add_suite(PairDeadlocks)
 add_suite(Patience)
 add_suite(SdebugTrouble)
 add_suite(StacksEdges)
@@ -40,6 +44,6 @@ add_suite(Wrappers)
 
 # These mostly wait for Slurm's clocks, so they start first and run beside the others.
 add_suite(TimeLimit)
-set_tests_properties(cluster.TimeLimit PROPERTIES COST 1000)
+set_tests_properties(cluster.TimeLimit cluster.PairDeadlocks cluster.FalseAlarms PROPERTIES COST 1000)
 
 add_test(NAME sandbox COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/../sandbox/test-sandbox ${PROJECT_BINARY_DIR})

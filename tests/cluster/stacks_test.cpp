@@ -142,9 +142,9 @@ TEST_F(Stacks, ShowPythonsFramesOrSayHowToGetThem) {
     const Outcome native = run("sdebug stacks");
     EXPECT_THAT(native.out, HasSubstr("_PyEval_EvalFrame"));
     EXPECT_EQ(count_of(native.err, "py-spy"), 1);
-    if (run("test -x /opt/sandbox/extras/py-spy").status != 0)
+    if (run("test -x /opt/sandbox/extras/bin/py-spy").status != 0)
         GTEST_SKIP() << "./dev installs py-spy only where there is micromamba";
-    EXPECT_THAT(output_of("PATH=$PATH:/opt/sandbox/extras sdebug stacks -f folded"),
+    EXPECT_THAT(output_of("PATH=$PATH:/opt/sandbox/extras/bin sdebug stacks -f folded"),
                 ContainsRegex("^<module> \\(train.py:5\\);load_batch \\(train.py:4\\).* 2$"));
 }
 

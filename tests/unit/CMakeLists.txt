@@ -1,5 +1,6 @@
 add_executable(unit-tests
   barrier_test.cpp
+  diagnosis_test.cpp
   duration_test.cpp
   rank_set_test.cpp
   sdebug_test.cpp

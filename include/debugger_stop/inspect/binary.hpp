@@ -57,6 +57,11 @@ public:
     };
     /// The functions, by address.
     const std::vector<Symbol>& symbols();
+    /// Of a function or a variable that this file defines.
+    std::optional<Address> address_of(const std::string& symbol);
+
+    /// In hexadecimal. Empty if the linker gave it none.
+    std::string build_id() const;
 
 private:
     std::string name_;
@@ -69,6 +74,7 @@ private:
 
     std::unordered_map<Address, std::unique_ptr<UnwindRule>> rules_;
     std::optional<std::vector<Symbol>> symbols_;
+    std::unordered_map<std::string, std::optional<Address>> addresses_;
     std::unique_ptr<SourceIndex> source_;
 };
 

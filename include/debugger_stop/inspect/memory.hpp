@@ -10,6 +10,9 @@ namespace debugger_stop {
 /// As much of the range as is readable.
 std::string read_memory(pid_t process, Address address, std::size_t size);
 
+/// Only where the process itself could write. Returns whether all was written.
+bool write_memory(pid_t process, Address address, std::string_view bytes);
+
 /// A process's memory, read once and on demand.
 class MemoryCopy {
 public:
@@ -21,7 +24,10 @@ public:
     /// Whether something was asked for, after seal(), that the copy lacks.
     bool fell_short() const { return fell_short_; }
 
-    std::optional<Address> word_at(Address address);
+    /// Nothing unless all of them can be read. The view lasts until the next call.
+    std::optional<std::string_view> bytes_at(Address address, std::size_t size);
+    /// An unsigned number of up to eight bytes.
+    std::optional<Address> word_at(Address address, std::size_t size = sizeof(Address));
     /// A hash of what has been copied from this address on.
     std::size_t digest_from(Address address) const;
 

@@ -11,6 +11,11 @@ std::string source_name(std::string_view symbol);
 /// "MPI_Recv" for any name by which that is called, from C or Fortran. Empty for any other function.
 std::string mpi_call_name(std::string_view function);
 
+bool is_mpi_library(std::string_view path);
+
+/// Whether a library's threads act only for others: those of libc, MPI's run-time, OpenMP and the like.
+bool is_run_time_library(std::string_view path);
+
 /// Whether this only gets a program or thread under way.
 bool is_start_up_function(std::string_view function);
 

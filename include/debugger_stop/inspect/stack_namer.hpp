@@ -25,6 +25,8 @@ public:
 
     /// The function of a location, from the symbol table alone.
     const std::string& function_at(Location location) { return describe(location).function; }
+    /// Empty unless that function is one of MPI's.
+    const std::string& mpi_call_at(Location location) { return describe(location).mpi_call; }
 
 private:
     struct Description {

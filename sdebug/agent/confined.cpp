@@ -1,0 +1,72 @@
+#include "sdebug/agent/confined.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <array>
+
+#include "debugger_stop/child.hpp"
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/frames.hpp"
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// The child shares the job's memory limit with the ranks.
+constexpr rlim_t memory_allowance = rlim_t{256} << 20;
+
+void confine_ourselves() {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), fd);
+    std::ignore = write_all(Fd(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
+
+    const std::string sizes = read_file("/proc/self/statm").value();
+    const rlim_t data = parse_number<rlim_t>(split(sizes, " ").at(5)).value() * getpagesize();
+    const rlimit memory{data + memory_allowance, data + memory_allowance};
+    setrlimit(RLIMIT_DATA, &memory);  // It fails only where the limit is lower already.
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+}
+
+/// Runs no destructor and no handler of the parent's.
+[[noreturn]] void work_in_child(const std::function<std::string()>& work, const Fd& output) try {
+    confine_ourselves();
+    _exit(write_all(output.get(), frame(work())) ? EXIT_SUCCESS : EXIT_FAILURE);
+} catch (const std::exception&) {
+    _exit(EXIT_FAILURE);
+}
+
+}  // namespace
+
+ConfinedOutcome run_confined(const std::function<std::string()>& work, Duration limit) {
+    using Clock = std::chrono::steady_clock;
+    Pipe output;
+    const pid_t pid = check(fork(), "cannot fork");
+    if (pid == 0) work_in_child(work, output.write_end);
+    Child child(pid);
+    output.write_end = {};
+
+    const auto deadline = Clock::now() + limit;
+    const auto becomes_readable = [&](int fd) {
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+        pollfd input{fd, POLLIN, 0};
+        return left.count() > 0 && poll(&input, 1, static_cast<int>(left.count())) > 0;
+    };
+    FrameReader frames;
+    std::array<char, 65536> buffer;
+    for (ssize_t size = 0; becomes_readable(output.read_end.get()) &&
+                           (size = read(output.read_end.get(), buffer.data(), buffer.size())) > 0;) {
+        frames.feed({buffer.data(), static_cast<std::size_t>(size)});
+        if (auto bytes = frames.next()) return {std::move(*bytes)};
+    }
+    if (!becomes_readable(child.process().pidfd())) return {"", "did not finish in time", true};
+    const int signal = child.wait().fatal_signal();
+    return {"", signal != 0 ? "crashed with " + signal_name(signal) : "gave up without an answer"};
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,39 @@
+#include "sdebug/agent/mpi/image.hpp"
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/inspect/names.hpp"
+#include "debugger_stop/process.hpp"
+
+namespace debugger_stop {
+
+MpiImage::MpiImage(AddressSpace& space) : process_(space.process()) {
+    const std::string program = Process(process_).executable();
+    for (const AddressSpace::Mapping& mapping : space.mappings()) {
+        const bool is_program = !program.empty() && mapping.path.starts_with(program);
+        if (!mapping.is_code || !(is_program || is_mpi_library(mapping.path))) continue;
+        const Location start = space.locate(mapping.start).value();
+        if (start.binary == nullptr) continue;
+        // The program comes first, because it has its own copy of each library variable that it uses.
+        loaded_.insert(is_program ? loaded_.begin() : loaded_.end(),
+                       {start.binary, mapping.start - start.address});
+    }
+}
+
+std::optional<MpiImage::Symbol> MpiImage::find(const std::string& name) const {
+    for (const auto& [binary, bias] : loaded_) {
+        if (const auto address = binary->address_of(name)) return Symbol{binary, *address + bias};
+    }
+    return std::nullopt;
+}
+
+Address MpiImage::address_of(const std::string& name) const {
+    const auto symbol = find(name);
+    if (!symbol) throw Error("its MPI lacks the symbol {}", name);
+    return symbol->address;
+}
+
+std::string MpiImage::reachable(std::string_view path) const {
+    return fmt::format("/proc/{}/{}{}", process_, path.starts_with('/') ? "root" : "cwd/", path);
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "debugger_stop/inspect/address_space.hpp"
+
+namespace debugger_stop {
+
+/// Where MPI's symbols are in one process: in its program, or else in one of its MPI libraries.
+class MpiImage {
+public:
+    struct Symbol {
+        Binary* binary = nullptr;
+        Address address = 0;  ///< In the process.
+    };
+
+    explicit MpiImage(AddressSpace& space);
+
+    pid_t process() const { return process_; }
+    bool has_mpi() const { return find("PMPI_Init") || find("PMPI_Init_thread"); }
+    std::optional<Symbol> find(const std::string& name) const;
+    /// Throws if there is none.
+    Address address_of(const std::string& name) const;
+
+    /// A path of the process's, as we can open it.
+    std::string reachable(std::string_view path) const;
+
+private:
+    struct Loaded {
+        Binary* binary = nullptr;
+        Address bias = 0;
+    };
+
+    pid_t process_;
+    std::vector<Loaded> loaded_;
+};
+
+}  // namespace debugger_stop

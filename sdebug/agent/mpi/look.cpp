@@ -1,0 +1,119 @@
+// Looks into the MPI of a node's ranks: at its queues, and at the call that each rank is in.
+
+#include <algorithm>
+
+#include "debugger_stop/inspect/names.hpp"
+#include "sdebug/agent/mpi/queue_reader.hpp"
+#include "sdebug/agent/tasks.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Each takes a few frames of our stack.
+constexpr std::size_t most_paused_threads = 1024;
+
+class MpiLooker {
+public:
+    MpiLooker(NodeStep& step, const LookIntoMpi& task)
+        : step_(step), task_(task), reader_(task.patience), namer_(merger_, {}) {}
+
+    RankLooks look() {
+        std::map<Rank, std::vector<pid_t>> processes;
+        for (const Subject& subject : step_.subjects())
+            add_mpi_processes(subject.process.pid(), processes[subject.member.rank]);
+
+        RankLooks result;
+        for (const Subject& subject : step_.subjects()) {
+            const Rank rank = subject.member.rank;
+            const auto found = processes.extract(rank);
+            if (!found) continue;
+            const Process process(found.mapped().empty() ? subject.process.pid() : found.mapped().front());
+            if (const std::string cause = process.why_unreadable(); !cause.empty()) {
+                step_.add_gap(rank, cause);
+            } else if (found.mapped().size() == 1) {
+                result.looks.push_back(look_at(rank, process));
+            } else {
+                const char* reason =
+                    found.mapped().empty()
+                        ? "no MPI library is loaded in it"
+                        : "it is several MPI processes, as under mpirun; start the program with srun";
+                result.looks.push_back(
+                    {.rank = rank, .queues = Queues::unavailable(reason), .doubt = reason});
+            }
+            release_late_threads();
+        }
+        return result;
+    }
+
+private:
+    /// The children that an MPI process forks have its library too, but are no ranks.
+    void add_mpi_processes(pid_t pid, std::vector<pid_t>& found) {
+        AddressSpace space(pid, binaries_);
+        if (MpiImage(space).has_mpi()) return found.push_back(pid);
+        for (const pid_t child : children_of(pid)) add_mpi_processes(child, found);
+    }
+
+    RankLook look_at(Rank rank, const Process& process) {
+        AddressSpace space(process.pid(), binaries_);
+        const MpiImage image(space);
+        const QueueReader::Read read_queues = reader_.prepare(rank, image);
+        const bool is_stopped = step_.state_of(process) != RankState::running;
+
+        CallInProgress call;
+        QueueReading reading;
+        std::vector<PausedThread> threads;
+        for (const pid_t thread : threads_of(process.pid()))
+            threads.push_back({thread, {}, "it has too many threads"});
+        while_paused(std::span(threads).first(std::min(threads.size(), most_paused_threads)), [&] {
+            if (task_.with_calls) call = find_call(space, threads, namer_);
+            reading = read_queues(call.workspace);
+        });
+
+        std::string doubt = call.name.empty() ? call.obstacle : doubt_about(call, reading, is_stopped);
+        const std::size_t mark = std::hash<std::string>()(call.name) + call.caller.address +
+                                 reading.serial.value_or(call.progress_mark);
+        return {
+            rank,      std::move(reading.queues), call.name, place_of(call.caller), std::move(doubt), mark,
+            is_stopped};
+    }
+
+    static std::string doubt_about(const CallInProgress& call, const QueueReading& reading, bool is_stopped) {
+        if (is_stopped) return "it is stopped, so a message may have come that it has not seen";
+        if (!call.obstacle.empty()) return call.obstacle;
+        if (call.name == "MPI_Finalize")
+            return call.has_called_back ? "MPI has called back into the program" : "";
+        if (!reading.queues.are_readable())
+            return "its queues are unavailable: " + reading.queues.obstacle(Queue::receive);
+        if (!reading.serial) return "its MPI does not show whether messages passed between the two looks";
+        if (reading.awaits_more) return "it may be waiting for something other than a message";
+        if (reading.allows_threads && call.has_other_threads)
+            return "another of its threads may yet call MPI";
+        return "";
+    }
+
+    /// A thread that cannot be paused is left as it is.
+    void while_paused(std::span<PausedThread> threads, const std::function<void()>& action) {
+        for (; !threads.empty(); threads = threads.subspan(1)) {
+            PausedThread& first = threads.front();
+            first.obstacle = step_.pause(first.thread, [&](const Registers& registers) {
+                first = {first.thread, registers};
+                while_paused(threads.subspan(1), action);
+            });
+            if (first.registers) return;
+        }
+        action();
+    }
+
+    NodeStep& step_;
+    const LookIntoMpi& task_;
+    BinaryCache binaries_;
+    QueueReader reader_;
+    StackMerger merger_;
+    StackNamer namer_;
+};
+
+}  // namespace
+
+RankLooks look_into_mpi(NodeStep& step, const LookIntoMpi& task) { return MpiLooker(step, task).look(); }
+
+}  // namespace debugger_stop

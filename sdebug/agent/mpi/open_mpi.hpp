@@ -1,0 +1,28 @@
+// Open MPI's queue library finds the requests, but much of what it says of them is wrong:
+//
+//   - One under MPI_Waitall shows as complete, and an inactive persistent receive as matched.
+//   - It finds a peer's world rank by comparing pointers, which fails once Open MPI has connected to that
+//   peer
+//     through one communicator and not another, and for every intercommunicator. It also takes quadratic
+//     time.
+//   - It hides the messages of collectives, and cannot see a probe.
+//
+// So we read each request that it names ourselves, by the same types.
+#pragma once
+
+#include "sdebug/agent/mpi/call.hpp"
+#include "sdebug/agent/mpi/queue_library.hpp"
+
+namespace debugger_stop {
+
+bool is_open_mpi(const MpiImage& image);
+bool open_mpi_has_started(const MpiImage& image);
+
+/// Like walk_queues, this belongs under run_confined. `workspace` tells which requests are awaited.
+QueueReading read_open_mpi_queues(const std::string& library, QueueTarget target, const Workspace& workspace);
+
+/// For an Open MPI without DWARF: a binary with its types, compiled from the headers that were installed
+/// beside its queue `library`. Throws unless they fit the build that the process runs.
+std::unique_ptr<Binary> compile_open_mpi_types(const MpiImage& image, std::string_view library);
+
+}  // namespace debugger_stop

@@ -1,0 +1,217 @@
+#include "sdebug/diagnosis.hpp"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "sdebug/matching.hpp"
+#include "sdebug/wait_graph.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using Node = WaitGraph::Node;
+
+template <typename Visit>
+void for_each_rank(const RankSet& ranks, Visit visit) {
+    for (const auto [first, last] : ranks.ranges()) {
+        for (Rank rank = first; rank <= last; ++rank) visit(rank);
+    }
+}
+
+RankSet peers_of(const Wait& wait) {
+    std::vector<RankSet::Range> peers;
+    std::vector<const RankSet*> wildcards;
+    for (const Operation* operation : wait.operations) {
+        const RankSet& senders = wait.look->queues.communicator_of(*operation).senders;
+        if (operation->peer >= 0) {
+            peers.push_back({static_cast<Rank>(operation->peer), static_cast<Rank>(operation->peer)});
+        } else if (operation->peer == Operation::any && std::ranges::count(wildcards, &senders) == 0) {
+            wildcards.push_back(&senders);
+        }
+    }
+    RankSet all(std::move(peers));
+    for (const RankSet* senders : wildcards)
+        all.insert(senders->size() > 1 ? senders->without(RankSet({{wait.look->rank, wait.look->rank}}))
+                                       : *senders);
+    return all;
+}
+
+/// Inside a collective ranks wait for their neighbours in some tree, which tells the user nothing.
+void find_latecomers(std::vector<Waiter>& waiters, const RankSet& living) {
+    struct Party {
+        std::vector<Waiter*> waiters;
+        RankSet members;
+        std::vector<RankSet::Range> awaited;
+    };
+    std::map<std::tuple<std::string_view, std::uint64_t, std::int32_t>, Party> parties;
+    for (Waiter& waiter : waiters) {
+        if (!waiter.is_collective() && waiter.need != Wait::Need::everyone) continue;
+        const Communicator* communicator =
+            waiter.operations.empty() ? nullptr
+                                      : &waiter.look->queues.communicator_of(*waiter.operations.front());
+        Party& party = communicator != nullptr
+                           ? parties[{waiter.look->call, communicator->id, communicator->leader}]
+                           : parties[{waiter.look->call, 0, 0}];
+        party.waiters.push_back(&waiter);
+        party.members.insert(waiter.look->rank);
+        const RankSet peers = peers_of(waiter);
+        std::ranges::copy(peers.ranges(), std::back_inserter(party.awaited));
+    }
+    for (auto& [key, party] : parties) {
+        const bool needs_everyone = party.waiters.front()->need == Wait::Need::everyone;
+        const auto latecomers = std::make_shared<const RankSet>(
+            (needs_everyone ? living : RankSet(std::move(party.awaited))).without(party.members));
+        if (latecomers->empty() && !needs_everyone) continue;
+        for (Waiter* waiter : party.waiters) waiter->latecomers = latecomers;
+    }
+}
+
+/// The ranks are the first nodes of the graph. A set of ranks that many wait for is one further node, so that
+/// the number of edges stays linear.
+class Analysis {
+public:
+    explicit Analysis(const Evidence& evidence)
+        : evidence_(evidence),
+          matching_(evidence.looks),
+          needs_at_best_(evidence.rank_count, 0),
+          needs_at_worst_(evidence.rank_count, WaitGraph::never) {
+        for (const RankLook& look : evidence.looks) needs_at_worst_.at(look.rank) = 0;
+        for_each_rank(evidence.exited, [&](Rank rank) { needs_at_best_.at(rank) = WaitGraph::never; });
+    }
+
+    void add(const Waiter& waiter) {
+        const Rank rank = waiter.look->rank;
+        std::uint32_t blocked = 0;
+        bool any_is_under_way = false;
+        const auto wait_for = [&](Node node) {
+            graph_.add_edge(rank, node);
+            ++blocked;
+        };
+        if (waiter.need == Wait::Need::everyone) wait_for(node_of_everyone(*waiter.latecomers));
+        for (const Operation* operation : waiter.operations) {
+            if (!waiter.has_known_peers(*operation) ||
+                std::cmp_greater_equal(operation->peer, evidence_.rank_count)) {
+                wait_for(node_of_strangers_);
+            } else if (operation->peer == Operation::any &&
+                       !matching_.is_under_way(*waiter.look, *operation)) {
+                wait_for(node_of_any(waiter.look->queues.communicator_of(*operation).senders));
+            } else if (!matching_.is_under_way(*waiter.look, *operation) ||
+                       evidence_.exited.contains(operation->peer)) {
+                wait_for(operation->peer);
+            } else {
+                any_is_under_way = true;
+            }
+        }
+        const std::uint32_t one = any_is_under_way ? 0 : 1;
+        needs_at_best_[rank] = !waiter.doubt.empty() ? 0 : waiter.need == Wait::Need::all ? blocked : one;
+        needs_at_worst_[rank] = waiter.need == Wait::Need::any || blocked == 0 ? one : blocked;
+    }
+
+    void judge(std::vector<Waiter>& waiters) const {
+        const std::vector<bool> stuck_at_best = graph_.stuck_nodes(needs_at_best_);
+        const std::vector<bool> stuck_at_worst = graph_.stuck_nodes(needs_at_worst_);
+        for (Waiter& waiter : waiters) {
+            const Rank rank = waiter.look->rank;
+            waiter.verdict = stuck_at_best[rank]    ? Verdict::deadlock
+                             : stuck_at_worst[rank] ? Verdict::unknown
+                                                    : Verdict::none;
+        }
+    }
+
+private:
+    Node add_node(const RankSet& awaited, std::uint32_t need_at_best, std::uint32_t need_at_worst) {
+        const auto node = static_cast<Node>(needs_at_best_.size());
+        needs_at_best_.push_back(need_at_best);
+        needs_at_worst_.push_back(need_at_worst);
+        for_each_rank(awaited, [&](Rank rank) {
+            graph_.add_edge(node, rank < evidence_.rank_count ? rank : node_of_strangers_);
+        });
+        return node;
+    }
+
+    Node node_of_any(const RankSet& senders) {
+        const auto [known, is_new] = nodes_of_wildcards_.try_emplace(senders.to_string());
+        if (is_new) known->second = add_node(senders, 1, 1);
+        return known->second;
+    }
+
+    Node node_of_everyone(const RankSet& latecomers) {
+        if (!node_of_everyone_)
+            node_of_everyone_ = add_node(latecomers, latecomers.size(), latecomers.size());
+        return *node_of_everyone_;
+    }
+
+    const Evidence& evidence_;
+    Matching matching_;
+    WaitGraph graph_;
+    std::vector<std::uint32_t> needs_at_best_;
+    std::vector<std::uint32_t> needs_at_worst_;
+    Node node_of_strangers_ = add_node({}, 0, WaitGraph::never);
+    std::optional<Node> node_of_everyone_;
+    std::unordered_map<std::string, Node> nodes_of_wildcards_;
+};
+
+/// Follows each deadlocked rank to the first deadlocked one that it waits for.
+std::vector<std::vector<Rank>> find_cycles(const std::vector<Waiter>& waiters, std::size_t rank_count) {
+    RankSet deadlocked;
+    for (const Waiter& waiter : waiters) {
+        if (waiter.verdict == Verdict::deadlock) deadlocked.insert(waiter.look->rank);
+    }
+    const auto first_deadlocked = [&](const RankSet& ranks) -> std::optional<Rank> {
+        for (const auto [first, last] : ranks.ranges()) {
+            const auto next = std::ranges::lower_bound(deadlocked.ranges(), first, {}, &RankSet::Range::last);
+            if (next != deadlocked.ranges().end() && next->first <= last) return std::max(first, next->first);
+        }
+        return std::nullopt;
+    };
+    std::map<const RankSet*, std::optional<Rank>> of_latecomers;
+    std::vector<std::optional<Rank>> successors(rank_count);
+    for (const Waiter& waiter : waiters) {
+        if (waiter.verdict != Verdict::deadlock) continue;
+        const RankSet* latecomers = waiter.latecomers.get();
+        if (latecomers != nullptr && !of_latecomers.contains(latecomers))
+            of_latecomers[latecomers] = first_deadlocked(*latecomers);
+        successors[waiter.look->rank] =
+            latecomers != nullptr ? of_latecomers[latecomers] : first_deadlocked(peers_of(waiter));
+    }
+    return cycles_of(successors);
+}
+
+}  // namespace
+
+Evidence confirmed(const Evidence& first, Evidence second) {
+    second.unread.insert(first.unread);
+    std::erase_if(second.looks, [&](const RankLook& look) { return second.unread.contains(look.rank); });
+    for (RankLook& look : second.looks) {
+        const auto before = std::ranges::lower_bound(first.looks, look.rank, {}, &RankLook::rank);
+        if (before == first.looks.end() || before->rank != look.rank || before->mark != look.mark)
+            look.call = look.doubt = "";
+    }
+    // What a rank sent just before it exited may still be on its way.
+    for_each_rank(second.exited.without(first.exited), [&](Rank rank) { second.looks.push_back({rank}); });
+    std::ranges::sort(second.looks, {}, &RankLook::rank);
+    second.exited = second.exited.common(first.exited);
+    return second;
+}
+
+RankSet Waiter::on() const { return latecomers ? *latecomers : peers_of(*this); }
+
+Diagnosis diagnose(const Evidence& evidence) {
+    Diagnosis diagnosis{evidence.unread.empty() ? Verdict::none : Verdict::unknown};
+    for (const RankLook& look : evidence.looks) {
+        if (auto wait = Wait::of(look)) diagnosis.waiters.push_back({std::move(*wait)});
+    }
+    find_latecomers(diagnosis.waiters, RankSet::first(evidence.rank_count).without(evidence.exited));
+
+    Analysis analysis(evidence);
+    for (const Waiter& waiter : diagnosis.waiters) analysis.add(waiter);
+    analysis.judge(diagnosis.waiters);
+    for (const Waiter& waiter : diagnosis.waiters)
+        diagnosis.verdict = std::max(diagnosis.verdict, waiter.verdict);
+    diagnosis.cycles = find_cycles(diagnosis.waiters, evidence.rank_count);
+    return diagnosis;
+}
+
+}  // namespace debugger_stop

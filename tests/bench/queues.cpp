@@ -33,7 +33,7 @@ void bench_against_gdb() {
 }
 
 void bench_long_queues() {
-    print_heading("Long queues, 4 ranks", "sdebug queues", "with 1 operation a rank");
+    print_heading("Long queues, 4 ranks", "sdebug queues", "1 operation a rank");
     std::optional<Milliseconds> floor;
     for (const int count : {1, 10'000, 20'000, 40'000}) {
         const BenchJob job(fmt::format("-N4 --mpi=pmix --export=ALL,RECEIVES={} halo many", count), 4);

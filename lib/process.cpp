@@ -105,9 +105,9 @@ Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
     if (!pidfd_ && errno != ESRCH) check(-1, "cannot open process {}", pid);
 }
 
-bool Process::has_exited() const {
+bool Process::exits_within(std::chrono::milliseconds limit) const {
     pollfd exit{pidfd_.get(), POLLIN, 0};
-    return !pidfd_ || poll(&exit, 1, 0) > 0;
+    return !pidfd_ || poll(&exit, 1, static_cast<int>(limit.count())) > 0;
 }
 
 bool Process::signal(int signal) const { return signal_pidfd(pidfd_.get(), signal); }
@@ -154,6 +154,13 @@ std::string yama_obstacle() {
     return "kernel.yama.ptrace_scope is 1, which allows only steps that used a --debugger option; add one, "
            "or ask for "
            "attach=all-steps in plugstack.conf";
+}
+
+RankState Process::await_stop_after_detach() const {
+    using namespace std::chrono_literals;
+    for (auto pause = 20us; pause < 2s && state() == RankState::running; pause *= 2)
+        std::this_thread::sleep_for(pause);
+    return state();
 }
 
 std::optional<ProcessStatus> Process::await_stop() const {

@@ -130,6 +130,8 @@ std::string RankSet::abbreviated() const {
     return ranges_.size() <= shown ? to_string() : format_ranges(std::span(ranges_).first(shown)) + ",...";
 }
 
-std::string RankSet::described() const { return (size() == 1 ? "rank " : "ranks ") + abbreviated(); }
+std::string RankSet::described() const {
+    return (ranges_.size() == 1 && size() == 1 ? "rank " : "ranks ") + abbreviated();
+}
 
 }  // namespace debugger_stop

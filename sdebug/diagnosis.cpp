@@ -84,29 +84,26 @@ public:
     void add(const Waiter& waiter) {
         const Rank rank = waiter.look->rank;
         std::uint32_t blocked = 0;
-        bool any_is_under_way = false;
-        const auto wait_for = [&](Node node) {
-            graph_.add_edge(rank, node);
-            ++blocked;
-        };
-        if (waiter.need == Wait::Need::everyone) wait_for(node_of_everyone(*waiter.latecomers));
         for (const Operation* operation : waiter.operations) {
-            if (!waiter.has_known_peers(*operation) ||
-                std::cmp_greater_equal(operation->peer, evidence_.rank_count)) {
-                wait_for(node_of_strangers_);
-            } else if (operation->peer == Operation::any &&
-                       !matching_.is_under_way(*waiter.look, *operation)) {
-                wait_for(node_of_any(waiter.look->queues.communicator_of(*operation).senders));
-            } else if (!matching_.is_under_way(*waiter.look, *operation) ||
-                       evidence_.exited.contains(operation->peer)) {
-                wait_for(operation->peer);
-            } else {
-                any_is_under_way = true;
-            }
+            const std::optional<Node> blocker = blocker_of(*operation, waiter);
+            if (blocker) graph_.add_edge(rank, *blocker);
+            blocked += blocker ? 1 : 0;
         }
-        const std::uint32_t one = any_is_under_way ? 0 : 1;
-        needs_at_best_[rank] = !waiter.doubt.empty() ? 0 : waiter.need == Wait::Need::all ? blocked : one;
-        needs_at_worst_[rank] = waiter.need == Wait::Need::any || blocked == 0 ? one : blocked;
+        // With no operation known, there is no edge either, and this need is never met.
+        const std::uint32_t any = blocked < waiter.operations.size() ? 0 : 1;
+        std::uint32_t& at_best = needs_at_best_[rank];
+        std::uint32_t& at_worst = needs_at_worst_[rank];
+        switch (waiter.need) {
+            case Wait::Need::all: at_best = at_worst = blocked; break;
+            case Wait::Need::any: at_best = at_worst = any; break;
+            case Wait::Need::some: at_best = any, at_worst = std::max(any, blocked); break;
+            case Wait::Need::everyone:
+                graph_.add_edge(rank, node_of_everyone(*waiter.latecomers));
+                at_best = 1;
+                at_worst = evidence_.exited.empty() ? 1 : WaitGraph::never;  // Those may not have called it.
+                break;
+        }
+        if (!waiter.doubt.empty()) at_best = 0;
     }
 
     void judge(std::vector<Waiter>& waiters) const {
@@ -121,6 +118,17 @@ public:
     }
 
 private:
+    /// Nothing if the operation needs only time.
+    std::optional<Node> blocker_of(const Operation& operation, const Waiter& waiter) {
+        if (!waiter.has_known_peers(operation) ||
+            std::cmp_greater_equal(operation.peer, evidence_.rank_count))
+            return node_of_strangers_;
+        if (operation.peer >= 0 && evidence_.exited.contains(operation.peer)) return operation.peer;
+        if (matching_.is_under_way(*waiter.look, operation)) return std::nullopt;
+        return operation.peer >= 0 ? operation.peer
+                                   : node_of_any(waiter.look->queues.communicator_of(operation).senders);
+    }
+
     Node add_node(const RankSet& awaited, std::uint32_t need_at_best, std::uint32_t need_at_worst) {
         const auto node = static_cast<Node>(needs_at_best_.size());
         needs_at_best_.push_back(need_at_best);
@@ -132,8 +140,10 @@ private:
     }
 
     Node node_of_any(const RankSet& senders) {
+        if (last_wildcard_.first == &senders) return last_wildcard_.second;
         const auto [known, is_new] = nodes_of_wildcards_.try_emplace(senders.to_string());
         if (is_new) known->second = add_node(senders, 1, 1);
+        last_wildcard_ = {&senders, known->second};
         return known->second;
     }
 
@@ -151,6 +161,7 @@ private:
     Node node_of_strangers_ = add_node({}, 0, WaitGraph::never);
     std::optional<Node> node_of_everyone_;
     std::unordered_map<std::string, Node> nodes_of_wildcards_;
+    std::pair<const RankSet*, Node> last_wildcard_;
 };
 
 /// Follows each deadlocked rank to the first deadlocked one that it waits for.
@@ -179,6 +190,15 @@ std::vector<std::vector<Rank>> find_cycles(const std::vector<Waiter>& waiters, s
     return cycles_of(successors);
 }
 
+/// The marks also differ if one of the looks failed in part, and that one then has a doubt.
+bool has_moved(const RankLook& before, const RankLook& after) {
+    const auto sight_of = [](const RankLook& look) {
+        return std::pair(look.queues.are_readable(), !look.call.empty() || look.doubt.empty());
+    };
+    return before.mark != after.mark &&
+           (sight_of(before) == sight_of(after) || (before.doubt.empty() && after.doubt.empty()));
+}
+
 }  // namespace
 
 Evidence confirmed(const Evidence& first, Evidence second) {
@@ -186,8 +206,11 @@ Evidence confirmed(const Evidence& first, Evidence second) {
     std::erase_if(second.looks, [&](const RankLook& look) { return second.unread.contains(look.rank); });
     for (RankLook& look : second.looks) {
         const auto before = std::ranges::lower_bound(first.looks, look.rank, {}, &RankLook::rank);
-        if (before == first.looks.end() || before->rank != look.rank || before->mark != look.mark)
+        if (before == first.looks.end() || before->rank != look.rank || has_moved(*before, look)) {
             look.call = look.doubt = "";
+        } else if (look.doubt.empty()) {
+            look.doubt = before->doubt;
+        }
     }
     // What a rank sent just before it exited may still be on its way.
     for_each_rank(second.exited.without(first.exited), [&](Rank rank) { second.looks.push_back({rank}); });

@@ -1,6 +1,8 @@
 #include "sdebug/wait.hpp"
 
 #include <algorithm>
+#include <set>
+#include <span>
 #include <unordered_map>
 
 #include "debugger_stop/text.hpp"
@@ -54,11 +56,39 @@ bool may_await(CallKind call, const Operation& operation) {
     }
 }
 
-/// A blocking receive is the last that was posted on its communicator, unless other threads post too.
+/// A blocking receive is the last that the program posted on its communicator, unless other threads post too.
 bool is_older_receive(const Queues& queues, const Operation& operation) {
-    if (operation.awaited == Operation::Awaited::yes || &operation == &queues.operations.back()) return false;
-    const Operation& next = *std::next(&operation);
-    return next.queue == Queue::receive && next.communicator == operation.communicator;
+    const auto later = std::span(queues.operations).subspan(&operation - queues.operations.data() + 1);
+    const auto next = std::ranges::find(later, Operation::Kind::message, &Operation::kind);
+    return operation.awaited != Operation::Awaited::yes && next != later.end() &&
+           next->queue == Queue::receive && next->communicator == operation.communicator;
+}
+
+/// MPI passes a collective's messages on from within any call, so a blocked rank may still release others.
+bool has_collective_in_background(const Wait& wait) {
+    std::set<std::pair<std::uint32_t, std::int32_t>> awaited;
+    for (const Operation* operation : wait.operations) {
+        if (operation->kind == Operation::Kind::part_of_collective)
+            awaited.emplace(operation->communicator, operation->tag);
+    }
+    return std::ranges::any_of(wait.look->queues.operations, [&](const Operation& operation) {
+        return operation.kind == Operation::Kind::part_of_collective &&
+               !awaited.contains({operation.communicator, operation.tag});
+    });
+}
+
+/// If some operations are known to be awaited, those that merely may be are stale. Only the messages of a
+/// non-blocking collective are never known.
+Wait::Need narrow(std::vector<const Operation*>& operations, CallKind call) {
+    const auto is_unsure = [](const Operation* operation) {
+        return operation->awaited != Operation::Awaited::yes;
+    };
+    if (call == CallKind::other || std::ranges::all_of(operations, is_unsure)) return Wait::Need::some;
+    const bool needs_any = call == CallKind::any_request;
+    std::erase_if(operations, [&](const Operation* operation) {
+        return is_unsure(operation) && !(needs_any && operation->kind == Operation::Kind::part_of_collective);
+    });
+    return needs_any ? Wait::Need::any : Wait::Need::all;
 }
 
 }  // namespace
@@ -75,15 +105,7 @@ std::optional<Wait> Wait::of(const RankLook& look) {
             !(look.call == "MPI_Recv" && is_older_receive(look.queues, operation)))
             wait.operations.push_back(&operation);
     }
-    const auto is_unsure = [](const Operation* operation) {
-        return operation->awaited != Operation::Awaited::yes;
-    };
-    if (call == CallKind::any_request) {
-        wait.need = Need::any;
-    } else if (call != CallKind::other && !std::ranges::all_of(wait.operations, is_unsure)) {
-        wait.need = Need::all;
-        std::erase_if(wait.operations, is_unsure);
-    }
+    wait.need = narrow(wait.operations, call);
 
     const auto is_known = [&](const Operation* operation) { return wait.has_known_peers(*operation); };
     if (!wait.doubt.empty()) return wait;
@@ -93,6 +115,8 @@ std::optional<Wait> Wait::of(const RankLook& look) {
         wait.doubt = "no queue shows what its call waits for";
     } else if (!std::ranges::all_of(wait.operations, is_known)) {
         wait.doubt = "it waits for a process that is not known to be a rank of the step";
+    } else if (has_collective_in_background(wait)) {
+        wait.doubt = "a non-blocking collective of its may yet release others";
     }
     return wait;
 }

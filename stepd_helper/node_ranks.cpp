@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <thread>
 
 #include "debugger_stop/error.hpp"
 
@@ -13,15 +12,6 @@ namespace {
 RankState state_in_our_stop(const Process& process, const std::optional<ProcessStatus>& status) {
     if (status) return status->rank_state();
     return process.has_exited() ? RankState::exited : RankState::stopped;
-}
-
-/// When its tracer detaches, a stopped process wakes up in the kernel to stop anew. Until it gets a processor
-/// it looks like any that runs, with no signal pending.
-RankState await_stop_after_detach(const Process& process) {
-    using namespace std::chrono_literals;
-    for (auto pause = 20us; pause < 2s && process.state() == RankState::running; pause *= 2)
-        std::this_thread::sleep_for(pause);
-    return process.state();
 }
 
 }  // namespace
@@ -244,7 +234,7 @@ Report NodeRanks::take_news() {
     Report news{.function_was_found = watcher_ && watcher_->function_was_found()};
     for (Slot& slot : slots_) {
         if (std::exchange(slot.is_stop_unconfirmed, false))
-            slot.set_state(await_stop_after_detach(slot.process));
+            slot.set_state(slot.process.await_stop_after_detach());
         if (std::exchange(slot.is_news, false)) news.ranks.push_back(slot.report);
     }
     return news;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <optional>
@@ -68,7 +69,8 @@ public:
     /// Becomes readable when the process exits. Negative if it had gone from the start.
     int pidfd() const { return pidfd_.get(); }
 
-    bool has_exited() const;
+    bool has_exited() const { return exits_within({}); }
+    bool exits_within(std::chrono::milliseconds limit) const;
     bool signal(int signal) const;
     /// Nothing if the process has gone, or /proc hides it.
     std::optional<ProcessStatus> status() const;
@@ -84,6 +86,10 @@ public:
     /// Waits for a SIGSTOP that is already pending to take effect. Gives up on a process that is stuck in
     /// the kernel, which can run no instruction of its own before it stops. Returns the status that follows.
     std::optional<ProcessStatus> await_stop() const;
+
+    /// When its tracer detaches, a stopped process wakes up in the kernel to stop anew. Until it gets a
+    /// processor it looks like any that runs, with no signal pending.
+    RankState await_stop_after_detach() const;
 
 private:
     pid_t pid_;

@@ -56,7 +56,9 @@ std::string source_name(std::string_view symbol) {
 }
 
 std::string mpi_call_name(std::string_view function) {
-    if (function == "ompi_mpi_finalize") return "MPI_Finalize";  // Open MPI jumps there, leaving no frame.
+    // Open MPI jumps to these two, leaving no frame of the call.
+    if (function == "ompi_mpi_finalize") return "MPI_Finalize";
+    if (function == "mca_pml_base_bsend_detach") return "MPI_Buffer_detach";
     std::string name = lower_case(function);
     // Open MPI's Fortran bindings are called ompi_recv_f.
     const bool is_binding = name.starts_with("ompi_") && name.ends_with("_f");

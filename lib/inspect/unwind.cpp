@@ -44,7 +44,8 @@ std::size_t digest_of(const Registers& registers) {
 
 }  // namespace
 
-Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory) {
+Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory,
+                 std::vector<Registers>* frames) {
     Backtrace trace;
     // A return address is past its call, which may have been the function's last instruction.
     bool pc_is_exact = true;
@@ -56,6 +57,7 @@ Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory) {
             location && location->binary != nullptr ? location->binary->rule_at(location->address) : nullptr;
         trace.calls.push_back(
             {location.value_or(Location{}), registers.pc, stack_pointer, digest_of(registers)});
+        if (frames != nullptr) frames->push_back(registers);
         const bool is_signal_frame = rule != nullptr && rule->is_signal_frame;
         if (is_signal_frame && !pc_is_exact) ++trace.calls.back().location.address;  // Nothing called it.
         if (rule != nullptr && rule->is_outermost) return {std::move(trace.calls), true};

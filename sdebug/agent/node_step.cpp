@@ -156,8 +156,7 @@ void NodeStep::take_from_helper(const Process& process) const {
                                    [&](pid_t thread) { return is_watched(thread); });
     };
     for (auto pause = 1ms; pause < 3s && any_is_watched(); pause *= 2) std::this_thread::sleep_for(pause);
-    for (auto pause = 1ms; pause < 3s && process.state() == RankState::running; pause *= 2)
-        std::this_thread::sleep_for(pause);
+    process.await_stop_after_detach();
 }
 
 void NodeStep::add_gap(Rank rank, const std::string& reason) {

@@ -58,7 +58,8 @@ std::string counterpart_of(const RankLook& look, const Operation& operation) {
 /// " for rank 1, tag 7; and rank 2, tag 7"
 std::string object_of(const Waiter& waiter) {
     if (waiter.is_collective())
-        return fmt::format(" for {}{}", (waiter.latecomers ? *waiter.latecomers : waiter.on()).described(),
+        return fmt::format(" for {}{}",
+                           waiter.latecomers ? waiter.latecomers->described() : waiter.on().described(),
                            in_communicator(*waiter.look, *waiter.operations.front()));
     if (waiter.latecomers) return waiter.latecomers->empty() ? "" : " for " + waiter.latecomers->described();
     const std::string_view joint = waiter.need == Wait::Need::all   ? "; and "
@@ -93,32 +94,52 @@ std::vector<const Waiter*> by_importance(const DeadlockReport& report) {
     return waiters;
 }
 
-RankSet ranks_with(Verdict verdict, const Diagnosis& diagnosis) {
+RankSet deadlocked_ranks(const Diagnosis& diagnosis) {
     RankSet ranks;
     for (const Waiter& waiter : diagnosis.waiters) {
-        if (waiter.verdict == verdict) ranks.insert(waiter.look->rank);
+        if (waiter.verdict == Verdict::deadlock) ranks.insert(waiter.look->rank);
     }
     return ranks;
 }
 
+/// Those that were looked into or have exited, and `others`.
+RankSet ranks_seen(const Evidence& evidence, const RankSet& others = {}) {
+    RankSet seen;
+    for (const RankLook& look : evidence.looks) seen.insert(look.rank);
+    seen.insert(evidence.exited);
+    seen.insert(others);
+    return seen;
+}
+
 /// What stands in the way of a verdict, with the ranks that it concerns.
-std::map<std::string_view, RankSet> doubts_in(const Diagnosis& diagnosis) {
+std::map<std::string_view, RankSet> doubts_in(const DeadlockReport& report) {
     std::map<std::string_view, RankSet> doubts;
-    for (const Waiter& waiter : diagnosis.waiters) {
-        if (waiter.verdict == Verdict::unknown && !waiter.doubt.empty())
-            doubts[waiter.doubt].insert(waiter.look->rank);
+    for (const Waiter& waiter : report.diagnosis.waiters) {
+        if (waiter.verdict != Verdict::unknown) continue;
+        std::string_view doubt = waiter.doubt;
+        if (doubt.empty() && waiter.need == Wait::Need::some && waiter.operations.size() > 1)
+            doubt = "nothing tells which of several operations it waits for";
+        if (doubt.empty() && waiter.need == Wait::Need::everyone && !report.evidence.exited.empty())
+            doubt = "it may be waiting for a rank that has exited";
+        if (!doubt.empty()) doubts[doubt].insert(waiter.look->rank);
     }
+    const RankSet unseen = RankSet::first(report.evidence.rank_count).without(ranks_seen(report.evidence));
+    if (report.diagnosis.verdict == Verdict::unknown && !unseen.empty())
+        doubts["it was not looked into"] = unseen;
     return doubts;
 }
 
 std::string headline_of(const DeadlockReport& report) {
-    const std::string step = to_string(report.step);
-    RankSet ranks = ranks_with(report.diagnosis.verdict, report.diagnosis);
-    if (report.diagnosis.verdict == Verdict::none) return fmt::format("no deadlock in step {}", step);
+    const std::string step = "step " + to_string(report.step);
     if (report.diagnosis.verdict == Verdict::deadlock)
-        return fmt::format("deadlock in step {}: {} for ever", step, agreeing(ranks, "waits", "wait"));
-    ranks.insert(report.evidence.unread);
-    return fmt::format("unknown whether step {} is deadlocked: {} may be stuck", step, ranks.described());
+        return fmt::format("deadlock in {}: {} for ever", step,
+                           agreeing(deadlocked_ranks(report.diagnosis), "waits", "wait"));
+    const RankSet asked = ranks_seen(report.evidence, report.evidence.unread);
+    const std::string scope =
+        asked.size() < report.evidence.rank_count ? fmt::format("{} of {}", asked.described(), step) : step;
+    return (report.diagnosis.verdict == Verdict::none ? "no deadlock in "
+                                                      : "unknown whether there is a deadlock in ") +
+           scope;
 }
 
 /// Ranks of which the same is to be said share a line.
@@ -183,7 +204,7 @@ std::string as_text(const DeadlockReport& report) {
     std::string text =
         paint(colours.at(static_cast<std::size_t>(report.diagnosis.verdict)), headline_of(report)) + "\n";
     text += wait_lines(report) + other_lines(report) + cycle_lines(report.diagnosis);
-    for (const auto& [doubt, ranks] : doubts_in(report.diagnosis))
+    for (const auto& [doubt, ranks] : doubts_in(report))
         text += fmt::format("unsure of {}: {}\n", ranks.described(), printable(doubt));
     return text;
 }
@@ -240,7 +261,7 @@ std::string as_json(const DeadlockReport& report) {
         json += ']';
     }
     json += "],\n \"doubts\": [";
-    for (const auto& [doubt, ranks] : doubts_in(diagnosis))
+    for (const auto& [doubt, ranks] : doubts_in(report))
         json += fmt::format(R"({}{{"ranks": "{}", "reason": {}}})", comma(), ranks.to_string(),
                             json_string(doubt));
     json += "],\n \"waits\": [";

@@ -1,7 +1,5 @@
 #include "spank/starter/tool_daemons.hpp"
 
-#include <poll.h>
-
 #include <csignal>
 
 #include <fmt/core.h>
@@ -38,11 +36,7 @@ void ToolDaemons::start(const std::vector<std::string>& command) try {
 
 void ToolDaemons::end() {
     // Each srun has had SIGTERM, because the starter's thread has ended, and is killing its step.
-    constexpr int patience_in_milliseconds = 2000;
-    for (const Launcher& launcher : launchers_) {
-        pollfd exit{launcher.srun.process().pidfd(), POLLIN, 0};
-        poll(&exit, 1, patience_in_milliseconds);
-    }
+    for (const Launcher& launcher : launchers_) launcher.srun.process().exits_within(std::chrono::seconds(2));
     launchers_.clear();
 }
 

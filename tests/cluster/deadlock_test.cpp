@@ -75,6 +75,21 @@ TEST_F(FalseAlarms, AreNotRaisedWhileAnybodyCanStillAct) {
     });
 }
 
+TEST_F(FalseAlarms, AreNotRaisedForRanksThatWorkOnACollectiveInsideMpi) {
+    const std::string in_a_ring =
+        "--export=ALL,OMPI_MCA_coll_tuned_use_dynamic_rules=1,OMPI_MCA_coll_tuned_allreduce_algorithm=4 ";
+    for (const auto& [trouble, doubt] :
+         {std::pair("relay", "a non-blocking collective"), {"reducing", "at work inside"}}) {
+        Halo job(in_a_ring + debians_open_mpi, trouble);
+        const std::string program =
+            fmt::format(R"([.verdict, any(.doubts[]; .reason | contains("{}"))])", doubt);
+        EXPECT_EQ(job.settled("deadlock", program, R"(["unknown",true])"), R"(["unknown",true])");
+        output_of("touch finish");
+        EXPECT_EQ(job.srun.finish().status, 0);
+        output_of("rm finish");
+    }
+}
+
 TEST_F(FalseAlarms, AreNotRaisedForABusyJobThatLooksTheSameEachTime) {
     for (const std::string& mpi : open_mpis()) {
         const Halo job(mpi, "busy");

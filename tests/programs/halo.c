@@ -65,9 +65,9 @@ static void waitany(void) { two_requests(0); }
 static void bystander(void) {
     MPI_Request other;
     MPI_Request request;
+    if (rank == 1) MPI_Irecv(&number, 1, MPI_INT, 0, 7, WORLD, &request);
     if (rank < 2) MPI_Irecv(incoming, 1, MPI_INT, 2, 5, WORLD, &other);
     if (rank == 0) receive_from(1, 7, WORLD);
-    if (rank == 1) MPI_Irecv(&number, 1, MPI_INT, 0, 7, WORLD, &request);
     if (rank == 1) MPI_Wait(&request, IGNORE);
     work_until_told();
 }
@@ -110,6 +110,33 @@ static void unfinished(void) {
     if (rank == 2) receive_from(0, 7, WORLD);
     MPI_Ibarrier(WORLD, &request);
     MPI_Wait(&request, IGNORE);
+}
+
+// The first message to a rank waits for that rank to accept the connection.
+static void connect_all(void) { MPI_Alltoall(outgoing, 1, MPI_BYTE, incoming, 1, MPI_BYTE, WORLD); }
+
+// Rank 0 passes the barrier on from within its receive, once the slow rank has come.
+static void relay(void) {
+    MPI_Request request;
+    connect_all();
+    if (rank == 3) work_until_told();
+    MPI_Ibarrier(WORLD, &request);
+    if (rank == 0) receive_from(2, 7, WORLD);
+    MPI_Wait(&request, IGNORE);
+    if (rank == 2) MPI_Send(&number, 1, MPI_INT, 0, 7, WORLD);
+}
+
+static void add_slowly(void* in, void* out, int* count, MPI_Datatype* type) {
+    (void)in, (void)out, (void)count, (void)type;
+    work_until_told();
+}
+
+// In a ring, each rank has posted its next receive before it computes.
+static void reducing(void) {
+    MPI_Op sum;
+    connect_all();
+    MPI_Op_create(add_slowly, 1, &sum);
+    MPI_Allreduce(outgoing, incoming, large, MPI_BYTE, sum, WORLD);
 }
 
 static void probe(void) {
@@ -179,7 +206,7 @@ static void funneled(void) {
 
 // Rank 0 is stopped in its receive, so it cannot take the message that is there.
 static void stopped(void) {
-    if (rank < 2) MPI_Sendrecv_replace(&number, 1, MPI_INT, rank ^ 1, 0, rank ^ 1, 0, WORLD, IGNORE);
+    connect_all();
     if (rank == 0) pair();
     if (rank == 1) {
         work_until_told();
@@ -233,7 +260,7 @@ int main(int argc, char** argv) {
                  CASE(bystander), CASE(split),      CASE(crossed),  CASE(wildcard), CASE(hope),
                  CASE(skip),      CASE(unfinished), CASE(probe),    CASE(gone),     CASE(slow),
                  CASE(transfer),  CASE(busy),       CASE(threaded), CASE(funneled), CASE(stopped),
-                 CASE(variety),   CASE(many)};
+                 CASE(variety),   CASE(many),       CASE(relay),    CASE(reducing)};
     size_t chosen = 0;
     while (chosen < sizeof cases / sizeof *cases && (argc < 2 || strcmp(argv[1], cases[chosen].name) != 0))
         ++chosen;

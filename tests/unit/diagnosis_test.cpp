@@ -60,6 +60,14 @@ TEST(Diagnosis, ARankThatMovedOrExitedBetweenTheLooksMayStillHaveSent) {
     EXPECT_EQ(diagnose(confirmed(exited, exited)).verdict, Verdict::deadlock);
 }
 
+TEST(Diagnosis, ALookThatFailedIsNoMovement) {
+    const Evidence seen{2, {receiving(0, 1), receiving(1, 0)}};
+    Evidence failed = seen;
+    failed.looks[1] = {1, Queues::unavailable("crashed"), "MPI_Recv", "", "crashed", 99};
+    EXPECT_EQ(diagnose(confirmed(seen, failed)).verdict, Verdict::unknown);
+    EXPECT_EQ(diagnose(confirmed(failed, seen)).verdict, Verdict::unknown);
+}
+
 /// Lets ranks go on, again and again, until no further one can.
 std::vector<bool> goes_on_by_trial(const Evidence& evidence) {
     std::vector<bool> goes_on(evidence.rank_count);

@@ -17,6 +17,8 @@ struct Backtrace {
     bool is_complete = false;
 };
 
-Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory);
+/// If `frames` is given, it gets the registers as they are in each of the calls.
+Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory,
+                 std::vector<Registers>* frames = nullptr);
 
 }  // namespace debugger_stop

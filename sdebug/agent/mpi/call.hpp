@@ -9,6 +9,8 @@ struct Workspace {
     Registers registers;
     Address stack_begin = 0;  ///< The frames of the call, and of all that it has called.
     Address stack_end = 0;
+    /// What the call itself has put into registers, to have it again after each turn of its loop for waiting.
+    std::vector<Address> kept;
 };
 
 /// What a process's stacks say about its use of MPI.
@@ -16,6 +18,7 @@ struct CallInProgress {
     std::string name;  ///< Empty if no thread is in MPI.
     Location caller;
     Workspace workspace;
+    bool is_polling = false;         ///< It is in Open MPI's loop for waiting, and not computing.
     bool has_called_back = false;    ///< Into the program, from within the call.
     bool has_other_threads = false;  ///< Of the program's own, which could call MPI too.
     std::string obstacle;            ///< Why a thread could not be seen to be outside MPI.

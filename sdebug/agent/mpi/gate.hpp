@@ -10,7 +10,7 @@ class DebugGates {
 public:
     explicit DebugGates(NodeStep& step) : step_(step), namer_(merger_, {}) {}
 
-    /// Returns whether the process was in MPI_Init with its gate shut.
+    /// Returns whether there was a gate to open.
     bool open(pid_t process);
 
 private:

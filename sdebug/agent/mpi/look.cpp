@@ -1,8 +1,10 @@
 // Looks into the MPI of a node's ranks: at its queues, and at the call that each rank is in.
 
 #include <algorithm>
+#include <thread>
 
 #include "debugger_stop/inspect/names.hpp"
+#include "sdebug/agent/mpi/open_mpi.hpp"
 #include "sdebug/agent/mpi/queue_reader.hpp"
 #include "sdebug/agent/tasks.hpp"
 
@@ -61,13 +63,19 @@ private:
 
         CallInProgress call;
         QueueReading reading;
-        std::vector<PausedThread> threads;
-        for (const pid_t thread : threads_of(process.pid()))
-            threads.push_back({thread, {}, "it has too many threads"});
-        while_paused(std::span(threads).first(std::min(threads.size(), most_paused_threads)), [&] {
-            if (task_.with_calls) call = find_call(space, threads, namer_);
-            reading = read_queues(call.workspace);
-        });
+        // A rank that waits is now and then caught between two turns of its loop.
+        for (int tries_left = is_open_mpi(image) && !is_stopped ? 10 : 1; tries_left > 0;) {
+            std::vector<PausedThread> threads;
+            for (const pid_t thread : threads_of(process.pid()))
+                threads.push_back({thread, {}, "it has too many threads"});
+            while_paused(std::span(threads).first(std::min(threads.size(), most_paused_threads)), [&] {
+                if (task_.with_calls) call = find_call(space, threads, namer_);
+                tries_left =
+                    call.name.empty() || call.name == "MPI_Finalize" || call.is_polling ? 0 : tries_left - 1;
+                if (tries_left == 0) reading = read_queues(call.workspace);
+            });
+            if (tries_left > 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        }
 
         std::string doubt = call.name.empty() ? call.obstacle : doubt_about(call, reading, is_stopped);
         const std::size_t mark = std::hash<std::string>()(call.name) + call.caller.address +
@@ -85,6 +93,7 @@ private:
         if (!reading.queues.are_readable())
             return "its queues are unavailable: " + reading.queues.obstacle(Queue::receive);
         if (!reading.serial) return "its MPI does not show whether messages passed between the two looks";
+        if (!call.is_polling) return "it is at work inside its call";
         if (reading.awaits_more) return "it may be waiting for something other than a message";
         if (reading.allows_threads && call.has_other_threads)
             return "another of its threads may yet call MPI";

@@ -34,13 +34,18 @@ public:
     }
 
     /// A call that waits for several requests marks them. One that waits for a single request does not, but
-    /// has its address at hand, perhaps among stale ones.
+    /// has its address at hand: if optimised in a register, and otherwise perhaps among stale ones.
     void mark_awaited(const Workspace& workspace) {
         for (const Address address : addresses_in(workspace)) {
             if (is_request(address)) mark_at_hand(address);
             for (Address item = address; is_request(word_at(item)); item += sizeof(Address)) {
                 if (read(complete_, word_at(item)) > request_completed) mark_at_hand(word_at(item));
             }
+        }
+        for (const Address address : workspace.kept) {
+            if (const auto request = requests_.find(address);
+                request != requests_.end() && read(complete_, address) != request_completed)
+                request->second.operation.awaited = Operation::Awaited::yes;
         }
         if (awaits_collective_) mark_collectives();
     }

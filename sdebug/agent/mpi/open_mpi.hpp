@@ -10,6 +10,7 @@
 // So we read each request that it names ourselves, by the same types.
 #pragma once
 
+#include "debugger_stop/duration.hpp"
 #include "sdebug/agent/mpi/call.hpp"
 #include "sdebug/agent/mpi/queue_library.hpp"
 
@@ -23,6 +24,7 @@ QueueReading read_open_mpi_queues(const std::string& library, QueueTarget target
 
 /// For an Open MPI without DWARF: a binary with its types, compiled from the headers that were installed
 /// beside its queue `library`. Throws unless they fit the build that the process runs.
-std::unique_ptr<Binary> compile_open_mpi_types(const MpiImage& image, std::string_view library);
+std::unique_ptr<Binary> compile_open_mpi_types(const MpiImage& image, std::string_view library,
+                                               Duration patience);
 
 }  // namespace debugger_stop

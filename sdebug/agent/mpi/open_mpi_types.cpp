@@ -46,25 +46,23 @@ std::string contents_of(const Fd& file) {
     return read_to_end(file.get()).value_or("");
 }
 
-std::string compile(const std::string& headers) {
+std::string compile(const std::string& headers, Duration patience) {
     if (access((headers + "/openmpi/ompi_config.h").c_str(), R_OK) != 0)
         throw Error("{}; install its debug symbols, or its headers (libopenmpi-dev), on the nodes", lack);
     const Fd source = file_in_memory(types_source);
     const Fd messages = file_in_memory();
     const Fd object = file_in_memory();
-    int status = 0;
     try {
-        status = Child({.arguments = {"cc", "-g", "-fno-eliminate-unused-debug-types", "-shared", "-nostdlib",
+        Child compiler({.arguments = {"cc", "-g", "-fno-eliminate-unused-debug-types", "-shared", "-nostdlib",
                                       "-pipe", "-I" + headers, "-I" + headers + "/openmpi", "-x", "c",
                                       "/dev/stdin", "-o", "/proc/self/fd/3"},
                         .descriptors = {source.get(), messages.get(), messages.get(), object.get()},
-                        .signal_when_orphaned = SIGKILL})
-                     .wait()
-                     .shell_status();
-    } catch (const std::system_error& error) {
+                        .signal_when_orphaned = SIGKILL});
+        if (!compiler.process().exits_within(patience)) throw Error("cc did not finish in time");
+        if (compiler.wait().shell_status() == 0) return contents_of(object);
+    } catch (const std::exception& error) {
         throw Error("{}, and its headers cannot be compiled: {}", lack, error.what());
     }
-    if (status == 0) return contents_of(object);
     const std::string text = contents_of(messages);
     const std::string_view error = std::string_view(text).substr(std::min(text.find("error"), text.size()));
     throw Error("{}, and its headers do not compile: {}", lack, error.substr(0, error.find('\n')));
@@ -114,7 +112,8 @@ void keep(const std::string& path, std::string_view object) try {
 
 }  // namespace
 
-std::unique_ptr<Binary> compile_open_mpi_types(const MpiImage& image, std::string_view library) {
+std::unique_ptr<Binary> compile_open_mpi_types(const MpiImage& image, std::string_view library,
+                                               Duration patience) {
     const auto load = [&](std::string_view object) {
         auto binary = std::make_unique<Binary>(Binary::Origin{file_in_memory(object), "types"});
         return fits(*binary, image) ? std::move(binary) : nullptr;
@@ -123,7 +122,7 @@ std::unique_ptr<Binary> compile_open_mpi_types(const MpiImage& image, std::strin
     if (auto kept = load(read_file(cache).value_or(""))) return kept;
 
     // The library is in lib/openmpi, or on Debian in openmpi/lib/openmpi3.
-    const std::string object = compile(image.reachable(folder_of(library)) + "../../include");
+    const std::string object = compile(image.reachable(folder_of(library)) + "../../include", patience);
     auto fresh = load(object);
     if (!fresh) throw Error("{}, and the headers that are installed are of another build", lack);
     if (!cache.empty()) keep(cache, object);

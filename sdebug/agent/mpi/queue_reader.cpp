@@ -102,7 +102,7 @@ const CTypes& QueueReader::types_of(const MpiImage& image, Binary& binary, const
     Mpi& mpi = known->second;
     try {
         if (is_new && mpi.types.emplace(binary).find("ompi_request_t") == nullptr && is_open_mpi(image)) {
-            mpi.compiled_types = compile_open_mpi_types(image, library);
+            mpi.compiled_types = compile_open_mpi_types(image, library, 3 * patience_);
             mpi.types.emplace(*mpi.compiled_types);
         }
     } catch (const std::exception& error) {

@@ -5,5 +5,7 @@ install(CODE "
   set(drop_in_template \"${CMAKE_CURRENT_SOURCE_DIR}/debugger-stop.conf.in\")")
 install(SCRIPT InstallDropIn.cmake)
 
+install(FILES ../docs/man/sdebug.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ../docs/man/debugger-stop.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(FILES launch.json srun.gdb DESTINATION ${CMAKE_INSTALL_DATADIR}/debugger-stop)
 install(FILES sdebug.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME sdebug)

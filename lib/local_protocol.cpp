@@ -8,7 +8,8 @@
 namespace debugger_stop {
 namespace {
 
-std::string name_prefix(StepId step) { return fmt::format("@debugger-stop/{}/", to_string(step)); }
+/// The number rises with every change to the messages, so an agent never finds a helper of another release.
+std::string name_prefix(StepId step) { return fmt::format("@debugger-stop/1/{}/", to_string(step)); }
 
 }  // namespace
 

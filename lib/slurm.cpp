@@ -33,6 +33,22 @@ std::optional<std::uint32_t> if_set(std::uint32_t value) {
     return value != NO_VAL ? std::optional(value) : std::nullopt;
 }
 
+slurm_step_id_t to_slurms(std::uint32_t job, std::uint32_t step = NO_VAL, std::uint32_t component = NO_VAL) {
+    slurm_step_id_t id{};
+    id.job_id = job;
+    id.step_id = step;
+    id.step_het_comp = component;
+    return id;
+}
+
+std::uint32_t id_of(const slurm_job_info_t& job) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
+    return job.step_id.job_id;
+#else
+    return job.job_id;
+#endif
+}
+
 /// False if there is no such job. Any other failure throws.
 bool answered(int result) {
     if (result == SLURM_SUCCESS || errno == ESLURM_INVALID_JOB_ID || errno == ESLURM_ALREADY_DONE)
@@ -54,7 +70,7 @@ std::vector<Job> to_jobs(int result, job_info_msg_t* reply) {
     std::vector<Job> jobs;
     for (const slurm_job_info_t& job : std::span(reply->job_array, reply->record_count)) {
         const bool is_component = job.het_job_id != 0;
-        jobs.push_back({job.job_id, is_component ? job.het_job_id : job.job_id,
+        jobs.push_back({id_of(job), is_component ? job.het_job_id : id_of(job),
                         if_set(is_component ? job.het_job_offset : NO_VAL), job.array_job_id,
                         if_set(job.array_task_id), job.user_id, state_of(job), text_of(job.nodes),
                         text_of(job.batch_host), job.end_time, job.suspend_time});
@@ -112,7 +128,10 @@ bool uses_ipv6() {
 }
 
 bool signal_step(StepId step, int signal) {
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
+    slurm_step_id_t id = to_slurms(step.job, step.step);
+    return answered(slurm_kill_job_step(&id, signal, 0));
+#elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
     return answered(slurm_kill_job_step(step.job, step.step, signal, 0));
 #else
     return answered(slurm_kill_job_step(step.job, step.step, signal));
@@ -121,7 +140,11 @@ bool signal_step(StepId step, int signal) {
 
 std::vector<Job> load_jobs(std::uint32_t id) {
     job_info_msg_t* reply = nullptr;
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+    const int result = slurm_load_job(&reply, to_slurms(id), SHOW_ALL);
+#else
     const int result = slurm_load_job(&reply, id, SHOW_ALL);
+#endif
     return to_jobs(result, reply);
 }
 
@@ -142,7 +165,12 @@ static_assert(StepId::batch == SLURM_BATCH_SCRIPT);
 
 std::vector<Step> load_steps(std::uint32_t job) {
     job_step_info_response_msg_t* reply = nullptr;
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
+    slurm_step_id_t all = to_slurms(job);
+    if (!answered(slurm_get_job_steps(&all, &reply, SHOW_ALL))) return {};
+#else
     if (!answered(slurm_get_job_steps(0, job, NO_VAL, &reply, SHOW_ALL))) return {};
+#endif
     std::vector<Step> steps;
     for (const job_step_info_t& step : std::span(reply->job_steps, reply->job_step_count)) {
         const slurm_step_id_t& id = step.step_id;
@@ -165,10 +193,7 @@ std::vector<Step> load_steps(std::uint32_t job) {
 }
 
 std::vector<NodeTasks> load_layout(const Step& step) {
-    slurm_step_id_t id{};
-    id.job_id = step.id.job;
-    id.step_id = step.id.step;
-    id.step_het_comp = step.het_component.value_or(NO_VAL);
+    slurm_step_id_t id = to_slurms(step.id.job, step.id.step, step.het_component.value_or(NO_VAL));
     const std::unique_ptr<slurm_step_layout_t, decltype(&slurm_job_step_layout_free)> layout(
         slurm_job_step_layout_get(&id), slurm_job_step_layout_free);
     if (!answered(layout ? SLURM_SUCCESS : SLURM_ERROR))

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "debugger_stop/error.hpp"
+#include "debugger_stop/inspect/names.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -43,6 +44,8 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
     has_plan_ = true;
     to_stop_ = plan.to_stop;
     guards_ = plan.reports_crashes;
+    // Under Yama nothing but a trace lets us look into what a wrapper starts.
+    guards_wrappers_ = plan.hang && yama_scope() == 1;
     const bool seeks = !plan.program.empty() || !plan.function.empty();
     if (seeks || guards_ || plan.hang) {
         const auto identify = [this](Rank rank, pid_t pid) {
@@ -59,13 +62,15 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
                             [this](Rank rank, const std::string& text) {
                                 notices_.push_back({rank, text});
                             },
-                            on_progress, guards_ ? on_casualty : nullptr});
+                            on_progress, guards_ || guards_wrappers_ ? on_casualty : nullptr});
     }
     const bool sample_is_old = Clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
         Slot& slot = slots_[i];
         slot.report.rank = plan.ranks[i];
         if (sample_is_old) slot.set_state(state_in_our_stop(slot.process, slot.process.status()));
+        if (const std::string cause = plan.hang ? slot.process.why_unreadable() : ""; !cause.empty())
+            notices_.push_back({slot.report.rank, "a hang will not be reported, because " + cause});
         const bool is_chosen = to_stop_.contains(slot.report.rank);
         if (seeks && (is_chosen || !plan.program.empty()) && slot.report.state != RankState::exited)
             start_watch(slot);
@@ -93,7 +98,8 @@ void NodeRanks::start_watch(Slot& slot) {
 }
 
 void NodeRanks::guard(const Slot& slot) {
-    if (!guards_ || slot.process.has_exited() || watcher_->guard(slot.report.rank, slot.process.pid()))
+    if (!guards_ && !(guards_wrappers_ && is_wrapper(slot.report.executable))) return;
+    if (slot.process.has_exited() || watcher_->guard(slot.report.rank, slot.process.pid()) || !guards_)
         return;
     notices_.push_back(
         {slot.report.rank, "a crash will not be reported, because " + slot.process.why_untraceable()});

@@ -78,6 +78,7 @@ private:
 
     int signal_on_failure_;
     bool guards_ = false;
+    bool guards_wrappers_ = false;
     std::vector<Slot> slots_;
     RankSet to_stop_;
     std::optional<Watcher> watcher_;

@@ -49,7 +49,8 @@ Sentry::Sentry(EventLoop& loop, const Plan& plan, NodeRanks& ranks, Send send, C
 bool Sentry::hear_of(const Watcher::Casualty& casualty) try {
     const bool is_exit = casualty.downfall.kind == Downfall::Kind::exit;
     const bool is_wanted = wants_reports_ && Clock::now() >= quiet_until_;
-    if (!is_on_duty_ || (!is_wanted && (is_exit || !plan_.keeps_crashed))) return false;
+    if (!plan_.reports_crashes || !is_on_duty_ || (!is_wanted && (is_exit || !plan_.keeps_crashed)))
+        return false;
 
     // --debugger-program says which process is the rank, and it has not started yet.
     if (!plan_.program.empty() && !casualty.is_rank_itself && ranks_.is_awaited(casualty.rank)) return false;

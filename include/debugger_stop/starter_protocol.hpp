@@ -117,8 +117,15 @@ struct Stillness {
     WIRE_FIELDS(is_still)
 };
 
+/// Instead of a Hello, from a helper that may not trace its tasks.
+struct Refusal {
+    std::string node;
+    std::string problem;
+    WIRE_FIELDS(node, problem)
+};
+
 using HelperMessage = std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice,
-                                   Crash, Snapshot, Stillness>;
+                                   Crash, Snapshot, Stillness, Refusal>;
 
 struct Plan {
     std::string token;

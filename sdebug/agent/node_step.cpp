@@ -62,7 +62,7 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
     // A helper opens its socket only once its tasks have reached exec.
     if (const pid_t tracer = helper_ ? 0 : itself.process.status().value_or(ProcessStatus{}).tracer;
         tracer != 0 && runs_program(tracer, "debugger-stop-helper")) {
-        return add_gap(rank.rank, "it is still being launched");
+        return add_gap(rank.rank, "it is still being launched, or a helper of another release watches it");
     }
     const bool is_whole = selection.whole_ranks.contains(rank.rank);
     if (is_whole && selection.program.empty()) return subjects_.push_back(std::move(itself));
@@ -93,7 +93,7 @@ void NodeStep::tell_helper(const AgentNotice& notice) const {
     if (helper_) std::ignore = write_all(helper_.get(), frame(encode(notice)));  // Or it has just ended.
 }
 
-/// Nothing if the helper has been stopped, or is of another release.
+/// Nothing if the helper has been stopped.
 std::optional<HelperNotice> NodeStep::receive_from_helper() try {
     constexpr int patience_in_milliseconds = 2000;
     std::array<char, 65536> buffer;

@@ -107,7 +107,8 @@ void Starter::connect(Fd socket) {
 }
 
 void Starter::receive(Links::iterator link, HelperMessage message) {
-    if (link->helper.has_value() == std::holds_alternative<Hello>(message)) {
+    if (link->helper.has_value() ==
+        (std::holds_alternative<Hello>(message) || std::holds_alternative<Refusal>(message))) {
         return disconnect(link, "its messages are out of order");
     }
     if (link->helper) barrier_->heard_from(*link->helper);
@@ -119,6 +120,7 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                        listener_.close();
                        send_plans();
                    },
+                   [](const Refusal& refusal) { throw Error("on {} {}", refusal.node, refusal.problem); },
                    [](const Heartbeat&) {},
                    [&](const Report& report) { record(*link->helper, report); },
                    // scancel reaches only one component of a heterogeneous step.

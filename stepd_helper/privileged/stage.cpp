@@ -49,6 +49,13 @@ void send_to_starter(const Fd& starter, std::string_view bytes) {
     if (!write_all(starter.get(), bytes)) check(-1, "lost srun before the tasks were stopped");
 }
 
+Fd call_starter(const stepd::Setup& setup, const HelperMessage& greeting) {
+    const auto port = parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0);
+    Fd starter = connect_to_srun(setup.srun_address.data(), port, launch_patience);
+    send_to_starter(starter, std::string(view(setup.contact.helper_token)) + frame(encode(greeting)));
+    return starter;
+}
+
 }  // namespace
 
 StoppedTasks run_privileged_stage() {
@@ -59,19 +66,22 @@ StoppedTasks run_privileged_stage() {
                         .starter_token = setup.contact.starter_token,
                         .signal_on_failure = setup.contact.is_best_effort() ? SIGCONT : SIGKILL};
     Hello hello{.node = setup.node.data(), .step = setup.step};
-    while (result.tasks.size() < setup.task_count) {
-        receive_from_stepd(&hello.pids.emplace_back());
-        seize_until_exec(result.tasks.emplace_back(hello.pids.back()), !setup.contact.is_best_effort());
+    try {
+        while (result.tasks.size() < setup.task_count) {
+            receive_from_stepd(&hello.pids.emplace_back());
+            seize_until_exec(result.tasks.emplace_back(hello.pids.back()), !setup.contact.is_best_effort());
+        }
+    } catch (const std::system_error& error) {
+        drop_all_capabilities();
+        call_starter(setup, Refusal{hello.node, error.what()});
+        throw;
     }
     drop_all_capabilities();
     arm_dead_mans_switch();
     const stepd::Verdict success;
     if (!stepd::send_all(stepd::helper_socket, &success)) throw Error("slurmstepd has gone");
 
-    const auto port = parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0);
-    result.starter = connect_to_srun(setup.srun_address.data(), port, launch_patience);
-    send_to_starter(result.starter,
-                    std::string(view(setup.contact.helper_token)) + frame(encode<HelperMessage>(hello)));
+    result.starter = call_starter(setup, hello);
     const std::string heartbeat = frame(encode<HelperMessage>(Heartbeat{}));
     try {
         stop_all_at_exec(result.tasks, heartbeat_period, [&] { send_to_starter(result.starter, heartbeat); });

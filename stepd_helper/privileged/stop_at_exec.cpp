@@ -36,9 +36,13 @@ void await_child_signal(Duration patience) {
 }  // namespace
 
 void seize_until_exec(const Process& task, bool dies_with_us) {
-    check(_PTRACE(PTRACE_SEIZE, task.pid(), 0, PTRACE_O_TRACEEXEC | (dies_with_us ? PTRACE_O_EXITKILL : 0)),
-          "cannot trace task {} (is kernel.yama.ptrace_scope 3, or does something else trace it?)",
-          task.pid());
+    if (_PTRACE(PTRACE_SEIZE, task.pid(), 0, PTRACE_O_TRACEEXEC | (dies_with_us ? PTRACE_O_EXITKILL : 0)) ==
+        0)
+        return;
+    const int cause = errno;
+    throw std::system_error(
+        cause, std::generic_category(),
+        yama_scope() == 3 ? yama_obstacle() : "a task cannot be traced; does something else trace it?");
 }
 
 void stop_all_at_exec(std::span<const Process> tasks, Duration period, const std::function<void()>& tick) {

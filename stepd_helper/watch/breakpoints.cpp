@@ -11,7 +11,7 @@
 namespace debugger_stop {
 namespace {
 
-/// Unlike threadvm_writev, this file writes to read-only code.
+/// Unlike process_vm_writev, this file writes to read-only code.
 Fd open_memory(pid_t process) {
     return Fd(open(fmt::format("/proc/{}/mem", process).c_str(), O_RDWR | O_CLOEXEC));
 }

@@ -222,6 +222,7 @@ void Watcher::handle_exec(pid_t thread) {
     tracee.breakpoints.reset();
     if (tracee.is_leaving) return;
     if (hunt.is_guard) {
+        if (thread != hunt.task && yama_scope() == 1 && !admit_debuggers(thread)) return;
         tracee.breakpoints = std::make_shared<Breakpoints>(thread, mpi_abort_);
     } else if (hunt.quarry == thread) {
         take_as_quarry(hunt, thread);

@@ -6,15 +6,19 @@ set(suites
   Debugging gdb_test.cpp
   Ending ending_test.cpp
   Launching launching_test.cpp
+  Manual manual_test.cpp
   Mpir mpir_test.cpp
   Queues queues_test.cpp
   Refusing refusing_test.cpp
   Sdebug sdebug_test.cpp
+  Soak soak_test.cpp
   Stacks stacks_test.cpp
   Trust trust_test.cpp
+  Upheavals site_test.cpp
   Watching watching_test.cpp)
 
-add_executable(cluster-tests cluster.cpp)
+# The suites Yama and Cgroups need a virtual machine: see ./dev kernel.
+add_executable(cluster-tests cluster.cpp tour_test.cpp yama_test.cpp)
 target_link_libraries(cluster-tests PRIVATE test_support GTest::gmock GTest::gtest_main)
 target_compile_options(cluster-tests PRIVATE -O0 -g1)
 target_precompile_headers(cluster-tests PRIVATE cluster.hpp)
@@ -42,8 +46,11 @@ add_suite(SdebugTrouble)
 add_suite(StacksEdges)
 add_suite(Wrappers)
 
+add_test(NAME cluster.Neighbours COMMAND env "SETTINGS=neighbours private_tmp" ${PROJECT_SOURCE_DIR}/tests/sandbox/sandbox
+                                         ${PROJECT_BINARY_DIR} cluster-tests --gtest_filter=Neighbours.*:Tour.*)
+
 # These mostly wait for Slurm's clocks, so they start first and run beside the others.
 add_suite(TimeLimit)
-set_tests_properties(cluster.TimeLimit cluster.PairDeadlocks cluster.FalseAlarms PROPERTIES COST 1000)
+set_tests_properties(cluster.TimeLimit cluster.PairDeadlocks cluster.FalseAlarms cluster.Soak PROPERTIES COST 1000)
 
 add_test(NAME sandbox COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/../sandbox/test-sandbox ${PROJECT_BINARY_DIR})

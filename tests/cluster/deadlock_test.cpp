@@ -41,6 +41,12 @@ TEST_F(Deadlocks, AreFoundInCollectivesAndInPartsOfAJob) {
     });
 }
 
+TEST_F(Deadlocks, AreFoundWhereARankHasGoneOnToFinalize) {
+    const std::string expected = "deadlock [[0,2]] 0:Barrier:2 1:Barrier:2 2:Finalize:0-1,3 3:Barrier:2";
+    EXPECT_EQ(Halo("--export=ALL,POLL=1 " + debians_open_mpi, "early").settled("deadlock", summary, expected),
+              expected);
+}
+
 TEST_F(Deadlocks, AreToldInWordsAndDrawn) {
     const Halo job("--export=ALL,POLL=1 " + debians_open_mpi, "pair");
     ASSERT_EQ(job.settled("deadlock", ".cycles", "[[0,1],[2,3]]"), "[[0,1],[2,3]]");
@@ -103,9 +109,10 @@ TEST_F(FalseAlarms, AreNotRaisedForABusyJobThatLooksTheSameEachTime) {
 
 TEST_F(FalseAlarms, AreNotRaisedForAStoppedRankAndTheJobThenFinishes) {
     Halo job(debians_open_mpi, "stopped");
-    ASSERT_EQ(job.settled("deadlock", summary, "none [] 0:Recv:1"), "none [] 0:Recv:1");
+    const std::string finished = " 2:Finalize:0-1 3:Finalize:0-1";
+    ASSERT_EQ(job.settled("deadlock", summary, "none [] 0:Recv:1" + finished), "none [] 0:Recv:1" + finished);
     output_of("sdebug stop --ranks 0; touch finish");
-    const std::string expected = "unknown [] 0:Recv:1 1:Recv:0";
+    const std::string expected = "unknown [] 0:Recv:1 1:Recv:0" + finished;
     EXPECT_EQ(job.settled("deadlock", summary, expected), expected);
     EXPECT_THAT(job.sdebug("deadlock").out, HasSubstr("unsure of rank 0: it is stopped"));
     output_of("sdebug continue");

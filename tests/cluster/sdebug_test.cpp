@@ -161,7 +161,7 @@ TEST_F(SdebugTrouble, AFrozenNodeCostsOnlyTheTimeoutAndShowsProgress) {
 
 TEST_F(SdebugTrouble, ADeadNodeIsNamedAndTheRestAreServed) {
     StoppedStep step("-N4 sleep 600");
-    afterwards("n2", "slurmd -N n2 </dev/null &>/dev/null");
+    afterwards("n2", "restart-slurmd n2");
     on_node("n2", "pkill -KILL -x slurmd");
     const Outcome outcome = run("sdebug continue --timeout 4");
     EXPECT_EQ(outcome.status, 3);

@@ -105,6 +105,10 @@ static void skip(void) {
     MPI_Barrier(WORLD);
 }
 
+static void early(void) {
+    if (rank != 2) MPI_Barrier(WORLD);
+}
+
 static void unfinished(void) {
     MPI_Request request;
     if (rank == 2) receive_from(0, 7, WORLD);
@@ -260,7 +264,7 @@ int main(int argc, char** argv) {
                  CASE(bystander), CASE(split),      CASE(crossed),  CASE(wildcard), CASE(hope),
                  CASE(skip),      CASE(unfinished), CASE(probe),    CASE(gone),     CASE(slow),
                  CASE(transfer),  CASE(busy),       CASE(threaded), CASE(funneled), CASE(stopped),
-                 CASE(variety),   CASE(many),       CASE(relay),    CASE(reducing)};
+                 CASE(variety),   CASE(many),       CASE(early),    CASE(relay),    CASE(reducing)};
     size_t chosen = 0;
     while (chosen < sizeof cases / sizeof *cases && (argc < 2 || strcmp(argv[1], cases[chosen].name) != 0))
         ++chosen;

@@ -1,0 +1,69 @@
+# Slurm refuses a plugin that was built for another of its releases.
+%{!?slurm_release: %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | cut -d. -f1,2)}
+
+# Debuggers take MPIR's types from the two shared objects themselves, so only the programs are stripped.
+%global debug_package %{nil}
+%global __strip /bin/true
+%global _lto_cflags %{nil}
+%global __provides_exclude_from ^%{_libdir}/debugger-stop/.*$
+
+Name:           debugger-stop
+Version:        0.1.0
+Release:        1.slurm%{slurm_release}%{?dist}
+Summary:        Stop and debug the ranks of a parallel job under Slurm
+License:        GPL-2.0-or-later
+Group:          Development/Debuggers
+Source0:        %{name}-%{version}.tar.gz
+ExclusiveArch:  x86_64 aarch64
+
+BuildRequires:  asio-devel
+BuildRequires:  cli11-devel
+BuildRequires:  cmake >= 3.22
+BuildRequires:  elfutils-devel
+BuildRequires:  fmt-devel
+BuildRequires:  gcc-c++
+BuildRequires:  json-devel
+BuildRequires:  libcap-devel
+BuildRequires:  libstdc++-static
+BuildRequires:  slurm-devel
+
+Requires:       (slurm >= %{slurm_release} with slurm < %{slurm_release}.9999)
+Recommends:     gdb
+Recommends:     gdb-gdbserver
+
+%description
+A SPANK plugin adds srun options that stop every rank at its first
+instruction or at a function, and that report crashes and hangs.
+
+The sdebug command gives a job's owner gdb on any rank, merged stacks,
+MPI's message queues and deadlock reports.
+
+%prep
+%autosetup
+
+%build
+%cmake -DBUILD_TESTING=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_INSTALL_LIBDIR=%{_lib}
+%cmake_build
+
+%install
+%cmake_install
+strip %{buildroot}%{_bindir}/* %{buildroot}%{_libexecdir}/*
+chmod 755 %{buildroot}%{_libdir}/debugger-stop/*.so
+
+%files
+%license LICENSE
+%doc README.md CHANGELOG.md docs/*.md docs/*.png
+%dir %{_sysconfdir}/slurm/plugstack.conf.d
+%config(noreplace) %{_sysconfdir}/slurm/plugstack.conf.d/debugger-stop.conf
+%{_bindir}/sdebug
+%{_libdir}/debugger-stop/
+%{_libexecdir}/debugger-stop-helper
+%{_libexecdir}/sdebug-agent
+%{_datadir}/debugger-stop/
+%{_datadir}/bash-completion/
+%{_mandir}/man1/sdebug.1*
+%{_mandir}/man8/debugger-stop.8*
+
+%changelog
+* Sat Jan 02 2027 debugger-stop project - 0.1.0-1
+- First release

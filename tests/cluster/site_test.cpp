@@ -1,0 +1,90 @@
+// What sites do to their clusters, and how they set them up. tests/sandbox/apply-setting has the settings.
+
+#include "tests/cluster/cluster.hpp"
+
+namespace debugger_stop::testing {
+namespace {
+
+using Upheavals = Cluster;
+using Neighbours = Cluster;
+using Cgroups = Cluster;
+
+std::string job_of(const StoppedStep& step) { return step.id.substr(0, step.id.find('.')); }
+
+TEST_F(Upheavals, SuspendingKeepsRanksStoppedAndResumingContinuesThem) {
+    StoppedStep step("-N2 -n4 ticker");
+    output_of("scontrol suspend " + job_of(step), "root");
+    EXPECT_THAT(run("sdebug ranks " + step.id).err, HasSubstr("suspended"));
+    EXPECT_FALSE(eventually([&] { return !step.srun.so_far().out.empty(); }, 3s));
+    output_of("scontrol resume " + job_of(step), "root");
+    EXPECT_TRUE(
+        eventually([&] { return output_of("grep -c running " + step.table_file + " || true") == "4"; }));
+    output_of("touch finish");
+    EXPECT_EQ(count_of(step.srun.finish().out, "finished"), 4);
+}
+
+TEST_F(Upheavals, RestartingSlurmdKeepsRanksStoppedAndWithinReach) {
+    StoppedStep step("-N2 -n4 hello");
+    on_node("n2", "restart-slurmd n2");
+    EXPECT_EQ(step.stopped_ranks(), "0-3");
+    EXPECT_EQ(jq(output_of("sdebug ranks -f json"), "[.ranks[].state] | unique"), R"(["stopped"])");
+    output_of("sdebug continue");
+    const Outcome outcome = step.srun.finish();
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(count_of(outcome.out, "hello from"), 4);
+}
+
+TEST_F(Upheavals, ARequeuedJobStopsAgain) {
+    const std::string job = output_of(
+        "sbatch --parsable -N2 --requeue --open-mode=append -o requeued --wrap 'srun --debugger-stop hello'");
+    const auto says = [](const char* text, std::size_t times) {
+        return eventually([&] { return count_of(run("cat requeued").out, text) == times; });
+    };
+    ASSERT_TRUE(says("continue:", 1));
+    output_of("scontrol requeue " + job);
+    // Slurm would wait two minutes.
+    EXPECT_TRUE(eventually([&] { return output_of("squeue -h -o %T") == "PENDING"; }));
+    output_of(fmt::format("scontrol update JobId={} StartTime=now+2", job), "root");
+    ASSERT_TRUE(says("continue:", 2));
+    const std::size_t earlier = count_of(output_of("cat requeued"), "hello from");
+    output_of("sdebug continue " + job);
+    EXPECT_TRUE(says("hello from", earlier + 2));
+}
+
+TEST_F(Upheavals, AHelperOfAnotherReleaseIsNamedAndCostsOnlyWhatItMust) {
+    cover("n2", helper_program, programs + "helper-of-another-release");
+    const std::string complaint = "n2 has another release of debugger-stop";
+    const Outcome stopping = run("srun -N2 --debugger-stop hello");
+    EXPECT_NE(stopping.status, 0);
+    EXPECT_THAT(stopping.err, HasSubstr(complaint));
+    const Outcome reporting = run("srun -N2 --debugger-crash hello");
+    EXPECT_EQ(reporting.status, 0) << reporting;
+    EXPECT_EQ(count_of(reporting.out, "hello from"), 2);
+    EXPECT_THAT(reporting.err, HasSubstr(complaint));
+}
+
+TEST_F(Neighbours, OtherPluginsAndAPrivateTmpStayInForce) {
+    StoppedStep step(
+        R"(sh -c 'cp /opt/sandbox/programs/ticker /tmp/private; echo $neighbour1 $neighbour2; exec /tmp/private')");
+    output_of("sdebug continue");
+    EXPECT_THAT(step.srun.await_out("ticking"), HasSubstr("was here was here"));
+    EXPECT_EQ(on_node("n1", "ls /tmp/private 2>/dev/null || true"), "");
+    EXPECT_THAT(output_of("sdebug stacks"), HasSubstr("main (ticker.c"));
+    EXPECT_THAT(output_of("sdebug gdb -- -batch -ex backtrace"), HasSubstr("ticker.c"));
+}
+
+TEST_F(Cgroups, TheMemoryLimitBindsTheRanksAndLeavesThemAllOfIt) {
+    const auto fill = [](int megabytes) {
+        return fmt::format("--mem=64M dd if=/dev/zero of=/dev/null count=1 bs={}M", megabytes);
+    };
+    StoppedStep within("--debugger-crash " + fill(56));
+    EXPECT_THAT(on_node("n1", fmt::format("cat /proc/{}/cgroup", within.table[0].pid)),
+                HasSubstr("/user/task_"));
+    EXPECT_THAT(output_of("sdebug stacks"), HasSubstr("rank 0"));
+    EXPECT_EQ(within.continue_to_end().status, 0);
+    StoppedStep beyond("--debugger-crash " + fill(100));
+    EXPECT_THAT(beyond.continue_to_end().err, HasSubstr("Out Of Memory"));
+}
+
+}  // namespace
+}  // namespace debugger_stop::testing

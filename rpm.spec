@@ -1,5 +1,5 @@
 # Slurm refuses a plugin that was built for another of its releases.
-%{!?slurm_release: %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | cut -d. -f1,2)}
+%{!?slurm_release: %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | grep -o '^[0-9]*[.][0-9]*' || echo 0)}
 
 # Debuggers take MPIR's types from the two shared objects themselves, so only the programs are stripped.
 %global debug_package %{nil}
@@ -12,7 +12,6 @@ Version:        0.1.0
 Release:        1.slurm%{slurm_release}%{?dist}
 Summary:        Stop and debug the ranks of a parallel job under Slurm
 License:        GPL-2.0-or-later
-Group:          Development/Debuggers
 Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
@@ -52,7 +51,7 @@ chmod 755 %{buildroot}%{_libdir}/debugger-stop/*.so
 
 %files
 %license LICENSE
-%doc README.md CHANGELOG.md docs/*.md docs/*.png
+%doc README.md CHANGELOG.md docs
 %dir %{_sysconfdir}/slurm/plugstack.conf.d
 %config(noreplace) %{_sysconfdir}/slurm/plugstack.conf.d/debugger-stop.conf
 %{_bindir}/sdebug
@@ -60,10 +59,12 @@ chmod 755 %{buildroot}%{_libdir}/debugger-stop/*.so
 %{_libexecdir}/debugger-stop-helper
 %{_libexecdir}/sdebug-agent
 %{_datadir}/debugger-stop/
-%{_datadir}/bash-completion/
+%dir %{_datadir}/bash-completion
+%dir %{_datadir}/bash-completion/completions
+%{_datadir}/bash-completion/completions/sdebug
 %{_mandir}/man1/sdebug.1*
 %{_mandir}/man8/debugger-stop.8*
 
 %changelog
-* Sat Jan 02 2027 debugger-stop project - 0.1.0-1
+* Sat Jan 02 2027 debugger-stop project <debugger-stop@example.org> - 0.1.0-1
 - First release

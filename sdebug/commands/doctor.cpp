@@ -15,7 +15,7 @@ namespace {
 using Grade = Finding::Grade;
 
 /// Findings in the order in which they first came, each with the hosts that share it.
-class Diagnosis {
+class Checkup {
 public:
     void add(const std::string& host, const Finding& finding) {
         auto entry = std::ranges::find_if(
@@ -84,25 +84,25 @@ ExitStatus run_doctor(const Invocation& invocation) {
     const SrunPort port;
     const std::vector<Deployment> deployments = nodes_to_check(invocation, port.number);
 
-    Diagnosis diagnosis;
-    diagnosis.add(host_name(), check_plugin());
-    diagnosis.add(host_name(), check_program("gdb", "sdebug gdb needs it on this host"));
+    Checkup checkup;
+    checkup.add(host_name(), check_plugin());
+    checkup.add(host_name(), check_program("gdb", "sdebug gdb needs it on this host"));
     const Survey answers =
         survey(deployments, invocation.timeout, [&](const slurm::NodeTasks& share, const Result& result) {
             for (const Finding& finding : std::get<Findings>(result).findings)
-                diagnosis.add(share.node, finding);
+                checkup.add(share.node, finding);
         });
     for (const Gap& gap : answers.missing.gaps()) {
-        diagnosis.add(host_name(),
+        checkup.add(host_name(),
                       {"agent", Grade::fault,
                        gap.reason + "; see sinfo, and install debugger-stop there under the same prefix"});
     }
     if (deployments.empty()) {
-        diagnosis.add(host_name(),
+        checkup.add(host_name(),
                       {"nodes", Grade::note, "none was checked; name a job, or give --nodes LIST"});
     }
-    diagnosis.print_as(invocation.format);
-    return diagnosis.has_fault() ? ExitStatus::failed : ExitStatus::done;
+    checkup.print_as(invocation.format);
+    return checkup.has_fault() ? ExitStatus::failed : ExitStatus::done;
 }
 
 }  // namespace debugger_stop

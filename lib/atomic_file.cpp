@@ -34,7 +34,7 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::require(bool success) const {
-    if (!success) check(-1, "{}", failure_);
+    if (!success) throw_errno("{}", failure_);
 }
 
 }  // namespace debugger_stop

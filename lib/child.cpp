@@ -59,7 +59,7 @@ pid_t spawn(const Child::Options& options) {
     if (int cause = 0; read(failure.read_end.get(), &cause, sizeof cause) > 0) {
         waitpid(pid, nullptr, 0);
         errno = cause;
-        check(-1, "cannot run {}", in_quotes(options.arguments[0]));
+        throw_errno("cannot run {}", in_quotes(options.arguments[0]));
     }
     return pid;
 }

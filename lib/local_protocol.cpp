@@ -8,8 +8,9 @@
 namespace debugger_stop {
 namespace {
 
-/// The number rises with every change to the messages, so an agent never finds a helper of another release.
-std::string name_prefix(StepId step) { return fmt::format("@debugger-stop/1/{}/", to_string(step)); }
+std::string name_prefix(StepId step) {
+    return fmt::format("@debugger-stop/{}/{}/", local_protocol_version, to_string(step));
+}
 
 }  // namespace
 

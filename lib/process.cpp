@@ -102,7 +102,7 @@ bool runs_program(pid_t process, std::string_view name) {
 }
 
 Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
-    if (!pidfd_ && errno != ESRCH) check(-1, "cannot open process {}", pid);
+    if (!pidfd_ && errno != ESRCH) throw_errno("cannot open process {}", pid);
 }
 
 bool Process::exits_within(std::chrono::milliseconds limit) const {

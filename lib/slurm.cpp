@@ -33,7 +33,8 @@ std::optional<std::uint32_t> if_set(std::uint32_t value) {
     return value != NO_VAL ? std::optional(value) : std::nullopt;
 }
 
-slurm_step_id_t to_slurms(std::uint32_t job, std::uint32_t step = NO_VAL, std::uint32_t component = NO_VAL) {
+slurm_step_id_t make_step_id(std::uint32_t job, std::uint32_t step = NO_VAL,
+                             std::uint32_t component = NO_VAL) {
     slurm_step_id_t id{};
     id.job_id = job;
     id.step_id = step;
@@ -129,7 +130,7 @@ bool uses_ipv6() {
 
 bool signal_step(StepId step, int signal) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
-    slurm_step_id_t id = to_slurms(step.job, step.step);
+    slurm_step_id_t id = make_step_id(step.job, step.step);
     return answered(slurm_kill_job_step(&id, signal, 0));
 #elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
     return answered(slurm_kill_job_step(step.job, step.step, signal, 0));
@@ -141,7 +142,7 @@ bool signal_step(StepId step, int signal) {
 std::vector<Job> load_jobs(std::uint32_t id) {
     job_info_msg_t* reply = nullptr;
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
-    const int result = slurm_load_job(&reply, to_slurms(id), SHOW_ALL);
+    const int result = slurm_load_job(&reply, make_step_id(id), SHOW_ALL);
 #else
     const int result = slurm_load_job(&reply, id, SHOW_ALL);
 #endif
@@ -166,7 +167,7 @@ static_assert(StepId::batch == SLURM_BATCH_SCRIPT);
 std::vector<Step> load_steps(std::uint32_t job) {
     job_step_info_response_msg_t* reply = nullptr;
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
-    slurm_step_id_t all = to_slurms(job);
+    slurm_step_id_t all = make_step_id(job);
     if (!answered(slurm_get_job_steps(&all, &reply, SHOW_ALL))) return {};
 #else
     if (!answered(slurm_get_job_steps(0, job, NO_VAL, &reply, SHOW_ALL))) return {};
@@ -193,7 +194,7 @@ std::vector<Step> load_steps(std::uint32_t job) {
 }
 
 std::vector<NodeTasks> load_layout(const Step& step) {
-    slurm_step_id_t id = to_slurms(step.id.job, step.id.step, step.het_component.value_or(NO_VAL));
+    slurm_step_id_t id = make_step_id(step.id.job, step.id.step, step.het_component.value_or(NO_VAL));
     const std::unique_ptr<slurm_step_layout_t, decltype(&slurm_job_step_layout_free)> layout(
         slurm_job_step_layout_get(&id), slurm_job_step_layout_free);
     if (!answered(layout ? SLURM_SUCCESS : SLURM_ERROR))

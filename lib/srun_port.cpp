@@ -25,7 +25,7 @@ Fd try_listen(std::uint16_t port) {
     set_option(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, 60);
     if (bind(listener.get(), &address.any, sizeof address) == 0 && listen(listener.get(), 65535) == 0)
         return listener;
-    if (errno != EADDRINUSE) check(-1, "cannot listen on port {}", port);
+    if (errno != EADDRINUSE) throw_errno("cannot listen on port {}", port);
     return {};
 }
 

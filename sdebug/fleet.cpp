@@ -7,7 +7,6 @@
 
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/text.hpp"
-#include "sdebug/target.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -45,10 +44,10 @@ Fleet::~Fleet() {
 void Fleet::launch(Deployment deployment) {
     // A job that was started with --no-kill loses a node that fails, and Slurm would refuse the whole step.
     if (deployment.job) {
-        std::vector<std::string> held = slurm::expand_hosts(deployment.job->nodes);
-        std::ranges::sort(held);
+        std::vector<std::string> allocated = slurm::expand_hosts(deployment.job->nodes);
+        std::ranges::sort(allocated);
         std::erase_if(deployment.nodes, [&](const slurm::NodeTasks& share) {
-            const bool is_gone = !std::ranges::binary_search(held, share.node);
+            const bool is_gone = !std::ranges::binary_search(allocated, share.node);
             if (is_gone) missing_.add_node(share.node, share.tasks, "is not part of the job");
             return is_gone;
         });

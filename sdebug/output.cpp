@@ -20,7 +20,7 @@ void print_error(std::string_view text) { std::ignore = write_all(STDERR_FILENO,
 void print(std::string_view text) {
     if (write_all(STDOUT_FILENO, text)) return;
     if (errno == EPIPE) _exit(128 + SIGPIPE);
-    check(-1, "cannot write the output");
+    throw_errno("cannot write the output");
 }
 
 void warn(std::string_view line) { print_error(fmt::format("sdebug: {}\n", line)); }

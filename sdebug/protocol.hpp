@@ -1,7 +1,7 @@
 // What sdebug and its agents say to each other. Slurm carries it all, in a side step with one agent a node.
 //
-//   1. The Request is the agent's argument: srun passes no input on until every node is up, and one may be
-//   dead.
+//   1. The Request is the agent's argument: srun passes input on only once every node is up, which a dead
+//      one never is.
 //   2. Each agent writes one Answer to its standard output, in the form of lines.hpp.
 //   3. After a Debug request, both sides go on with DebugData and the like, until sdebug closes their input.
 #pragma once
@@ -19,7 +19,7 @@
 
 namespace debugger_stop {
 
-/// Rises with every change to the messages.
+/// Rises with every released change to the messages.
 inline constexpr std::string_view agent_protocol = "protocol-2";
 
 struct ListRanks {
@@ -124,8 +124,8 @@ struct Findings {
 struct Stacks {
     StackSet set;
     RankSet moving;
-    std::vector<std::uint32_t>
-        pauses_in_microseconds;  ///< For each process and sample, its threads' longest.
+    /// For each process and sample, its threads' longest.
+    std::vector<std::uint32_t> pauses_in_microseconds;
     unsigned samples = 0;
     bool lacks_python_frames = false;
     WIRE_FIELDS(set, moving, pauses_in_microseconds, samples, lacks_python_frames)

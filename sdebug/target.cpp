@@ -11,6 +11,7 @@
 #include <span>
 #include <thread>
 
+#include "debugger_stop/side_step.hpp"
 #include "debugger_stop/text.hpp"
 #include "sdebug/output.hpp"
 #include "sdebug/survey.hpp"
@@ -51,7 +52,7 @@ void become_owner(const slurm::Job& job) {
 }
 
 bool is_ours(const std::vector<StepPart>& parts) {
-    return parts.front().step.name == agent_step_name || parts.front().step.name == "tool-daemon";
+    return parts.front().step.name == agent_step_name || parts.front().step.name == tool_daemon_step_name;
 }
 
 std::vector<Target> steps_of(const std::vector<slurm::Job>& allocations, const StepName& name) {

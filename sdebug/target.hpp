@@ -5,9 +5,6 @@
 
 namespace debugger_stop {
 
-/// The name of the agents' steps, which are never a target.
-inline constexpr std::string_view agent_step_name = "sdebug";
-
 /// The step that a command works on.
 struct Target {
     StepId id;

@@ -7,6 +7,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -56,6 +58,17 @@ void describe_step(spank_t spank) {
     spank_unsetenv(spank, Contact::variable);
 }
 
+/// An srun that a rank starts must not inherit them, in our variables or in those that Slurm carries them in.
+void hide_options(spank_t spank) {
+    for (const OptionSpec& spec : option_specs) {
+        std::array<char, 80> carrier{};
+        std::snprintf(carrier.data(), carrier.size(), "_SLURM_SPANK_OPTION_debugger_stop_%s", spec.name);
+        std::ranges::replace(carrier, '-', '_');
+        spank_unsetenv(spank, carrier.data());
+        spank_unsetenv(spank, spec.variable);
+    }
+}
+
 }  // namespace
 
 void init(spank_t spank) {
@@ -73,10 +86,9 @@ void init_post_opt(spank_t spank, const Site& site) {
     if (site.unknown_argument != nullptr)
         slurm_info("debugger-stop: unknown argument '%s'", site.unknown_argument);
 
-    // An srun that a rank starts must not inherit the options.
-    for (const OptionSpec& spec : option_specs) spank_unsetenv(spank, spec.variable);
+    hide_options(spank);
     // Slurm's PMIx server reads this next. By default it gives up on a stopped rank after 300 s.
-    set_pmix_timeout = setup.contact.may_hold_ranks == 'y' &&
+    set_pmix_timeout = setup.contact.may_stop_ranks == 'y' &&
                        spank_setenv(spank, pmix_timeout, "31536000", 0) == ESPANK_SUCCESS;
 
     void* shared = mmap(nullptr, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -20,7 +20,9 @@ void AgentDesk::admit() {
         loop_, std::move(socket), [this, agent](const AgentNotice& notice) { hear(*agent, notice); },
         [this, agent](const std::string&) {
             while (!agent->held_threads.empty()) release(*agent, *agent->held_threads.begin());
+            for (const Rank rank : agent->borrowed_ranks) ranks_.take_back(rank);
             agents_.erase(agent);
+            on_change_();
         });
     const Watcher* watcher = ranks_.watcher();
     agent->channel->send(Roll{ranks_.roll(), getpid(),
@@ -34,7 +36,7 @@ void AgentDesk::hear(Agent& agent, const AgentNotice& notice) {
                    [&](const HoldThread& request) { hold(agent, request.thread); },
                    [&](const ReleaseThread& request) { release(agent, request.thread); },
                    [&](const HandOver& request) {
-                       if (Watcher* watcher = ranks_.watcher()) watcher->give_up(request.process);
+                       if (const auto rank = ranks_.lend(request.process)) agent.borrowed_ranks.insert(*rank);
                    },
                },
                notice);

@@ -19,6 +19,7 @@ private:
     struct Agent {
         std::optional<Channel<AgentNotice, HelperNotice>> channel;
         std::set<pid_t> held_threads;
+        std::set<Rank> borrowed_ranks;
     };
 
     void admit();

@@ -62,7 +62,7 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
                             [this](Rank rank, const std::string& text) {
                                 notices_.push_back({rank, text});
                             },
-                            on_progress, guards_ || guards_wrappers_ ? on_casualty : nullptr});
+                            on_progress, guards_ ? on_casualty : nullptr});
     }
     const bool sample_is_old = Clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -98,11 +98,12 @@ void NodeRanks::start_watch(Slot& slot) {
 }
 
 void NodeRanks::guard(const Slot& slot) {
-    if (!guards_ && !(guards_wrappers_ && is_wrapper(slot.report.executable))) return;
-    if (slot.process.has_exited() || watcher_->guard(slot.report.rank, slot.process.pid()) || !guards_)
-        return;
-    notices_.push_back(
-        {slot.report.rank, "a crash will not be reported, because " + slot.process.why_untraceable()});
+    const bool wants_guard = guards_ || (guards_wrappers_ && is_wrapper(slot.report.executable));
+    if (!wants_guard || slot.process.has_exited()) return;
+    const bool is_guarded = watcher_->guard(slot.report.rank, slot.process.pid());
+    if (guards_ && !is_guarded)
+        notices_.push_back(
+            {slot.report.rank, "a crash will not be reported, because " + slot.process.why_untraceable()});
 }
 
 bool NodeRanks::keep_crashed(Rank rank, const CrashSite& site) {
@@ -128,8 +129,21 @@ void NodeRanks::arrive(Slot& slot, bool was_given_up) {
     slot.report.was_given_up = was_given_up;
     if (!to_stop_.contains(slot.report.rank) && !was_given_up) return guard(slot);
     slot.stop = slot.report.crash ? Stop::crashed : Stop::timed;
+    if (was_given_up && slot.is_taken_back) take_back(slot.report.rank);
     slot.stopped_at = Clock::now();
     slot.is_stop_unconfirmed = true;
+}
+
+std::optional<Rank> NodeRanks::lend(pid_t process) {
+    const auto rank = watcher_ ? watcher_->give_up(process) : std::nullopt;
+    if (rank) slot_of(*rank).is_taken_back = false;
+    return rank;
+}
+
+void NodeRanks::take_back(Rank rank) {
+    Slot& slot = slot_of(rank);
+    slot.is_taken_back = true;
+    if (slot.stop == Stop::timed) slot.stop = Stop::owed_a_continue;
 }
 
 void NodeRanks::owe_continue(const RankSet& ranks) {

@@ -45,6 +45,10 @@ public:
     RankSet crashed_ranks() const;
     bool is_awaited(Rank rank) { return slot_of(rank).report.is_awaited; }
     void adopt_stops(const RankSet& ranks);
+    /// Ends the watch on a process, and stops it for a debugger. Returns its rank, if it was watched.
+    std::optional<Rank> lend(pid_t process);
+    /// The debugger has gone, perhaps before it had attached, or before the rank had even stopped.
+    void take_back(Rank rank);
 
     std::vector<RankReport> roll() const;
 
@@ -64,6 +68,7 @@ private:
         RankReport report;
         Stop stop = Stop::timed;
         Clock::time_point stopped_at;
+        bool is_taken_back = false;
         bool is_news = true;
         bool is_stop_unconfirmed = false;
         bool seemed_to_run = false;

@@ -22,11 +22,7 @@ std::string name_of(const Downfall::Fault& fault) {
 /// The frame that a debugger should show: the innermost that is not in a language's or MPI's own library.
 Address own_frame(const Backtrace& trace) {
     for (const Backtrace::Call& call : trace.calls) {
-        const std::string_view name =
-            call.location.binary != nullptr ? file_name(call.location.binary->name()) : "libc.";
-        const auto is_it = [&](const char* library) { return name.starts_with(library); };
-        if (std::ranges::none_of(std::array{"libc.", "libstdc++", "libgcc_s", "libgfortran", "libmpi"},
-                                 is_it))
+        if (call.location.binary != nullptr && !is_run_time_library(call.location.binary->name()))
             return call.pc;
     }
     return 0;
@@ -49,8 +45,7 @@ Sentry::Sentry(EventLoop& loop, const Plan& plan, NodeRanks& ranks, Send send, C
 bool Sentry::hear_of(const Watcher::Casualty& casualty) try {
     const bool is_exit = casualty.downfall.kind == Downfall::Kind::exit;
     const bool is_wanted = wants_reports_ && Clock::now() >= quiet_until_;
-    if (!plan_.reports_crashes || !is_on_duty_ || (!is_wanted && (is_exit || !plan_.keeps_crashed)))
-        return false;
+    if (!is_on_duty_ || (!is_wanted && (is_exit || !plan_.keeps_crashed))) return false;
 
     // --debugger-program says which process is the rank, and it has not started yet.
     if (!plan_.program.empty() && !casualty.is_rank_itself && ranks_.is_awaited(casualty.rank)) return false;
@@ -184,8 +179,11 @@ void Sentry::look_for_progress() try {
         if (is_held_up || rank.state == RankState::exited) continue;
         // A rank that someone has stopped, or that we cannot see into, is not known to hang.
         const auto family = processes_of(rank.rank, rank.pid, true);
-        is_held_up = !std::ranges::all_of(
-            family, [&](const auto& member) { return ranks_.watcher()->runs_freely(member.second); });
+        is_held_up = !std::ranges::all_of(family, [&](const auto& member) {
+            const Process process(member.second);
+            return ranks_.watcher()->runs_freely(process.pid()) &&
+                   (process.why_unreadable().empty() || process.has_exited());
+        });
         bool was_seen = false;
         std::size_t mark = 0;
         if (!is_held_up) {

@@ -29,7 +29,7 @@ void Session::hear_starter(const StarterMessage& message) {
     std::visit(Overloaded{
                    [&](const Plan& plan) {
                        ranks_.follow(
-                           plan, loop_, [this] { report(); },
+                           plan, loop_, [this] { continue_ranks({}); },
                            [this](const Watcher::Casualty& casualty) { return sentry_->hear_of(casualty); });
                        sentry_.emplace(
                            loop_, plan, ranks_, [this](const HelperMessage& news) { send(news); },

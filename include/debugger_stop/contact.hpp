@@ -13,11 +13,11 @@ struct Contact {
 
     static constexpr const char* variable = "SLURM_DEBUGGER_CONTACT";
 
-    std::array<char, 4> port;  ///< In hexadecimal.
-    Token helper_token;        ///< The first bytes that a helper sends.
-    Token starter_token;       ///< The starter's answer.
-    char if_we_fail = 'k';     ///< 'k' to kill the tasks, or 'r' to let them run.
-    char may_hold_ranks = 'y';
+    std::array<char, 4> port;   ///< In hexadecimal.
+    Token helper_token;         ///< The first bytes that a helper sends.
+    Token starter_token;        ///< The starter's answer.
+    char if_we_fail = 'k';      ///< 'k' to kill the tasks, or 'r' to let them run.
+    char may_stop_ranks = 'y';  ///< 'n' if no rank will ever wait for a user.
     char terminator = '\0';
 
     /// The options only report, and a failure to do so must not change how the job ends.

@@ -16,12 +16,18 @@ public:
         : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
-/// Passes on the result of a system call, or throws "<what>: <errno's text>" if it is negative.
-template <typename Result, typename... Args>
-Result check(Result result, fmt::format_string<Args...> what, Args&&... args) {
-    if (result >= 0) return result;
+/// Throws "<what>: <errno's text>".
+template <typename... Args>
+[[noreturn]] void throw_errno(fmt::format_string<Args...> what, Args&&... args) {
     const int cause = errno;
     throw std::system_error(cause, std::generic_category(), fmt::format(what, std::forward<Args>(args)...));
+}
+
+/// Passes on the result of a system call, or throws like throw_errno if it is negative.
+template <typename Result, typename... Args>
+Result check(Result result, fmt::format_string<Args...> what, Args&&... args) {
+    if (result < 0) throw_errno(what, std::forward<Args>(args)...);
+    return result;
 }
 
 }  // namespace debugger_stop

@@ -11,6 +11,10 @@
 
 namespace debugger_stop {
 
+/// Rises with every released change to the messages. It is in the socket's name, so an agent never finds a
+/// helper that speaks another.
+inline constexpr unsigned local_protocol_version = 1;
+
 /// Listens on the step's socket.
 Fd listen_for_agents(StepId step);
 /// No descriptor if the step has no helper on this node.

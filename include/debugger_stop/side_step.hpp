@@ -9,6 +9,10 @@
 
 namespace debugger_stop {
 
+/// The names of our own steps, which are never what a user wants to debug.
+inline constexpr std::string_view agent_step_name = "sdebug";
+inline constexpr std::string_view tool_daemon_step_name = "tool-daemon";
+
 /// A step that runs one task on each of some nodes of a job, beside whatever the job is doing there.
 struct SideStep {
     std::optional<slurm::Job> job;  ///< Without one, srun makes an allocation of its own.

@@ -10,8 +10,8 @@ namespace debugger_stop {
 struct StackTree {
     const Frame* frame = nullptr;  ///< Null at the root.
     RankSet ranks;
-    std::map<std::uint32_t, RankSet>
-        workers;  ///< For each worker number, the ranks in which that one is here.
+    /// For each worker number, the ranks in which that one is here.
+    std::map<std::uint32_t, RankSet> workers;
     std::uint64_t count = 0;
     bool has_main_thread = false;
     std::vector<StackTree> children;  ///< Main threads first, and then the most common.

@@ -1,11 +1,10 @@
 // What a helper and the starter say to each other over TCP.
 //
 //   1. The helper sends its token and a Hello, and then a Heartbeat a second. It reads nothing while its
-//      privileged trace is live.
+//      privileged trace is live. One that may not trace sends a Refusal instead, and exits.
 //   2. When every helper has said hello, the starter answers each with its own token and a Plan.
 //   3. The helper carries the plan out, and sends a Report of all its ranks.
-//   4. When all have reported and ranks have stopped, the starter publishes and says Published. Heartbeats
-//   end.
+//   4. When all have reported and ranks have stopped, the starter says Published, which ends heartbeats.
 //   5. The helper reports changes, and obeys Continue.
 //   6. When its last task has ended, the helper says Finished and waits for the starter to hang up.
 #pragma once
@@ -24,7 +23,7 @@
 
 namespace debugger_stop {
 
-/// Rises with every change to the messages. Hello alone must stay as it is, to carry the news.
+/// Rises with every released change to the messages. Hello alone must stay as it is, to carry the news.
 inline constexpr std::uint32_t starter_protocol_version = 1;
 
 inline constexpr Duration heartbeat_period = std::chrono::seconds(1);

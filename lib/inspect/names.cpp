@@ -80,7 +80,8 @@ bool is_mpi_library(std::string_view path) {
 
 bool is_run_time_library(std::string_view path) {
     const auto prefixes = split(
-        "[vdso] ld-linux libc.so libpthread libmpi libopen-pal libopen-rte mca_ libmca_ libpmi libevent "
+        "[vdso] ld-linux libc.so libstdc++ libgcc_s libgfortran libpthread libmpi libopen-pal libopen-rte "
+        "mca_ libmca_ libpmi libevent "
         "libuc "
         "libfabric libpsm libgomp libomp libiomp libopenblas libscipy_openblas libcuda.so",
         " ");

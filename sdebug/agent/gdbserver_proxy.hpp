@@ -65,8 +65,8 @@ private:
     bool owes_sigcont_ = false;
     bool is_interrupting_ = false;
     bool is_ending_ = false;
-    std::optional<Packet>
-        resumption_;  ///< In all-stop mode: what gdbserver is busy with while the process runs.
+    /// In all-stop mode: what gdbserver is busy with while the process runs.
+    std::optional<Packet> resumption_;
     std::set<std::string> breakpoints_;  ///< Each as the packet that removes it.
 };
 

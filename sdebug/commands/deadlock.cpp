@@ -1,5 +1,3 @@
-// sdebug deadlock
-
 #include <thread>
 
 #include "sdebug/formats/deadlock_report.hpp"

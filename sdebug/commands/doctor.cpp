@@ -1,5 +1,3 @@
-// sdebug doctor
-
 #include <algorithm>
 
 #include "debugger_stop/file.hpp"
@@ -94,12 +92,12 @@ ExitStatus run_doctor(const Invocation& invocation) {
         });
     for (const Gap& gap : answers.missing.gaps()) {
         checkup.add(host_name(),
-                      {"agent", Grade::fault,
-                       gap.reason + "; see sinfo, and install debugger-stop there under the same prefix"});
+                    {"agent", Grade::fault,
+                     gap.reason + "; see sinfo, and install debugger-stop there under the same prefix"});
     }
     if (deployments.empty()) {
         checkup.add(host_name(),
-                      {"nodes", Grade::note, "none was checked; name a job, or give --nodes LIST"});
+                    {"nodes", Grade::note, "none was checked; name a job, or give --nodes LIST"});
     }
     checkup.print_as(invocation.format);
     return checkup.has_fault() ? ExitStatus::failed : ExitStatus::done;

@@ -1,5 +1,3 @@
-// sdebug gdbserver
-
 #include "sdebug/debug_session.hpp"
 
 namespace debugger_stop {

@@ -1,5 +1,3 @@
-// sdebug queues
-
 #include "sdebug/formats/queue_report.hpp"
 #include "sdebug/mpi_survey.hpp"
 #include "sdebug/output.hpp"

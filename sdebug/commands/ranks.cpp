@@ -1,5 +1,3 @@
-// sdebug ranks
-
 #include <algorithm>
 
 #include "debugger_stop/process_table.hpp"

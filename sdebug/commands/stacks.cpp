@@ -1,5 +1,3 @@
-// sdebug stacks
-
 #include <algorithm>
 
 #include "debugger_stop/text.hpp"

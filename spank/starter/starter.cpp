@@ -45,7 +45,7 @@ void Starter::configure(const Settings& settings) {
     is_heterogeneous_ = settings.has_components;
     Contact contact = listener_.contact();
     if (settings.is_best_effort()) contact.if_we_fail = 'r';
-    if (settings.is_best_effort() && !settings.keeps_crashed) contact.may_hold_ranks = 'n';
+    if (settings.is_best_effort() && !settings.keeps_crashed) contact.may_stop_ranks = 'n';
     // A SLURM_ variable that is set this early reaches every component, even with --export=NONE.
     check(setenv(Contact::variable, contact.text(), 1), "setenv");
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // Under Yama, lets the owner's debugger attach to srun.
@@ -107,10 +107,9 @@ void Starter::connect(Fd socket) {
 }
 
 void Starter::receive(Links::iterator link, HelperMessage message) {
-    if (link->helper.has_value() ==
-        (std::holds_alternative<Hello>(message) || std::holds_alternative<Refusal>(message))) {
-        return disconnect(link, "its messages are out of order");
-    }
+    const bool is_greeting =
+        std::holds_alternative<Hello>(message) || std::holds_alternative<Refusal>(message);
+    if (is_greeting == link->helper.has_value()) return disconnect(link, "its messages are out of order");
     if (link->helper) barrier_->heard_from(*link->helper);
     std::visit(Overloaded{
                    [&](Hello& hello) {
@@ -120,7 +119,10 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                        listener_.close();
                        send_plans();
                    },
-                   [](const Refusal& refusal) { throw Error("on {} {}", refusal.node, refusal.problem); },
+                   [](const Refusal& refusal) {
+                       throw Error("on {} {} (sdebug doctor checks other nodes)", refusal.node,
+                                   refusal.problem);
+                   },
                    [](const Heartbeat&) {},
                    [&](const Report& report) { record(*link->helper, report); },
                    // scancel reaches only one component of a heterogeneous step.

@@ -34,7 +34,7 @@ void shed_what_slurmstepd_passed_on() {
     check(sigprocmask(SIG_SETMASK, &awaited, nullptr), "sigprocmask");
 
     const Fd oom_score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
-    if (!write_all(oom_score.get(), "0")) check(-1, "cannot reset oom_score_adj");
+    if (!write_all(oom_score.get(), "0")) throw_errno("cannot reset oom_score_adj");
 
     rlimit memory{};
     check(getrlimit(RLIMIT_DATA, &memory), "getrlimit");

@@ -3,7 +3,7 @@
 //   1. As root, read slurmstepd's description of the step, and become its user, keeping CAP_SYS_PTRACE.
 //   2. Seize each task that slurmstepd names. They wait for slurmstepd, and some may still be root.
 //   3. Drop the capability, and let slurmstepd release the tasks.
-//   4. Say hello to the starter.
+//   4. Say hello to the starter; or, if step 2 has failed, tell it why.
 //   5. Turn each task's exec into a plain stop.
 //
 // A trace that was made with the capability lets a setuid program keep its privileges. So until step 5 is
@@ -46,14 +46,20 @@ stepd::Setup become_the_steps_user() {
 }
 
 void send_to_starter(const Fd& starter, std::string_view bytes) {
-    if (!write_all(starter.get(), bytes)) check(-1, "lost srun before the tasks were stopped");
+    if (!write_all(starter.get(), bytes)) throw_errno("lost srun before the tasks were stopped");
 }
 
-Fd call_starter(const stepd::Setup& setup, const HelperMessage& greeting) {
+Fd call_starter(const stepd::Setup& setup, const HelperMessage& greeting, Duration patience) {
     const auto port = parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0);
-    Fd starter = connect_to_srun(setup.srun_address.data(), port, launch_patience);
+    Fd starter = connect_to_srun(setup.srun_address.data(), port, patience);
     send_to_starter(starter, std::string(view(setup.contact.helper_token)) + frame(encode(greeting)));
     return starter;
+}
+
+/// slurmstepd is waiting for the same news, and must get it in any case.
+void refuse(const stepd::Setup& setup, const std::string& problem) try {
+    call_starter(setup, Refusal{setup.node.data(), problem}, std::chrono::seconds(2));
+} catch (const std::exception&) {
 }
 
 }  // namespace
@@ -71,9 +77,9 @@ StoppedTasks run_privileged_stage() {
             receive_from_stepd(&hello.pids.emplace_back());
             seize_until_exec(result.tasks.emplace_back(hello.pids.back()), !setup.contact.is_best_effort());
         }
-    } catch (const std::system_error& error) {
+    } catch (const std::exception& error) {
         drop_all_capabilities();
-        call_starter(setup, Refusal{hello.node, error.what()});
+        refuse(setup, error.what());
         throw;
     }
     drop_all_capabilities();
@@ -81,7 +87,7 @@ StoppedTasks run_privileged_stage() {
     const stepd::Verdict success;
     if (!stepd::send_all(stepd::helper_socket, &success)) throw Error("slurmstepd has gone");
 
-    result.starter = call_starter(setup, hello);
+    result.starter = call_starter(setup, hello, launch_patience);
     const std::string heartbeat = frame(encode<HelperMessage>(Heartbeat{}));
     try {
         stop_all_at_exec(result.tasks, heartbeat_period, [&] { send_to_starter(result.starter, heartbeat); });

@@ -15,7 +15,7 @@ namespace {
 bool advance(const Process& task, WaitStatus status) {
     if (status.kind() == WaitStatus::Kind::ended) return true;
     if (status.event() == PTRACE_EVENT_EXEC) {
-        if (!task.signal(SIGSTOP)) check(-1, "cannot stop task {}", task.pid());
+        if (!task.signal(SIGSTOP)) throw_errno("cannot stop task {}", task.pid());
         return ptrace_detach(task.pid());
     }
     // Until then it must behave as if untraced: its signals arrive, and a stop lasts until SIGCONT.
@@ -36,13 +36,11 @@ void await_child_signal(Duration patience) {
 }  // namespace
 
 void seize_until_exec(const Process& task, bool dies_with_us) {
-    if (_PTRACE(PTRACE_SEIZE, task.pid(), 0, PTRACE_O_TRACEEXEC | (dies_with_us ? PTRACE_O_EXITKILL : 0)) ==
-        0)
-        return;
-    const int cause = errno;
-    throw std::system_error(
-        cause, std::generic_category(),
-        yama_scope() == 3 ? yama_obstacle() : "a task cannot be traced; does something else trace it?");
+    const unsigned options = PTRACE_O_TRACEEXEC | (dies_with_us ? PTRACE_O_EXITKILL : 0);
+    if (_PTRACE(PTRACE_SEIZE, task.pid(), 0, options) == 0) return;
+    const std::string cause = std::generic_category().message(errno);
+    throw Error("task {} cannot be traced: {}", task.pid(),
+                yama_scope() == 3 ? yama_obstacle() : cause + "; does something else trace it?");
 }
 
 void stop_all_at_exec(std::span<const Process> tasks, Duration period, const std::function<void()>& tick) {

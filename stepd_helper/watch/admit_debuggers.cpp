@@ -1,10 +1,14 @@
 #include "stepd_helper/watch/admit_debuggers.hpp"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <csignal>
 #include <cstring>
+
+#include <fmt/core.h>
 
 #include "debugger_stop/inspect/memory.hpp"
 #include "debugger_stop/process.hpp"
@@ -22,17 +26,23 @@ bool run_to_system_call(pid_t tracee) {
             news.si_code != CLD_TRAPPED)
             break;
         if (news.si_status == (SIGTRAP | 0x80)) return true;
-        signal =
-            WaitStatus(W_STOPCODE(news.si_status)).signal_to_pass();  // After exec it has no handlers to run.
+        // After exec it has no handlers to run.
+        signal = WaitStatus(W_STOPCODE(news.si_status)).signal_to_pass();
     }
     return false;
+}
+
+bool is_64_bit(pid_t process) {
+    const Fd program(open(fmt::format("/proc/{}/exe", process).c_str(), O_RDONLY | O_CLOEXEC));
+    char word_size = ELFCLASSNONE;
+    return pread(program.get(), &word_size, 1, EI_CLASS) == 1 && word_size == ELFCLASS64;
 }
 
 }  // namespace
 
 bool admit_debuggers(pid_t tracee) {
-    // A filter may answer an unexpected call with death.
-    if (ProcessStatus::of(tracee).has_seccomp_filter) return true;
+    // A filter may answer an unexpected call with death, and so may a 32-bit program our instruction.
+    if (ProcessStatus::of(tracee).has_seccomp_filter || !is_64_bit(tracee)) return true;
     if (!run_to_system_call(tracee)) return false;  // Out of execve, which would overwrite our registers.
 
     const auto before = processor::read_registers(tracee);

@@ -80,10 +80,14 @@ bool Watcher::guard(Rank rank, pid_t process) {
                 if (_PTRACE(PTRACE_SEIZE, thread, 0, trace_options()) == 0) seized.push_back(thread);
             }
         }
-        const auto breakpoints = seized.empty() ? nullptr : std::make_shared<Breakpoints>(member, mpi_abort_);
+        const auto breakpoints = seized.empty() ? nullptr : break_at_mpi_abort(member);
         for (const pid_t thread : seized) tracees_[thread] = {&hunt, member, breakpoints};
     }
     return is_tracing(process);
+}
+
+std::shared_ptr<Breakpoints> Watcher::break_at_mpi_abort(pid_t process) {
+    return events_.on_casualty ? std::make_shared<Breakpoints>(process, mpi_abort_) : nullptr;
 }
 
 void Watcher::collect_stops() {
@@ -222,8 +226,9 @@ void Watcher::handle_exec(pid_t thread) {
     tracee.breakpoints.reset();
     if (tracee.is_leaving) return;
     if (hunt.is_guard) {
+        // Wrappers start many commands, so here the call is made only where it is needed.
         if (thread != hunt.task && yama_scope() == 1 && !admit_debuggers(thread)) return;
-        tracee.breakpoints = std::make_shared<Breakpoints>(thread, mpi_abort_);
+        tracee.breakpoints = break_at_mpi_abort(thread);
     } else if (hunt.quarry == thread) {
         take_as_quarry(hunt, thread);
     } else if (hunt.quarry != 0) {
@@ -346,13 +351,15 @@ std::vector<pid_t> Watcher::stopped_processes() const {
     return processes;
 }
 
-void Watcher::give_up(pid_t process) {
+std::optional<Rank> Watcher::give_up(pid_t process) {
     const auto known = tracees_.find(process);
-    if (known == tracees_.end() || known->second.is_leaving) return;
+    if (known == tracees_.end() || known->second.is_leaving) return std::nullopt;
     Hunt& hunt = *known->second.hunt;
     if (!hunt.is_guard) events_.on_notice(hunt.rank, "a debugger has taken over, so the watch has ended");
     kill(process, SIGSTOP);
+    const Rank rank = hunt.rank;
     let_go_of(hunt, process);
+    return rank;
 }
 
 void Watcher::let_go_of(Hunt& hunt, pid_t process) {

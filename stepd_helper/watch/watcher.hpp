@@ -19,11 +19,11 @@ namespace debugger_stop {
 ///   1. Searching: the task and all its descendants are traced, until one executes the program.
 ///   2. Chasing: that process has breakpoints on the function. All other processes are let go.
 ///   3. Leaving: a thread has arrived. The breakpoints come out, and each thread is let go at its next stop,
-///   into a
-///      group-stop. When the last has gone, the rank has arrived.
+///      into a group-stop. When the last has gone, the rank has arrived.
 ///
 /// For --debugger-crash it also guards ranks: all their processes stay traced, with a breakpoint on
-/// MPI_Abort, after which Slurm kills the whole step at once.
+/// MPI_Abort, after which Slurm kills the whole step at once. Under Yama, --debugger-hang guards wrappers
+/// too.
 class Watcher {
 public:
     struct Casualty {
@@ -74,8 +74,8 @@ public:
     std::vector<pid_t> stopped_processes() const;
 
     /// Ends the watch on the rank that this process belongs to, and stops the process, for a debugger to
-    /// take.
-    void give_up(pid_t process);
+    /// take. Returns that rank, if it was watched.
+    std::optional<Rank> give_up(pid_t process);
 
     /// Keeps a thread in a ptrace-stop, from the call of `on_held` until release(). Returns false if it is
     /// not ours.
@@ -107,6 +107,7 @@ private:
         std::optional<WaitStatus> held_at;
     };
 
+    std::shared_ptr<Breakpoints> break_at_mpi_abort(pid_t process);
     void collect_stops();
     void handle(pid_t thread, WaitStatus status);
     void handle_birth(const Tracee& parent, pid_t parent_thread, int event);
@@ -134,14 +135,14 @@ private:
     Events events_;
     Fd child_signals_;
     Watch watch_;
-    std::set<pid_t>
-        frozen_;  ///< Processes with a casualty. Another thread could else end them in its own way.
+    /// Processes with a casualty. Another thread could else end them in its own way.
+    std::set<pid_t> frozen_;
     std::set<pid_t> to_thaw_;
     Timer thaw_;
     std::list<Hunt> hunts_;
     std::map<pid_t, Tracee> tracees_;
-    std::map<pid_t, WaitStatus>
-        unannounced_;  ///< New threads that have stopped before their parent told of them.
+    /// New threads that have stopped before their parent told of them.
+    std::map<pid_t, WaitStatus> unannounced_;
 };
 
 }  // namespace debugger_stop

@@ -136,6 +136,12 @@ TEST_F(Crashes, RanksAreGuardedAgainAfterAStopAndAfterGdb) {
     step.srun.await_err("on n2 failed: SIGBUS");
 }
 
+TEST_F(Crashes, ARankThatNoGdbEverAttachesToGoesOn) {
+    Command srun = start_ticking("srun --debugger-crash ticker", 1);
+    output_of("sdebug gdb -- --version; touch finish");
+    EXPECT_THAT(srun.finish().out, HasSubstr("finished"));
+}
+
 TEST_F(Crashes, AFailureToWatchNeverChangesHowTheJobEnds) {
     cover("n2", helper_program, "/dev/null");
     const Outcome outcome = run("srun -N4 --debugger-crash --debugger-hang=1m hello");

@@ -147,7 +147,7 @@ TEST_F(Soak, LeavesNothingBehindAndSparesABystander) {
         return on_node("n1", R"(sed -n 's/.*\[\([0-9]*\.[0-9]*\)\] )" + text +
                                  ".*/\\1/p' /opt/sandbox/log/n1 | sort -u");
     };
-    const std::string ended = steps_that_say("done with");
+    const std::string ended = steps_that_say(".*done with");
     const std::string traced = steps_that_say("debugger-stop: tracing");
     EXPECT_THAT(split(traced, "\n"), AllOf(Not(IsEmpty()), ::testing::IsSubsetOf(split(ended, "\n"))));
     EXPECT_THAT(output_of("grep -i drain /opt/sandbox/log/slurmctld || true", "root"), IsEmpty());

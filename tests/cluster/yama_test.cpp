@@ -55,6 +55,14 @@ TEST_F(Yama, Scope1AdmitsDebuggersToWhatAWrapperStarts) {
     EXPECT_THAT(output_of("sdebug gdb --program ticker -- -batch -ex backtrace"), HasSubstr("ticker.c"));
 }
 
+TEST_F(Yama, Scope1ReportsAHangBehindAWrapperAndNoneBehindALauncherThatItCannotSeePast) {
+    set_scope(1);
+    Command working = start_ticking("srun --debugger-hang=1s perl -e 'system(\"ticker\")'", 1);
+    Command hung = start("srun --debugger-hang=3s sh -c 'hello wait; true'");
+    EXPECT_THAT(hung.await_err("main (hello.c"), HasSubstr("has moved for 3 s"));
+    EXPECT_THAT(working.so_far().err, IsEmpty());
+}
+
 TEST_F(Yama, Scope2LeavesStoppingAtExecAndNamesItselfForTheRest) {
     set_scope(2);
     const std::string cause = "ptrace_scope is 2";

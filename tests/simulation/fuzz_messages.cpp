@@ -49,7 +49,7 @@ Fd socket_holding(const std::string& bytes, Fd& keep_open) {
     std::array<int, 2> ends{};
     check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), "socketpair");
     keep_open = Fd(ends[0]);
-    if (!write_all(ends[0], bytes)) check(-1, "write");
+    if (!write_all(ends[0], bytes)) throw_errno("write");
     shutdown(ends[0], SHUT_WR);
     return Fd(ends[1]);
 }

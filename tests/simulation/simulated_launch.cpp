@@ -23,7 +23,7 @@ struct SimulatedHelper {
     FrameReader frames;
 
     void send(const HelperMessage& message) const {
-        if (!write_all(socket.get(), frame(encode(message)))) check(-1, "write");
+        if (!write_all(socket.get(), frame(encode(message)))) throw_errno("write");
     }
     StarterMessage receive() {
         while (true) {

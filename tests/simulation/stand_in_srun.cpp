@@ -58,7 +58,7 @@ Fd call_starter(const Contact& contact) {
     check(TEMP_FAILURE_RETRY(
               connect(starter.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address)),
           "connect");
-    if (!write_all(starter.get(), view(contact.helper_token))) check(-1, "write");
+    if (!write_all(starter.get(), view(contact.helper_token))) throw_errno("write");
     return starter;
 }
 

@@ -78,7 +78,7 @@ Command::~Command() {
 }
 
 void Command::type(std::string_view text) const {
-    if (!write_all(input_.get(), text)) check(-1, "the command takes no input");
+    if (!write_all(input_.get(), text)) throw_errno("the command takes no input");
 }
 
 bool Command::pump(Clock::time_point deadline) {

@@ -13,7 +13,7 @@ std::string mpi_call_name(std::string_view function);
 
 bool is_mpi_library(std::string_view path);
 
-/// Whether a library's threads act only for others: those of libc, MPI's run-time, OpenMP and the like.
+/// Whether a library acts only on the program's behalf: those of languages, MPI, OpenMP and the like.
 bool is_run_time_library(std::string_view path);
 
 /// Whether this only gets a program or thread under way.

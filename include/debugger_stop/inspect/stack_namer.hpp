@@ -32,8 +32,8 @@ private:
     struct Description {
         std::string function;
         std::string mpi_call;
-        std::vector<std::uint32_t>
-            frames;  ///< Filled on demand: lines are dear, and most frames are folded away.
+        /// Filled on demand: lines are dear, and most frames are folded away.
+        std::vector<std::uint32_t> frames;
     };
 
     Description& describe(Location location);

@@ -1,10 +1,8 @@
 // Open MPI's queue library finds the requests, but much of what it says of them is wrong:
 //
 //   - One under MPI_Waitall shows as complete, and an inactive persistent receive as matched.
-//   - It finds a peer's world rank by comparing pointers, which fails once Open MPI has connected to that
-//   peer
-//     through one communicator and not another, and for every intercommunicator. It also takes quadratic
-//     time.
+//   - It finds a peer's world rank by comparing pointers, in quadratic time. That fails for
+//     intercommunicators, and once Open MPI has connected to the peer through only one communicator.
 //   - It hides the messages of collectives, and cannot see a probe.
 //
 // So we read each request that it names ourselves, by the same types.

@@ -17,10 +17,23 @@
 namespace debugger_stop {
 namespace {
 
-// The guard keeps out a header that includes one which is not installed. No type that we need depends on it.
+// Debian leaves out a header that peruse-internal.h includes, and since Open MPI 5 those for its threads.
 constexpr std::string_view types_source = R"(
 #define _PERUSE_INTERNAL_H_
 #include "ompi_config.h"
+#if defined MCA_threads_base_include_HEADER && !__has_include("opal/mca/threads/pthreads/threads_pthreads_mutex.h")
+#undef MCA_threads_base_include_HEADER
+#undef MCA_threads_mutex_base_include_HEADER
+#undef MCA_threads_tsd_base_include_HEADER
+#define MCA_threads_base_include_HEADER <pthread.h>
+#define MCA_threads_mutex_base_include_HEADER <pthread.h>
+#define MCA_threads_tsd_base_include_HEADER <pthread.h>
+#include <pthread.h>
+#pragma GCC diagnostic ignored "-Wimplicit-function-declaration"
+typedef pthread_mutex_t opal_thread_internal_mutex_t;
+typedef pthread_cond_t opal_thread_internal_cond_t;
+typedef pthread_key_t opal_tsd_key_t;
+#endif
 #include "ompi/communicator/communicator.h"
 #include "ompi/datatype/ompi_datatype.h"
 #include "ompi/mca/pml/base/pml_base_recvreq.h"
@@ -37,7 +50,7 @@ constexpr std::string_view lack = "its Open MPI has no debug information";
 
 Fd file_in_memory(std::string_view contents = "") {
     Fd file(check(memfd_create("types", MFD_CLOEXEC), "memfd_create"));
-    if (!write_all(file.get(), contents)) check(-1, "cannot write to memory");
+    if (!write_all(file.get(), contents)) throw_errno("cannot write to memory");
     return file;
 }
 
@@ -54,8 +67,9 @@ std::string compile(const std::string& headers, Duration patience) {
     const Fd object = file_in_memory();
     try {
         Child compiler({.arguments = {"cc", "-g", "-fno-eliminate-unused-debug-types", "-shared", "-nostdlib",
-                                      "-pipe", "-I" + headers, "-I" + headers + "/openmpi", "-x", "c",
-                                      "/dev/stdin", "-o", "/proc/self/fd/3"},
+                                      "-pipe", "-I" + headers, "-I" + headers + "/openmpi",
+                                      "-I" + headers + "/../../pmix2/include", "-x", "c", "/dev/stdin", "-o",
+                                      "/proc/self/fd/3"},
                         .descriptors = {source.get(), messages.get(), messages.get(), object.get()},
                         .signal_when_orphaned = SIGKILL});
         if (!compiler.process().exits_within(patience)) throw Error("cc did not finish in time");

@@ -15,11 +15,11 @@
 
 namespace debugger_stop {
 
-sigset_t child_signal() {
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    return child;
+sigset_t signal_set(std::initializer_list<int> signals) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (const int signal : signals) sigaddset(&set, signal);
+    return set;
 }
 
 std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {

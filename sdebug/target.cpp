@@ -184,6 +184,12 @@ RankSet Target::ranks() const {
     return all;
 }
 
+bool Target::has_ended() const {
+    return std::ranges::none_of(parts, [](const StepPart& part) {
+        return std::ranges::count(slurm::load_steps(part.job.id), part.step.id, &slurm::Step::id) > 0;
+    });
+}
+
 Target Target::whole_step() const {
     Target whole{id, parts};
     whole.parts.insert(whole.parts.end(), other_parts.begin(), other_parts.end());

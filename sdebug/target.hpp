@@ -13,6 +13,8 @@ struct Target {
 
     RankSet ranks() const;
     Target whole_step() const;
+    /// Asks Slurm anew.
+    bool has_ended() const;
 };
 
 /// Finds the step that the user means, waiting for it if asked to. Throws an error that says why there is

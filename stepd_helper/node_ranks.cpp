@@ -197,6 +197,14 @@ bool NodeRanks::any_is_waiting(const RankSet& ranks) const {
     });
 }
 
+void NodeRanks::signal_stopped_workers() const {
+    for (const Slot& slot : slots_) {
+        const bool is_in_our_stop = slot.stop == Stop::timed || slot.stop == Stop::by_user;
+        if (is_in_our_stop && slot.process.pid() != slot.task && slot.process.state() == RankState::stopped)
+            slot.process.signal(SIGCONT);
+    }
+}
+
 bool NodeRanks::notice_outside_continue() {
     const auto is_in_our_stop = [](const Slot& slot) {
         return slot.stop == Stop::timed || slot.stop == Stop::by_user;

@@ -40,6 +40,8 @@ public:
     /// Looks at one rank in our stop, taking them in turn, and at all if that one runs. Returns whether a
     /// timed rank did.
     bool notice_outside_continue();
+    /// Sends SIGCONT to the ranks in our stop that are not tasks themselves.
+    void signal_stopped_workers() const;
     /// Returns false if the rank has gone, or is being kept for another of its threads.
     bool keep_crashed(Rank rank, const CrashSite& site);
     RankSet crashed_ranks() const;

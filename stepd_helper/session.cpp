@@ -9,6 +9,18 @@ namespace debugger_stop {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+bool slurm_has_sent_sigcont() {
+    const sigset_t sigcont = signal_set({SIGCONT});
+    const timespec no_wait{};
+    siginfo_t sender{};
+    return sigtimedwait(&sigcont, &sender, &no_wait) == SIGCONT && sender.si_code == SI_USER &&
+           sender.si_pid == getppid();
+}
+
+}  // namespace
+
 Session::Session(StoppedTasks stopped, int stepd_socket)
     : ranks_(std::move(stopped.tasks), stopped.signal_on_failure),
       starter_token_(stopped.starter_token),
@@ -39,6 +51,7 @@ void Session::hear_starter(const StarterMessage& message) {
                    },
                    [&](const Published& published) {
                        heartbeat_.cancel();
+                       slurm_has_sent_sigcont();  // One from before the stop was announced does not count.
                        outside_poll_.every(250ms, [this] { look_for_outside_continue(); });
                        time_allowed_ = published.timeout;
                        published_at_ = NodeRanks::Clock::now();
@@ -78,6 +91,8 @@ void Session::hear_stepd() {
 
 /// Only a parent hears of a SIGCONT, and whether Slurm sends us one too depends on the site's ProctrackType.
 void Session::look_for_outside_continue() {
+    // With proctrack/cgroup it signals only its own children, and so not what a wrapper has started.
+    if (slurm_has_sent_sigcont()) ranks_.signal_stopped_workers();
     if (ranks_.notice_outside_continue() && ranks_.timed_ranks().empty()) send(ContinuedFromOutside{});
     report();
 }

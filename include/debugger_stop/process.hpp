@@ -20,8 +20,7 @@ struct SignalMask {
     bool has(int signal) const { return (bits >> (signal - 1) & 1) != 0; }
 };
 
-/// The set of SIGCHLD alone. A tracer blocks it, and then waits for it.
-sigset_t child_signal();
+sigset_t signal_set(std::initializer_list<int> signals);
 
 /// What /proc/PID/status says about a process or thread.
 struct ProcessStatus {

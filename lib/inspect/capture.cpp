@@ -25,7 +25,7 @@ constexpr const char* in_deep_sleep = "it is in uninterruptible sleep";
 /// Leaves the stop uncollected: the kernel then still has the signal in it, should we die before passing it
 /// on.
 std::optional<WaitStatus> await_stop(pid_t thread, bool collect_its_end) {
-    const sigset_t child = child_signal();
+    const sigset_t child = signal_set({SIGCHLD});
     const auto deadline = Clock::now() + std::chrono::seconds(2);
     do {
         siginfo_t news{};

@@ -75,6 +75,11 @@ std::vector<std::uint32_t> StackNamer::frames_of(const ThreadStack& stack) {
         if (!style_.full && !describe(call->location).mpi_call.empty()) break;
     }
 
+    // Since glibc 2.41, every call that can wait ends in the same few functions.
+    while (!style_.full && calls.size() > 1 &&
+           describe(calls.back()).function.find("_syscall_cancel") != std::string::npos)
+        calls.pop_back();
+
     std::vector<std::optional<Location>> shown(calls.begin(), calls.end());
     if (!style_.full) {
         // Without libc's debug symbols, its start-up functions have no names.

@@ -49,7 +49,7 @@ int main(int argc, char** argv) {
     }
     std::signal(SIGPIPE, SIG_IGN);
     for (const int signal : signals_for_the_job) std::signal(signal, SIG_IGN);
-    const sigset_t child = child_signal();
+    const sigset_t child = signal_set({SIGCHLD});
     sigprocmask(SIG_BLOCK, &child, nullptr);
     raise_descriptor_limit();
     try {

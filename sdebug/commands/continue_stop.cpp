@@ -9,11 +9,14 @@ namespace {
 ExitStatus set_state(const Invocation& invocation, RankState wanted, std::string_view done) {
     const Target target = choose_target(invocation);
     StateChange all;
-    const Survey answers = survey(target, invocation.selection, SetState{wanted}, invocation.timeout,
-                                  [&](const slurm::NodeTasks&, const Result& result) {
-                                      all.changed.insert(std::get<StateChange>(result).changed);
-                                      all.traced.insert(std::get<StateChange>(result).traced);
-                                  });
+    Survey answers = survey(target, invocation.selection, SetState{wanted}, invocation.timeout,
+                            [&](const slurm::NodeTasks&, const Result& result) {
+                                all.changed.insert(std::get<StateChange>(result).changed);
+                                all.traced.insert(std::get<StateChange>(result).traced);
+                            });
+    // The first ranks to be continued may let the whole job end, and take the other agents with it.
+    if (!answers.missing.gaps().empty() && target.has_ended())
+        answers.exited.insert(std::exchange(answers.missing, {}).ranks());
     const RankSet already = answers.chosen.without(all.changed)
                                 .without(all.traced)
                                 .without(answers.exited)

@@ -1,11 +1,11 @@
 add_library(starter_core OBJECT
   arrivals.cpp
   barrier.cpp
-  deadlock_check.cpp
   incident_text.cpp
   incidents.cpp
   listener.cpp
   output_path.cpp
+  sdebug_errand.cpp
   settings.cpp
   srun.cpp
   starter.cpp

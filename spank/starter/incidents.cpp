@@ -139,7 +139,7 @@ void Incidents::print_due_reports() {
         srun::report(stacks_report(std::exchange(due_headlines_, {}), stacks, table_));
         const auto is_mpi_call = [](const Frame& frame) { return frame.function.starts_with("MPI_"); };
         if (!present_.empty() && std::ranges::any_of(stacks.frames, is_mpi_call))
-            deadlock_check_.start(table_.step);
+            deadlock_check_.start("deadlock", table_.step);
     }
 }
 

@@ -5,8 +5,8 @@
 #include "debugger_stop/event_loop.hpp"
 #include "debugger_stop/process_table.hpp"
 #include "debugger_stop/starter_protocol.hpp"
-#include "spank/starter/deadlock_check.hpp"
 #include "spank/starter/incident_text.hpp"
+#include "spank/starter/sdebug_errand.hpp"
 #include "spank/starter/settings.hpp"
 
 namespace debugger_stop {
@@ -58,7 +58,7 @@ private:
     std::time_t started_ = 0;
     std::time_t reported_limit_ = 0;
     Timer limit_check_;
-    DeadlockCheck deadlock_check_;
+    SdebugErrand deadlock_check_;
 };
 
 }  // namespace debugger_stop

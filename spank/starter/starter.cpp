@@ -330,9 +330,10 @@ void Starter::rescue_orphans() {
     try {
         const auto reached =
             std::ranges::count_if(components, [](StepId step) { return slurm::signal_step(step, SIGCONT); });
-        if (reached > 0)
-            srun::complain(
-                fmt::format("the helper on {} died; continuing the step", slurm::fold_hosts(nodes)));
+        if (reached == 0) return;
+        srun::complain(fmt::format("the helper on {} died; continuing the step", slurm::fold_hosts(nodes)));
+        // With proctrack/cgroup, Slurm's signal does not reach what a wrapper has started.
+        if (!settings_.program.empty()) rescue_.start("continue", table_.step);
     } catch (const Error& error) {
         srun::complain(fmt::format("the helper on {} died; trying again to continue the step: {}",
                                    slurm::fold_hosts(nodes), error.what()));

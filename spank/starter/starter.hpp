@@ -70,6 +70,7 @@ private:
     ProcessTable table_;
     Incidents incidents_{loop_, settings_, table_,
                          [this](const StarterMessage& message) { broadcast(message); }};
+    SdebugErrand rescue_{loop_};
     std::optional<Barrier> barrier_;
     std::vector<Barrier::HelperId> newly_lost_;
     std::vector<Callback> after_breakpoint_;

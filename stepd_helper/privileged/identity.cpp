@@ -30,7 +30,7 @@ void set_capabilities(const char* text) {
 void shed_what_slurmstepd_passed_on() {
     // Slurm may send the step's signals to the helper too. The kernel overrides SIG_IGN for a real fault.
     for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN);
-    const sigset_t awaited = child_signal();
+    const sigset_t awaited = signal_set({SIGCHLD, SIGCONT});
     check(sigprocmask(SIG_SETMASK, &awaited, nullptr), "sigprocmask");
 
     const Fd oom_score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));

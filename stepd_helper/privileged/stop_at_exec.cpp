@@ -28,7 +28,7 @@ bool advance(const Process& task, WaitStatus status) {
 }
 
 void await_child_signal(Duration patience) {
-    const sigset_t child = child_signal();
+    const sigset_t child = signal_set({SIGCHLD});
     const timespec limit{patience.count() / 1000, patience.count() % 1000 * 1'000'000};
     sigtimedwait(&child, nullptr, &limit);
 }

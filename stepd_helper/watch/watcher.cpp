@@ -16,7 +16,7 @@ namespace {
 using Kind = WaitStatus::Kind;
 
 Fd open_child_signals() {
-    const sigset_t child = child_signal();
+    const sigset_t child = signal_set({SIGCHLD});
     return Fd(check(signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
 }
 

@@ -113,8 +113,11 @@ protected:
             if (asked_to_stop && srun.is_running() &&
                 srun.so_far().err.find("continue:") != std::string::npos)
                 run("sdebug continue --timeout 5");
-            return !srun.is_running() && !sdebug.is_running() && run("squeue --me --noheader").out.empty() &&
-                   run("pgrep -U user1 --runstates R,S,D,T,t", "root").status != 0;
+            if (run("pgrep -U user1 --runstates R,S,D,T,t", "root").status == 0) return false;
+            // An srun that is killed before its first task starts leaves its empty allocation, with or
+            // without us.
+            if (fault == kill_srun && !lets_it_launch) run("scancel --me");
+            return run("squeue --me --noheader").out.empty();
         };
         ASSERT_TRUE(eventually(has_ended, 2 * patience))
             << srun.so_far() << sdebug.so_far()

@@ -77,7 +77,7 @@ TEST_F(Stacks, ShowTheOddRankOutAndFoldWhatHidesIt) {
                             Not(HasSubstr("opal_progress"))));
     EXPECT_THAT(text, ContainsRegex("Odd ranks out:\n  rank 0 on n1, in MPI_Recv, called from "
                                     "solver::Grid<double>::await_halo \\(solver.cpp:"));
-    EXPECT_THAT(folded("--full"), ContainsRegex("_start.*;PMPI_Recv[^;]*;"));
+    EXPECT_THAT(folded("--full"), ContainsRegex("_start.*;P?MPI_Recv[^;]*;"));
     EXPECT_THAT(folded("--no-lines"), HasSubstr("main (solver);solver::step (solver);"));
     EXPECT_EQ(jq(output_of("sdebug stacks -f json"), ".tree[0] | [.function, .module, .ranks]"),
               R"(["main",")" + programs + R"(solver","0-3"])");

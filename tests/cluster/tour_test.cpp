@@ -36,6 +36,13 @@ TEST_F(Tour, ScancelContinuesAProgramBehindAWrapper) {
     EXPECT_EQ(count_of(step.continue_to_end().out, "finished"), 2);
 }
 
+TEST_F(Tour, AProgramBehindAWrapperIsContinuedWhenItsHelperDies) {
+    output_of("touch finish");
+    StoppedStep step("-N2 --debugger-program=ticker sh -c 'ticker; true'");
+    on_node("n2", "pkill -KILL -f ^debugger-stop-helper");
+    EXPECT_EQ(count_of(step.srun.finish().out, "finished"), 2);
+}
+
 TEST_F(Tour, ACrashIsKeptAtItsFaultForGdb) {
     Command srun = start("srun -N2 --mpi=pmix --kill-on-bad-exit --debugger-crash=stop doomed segv 1");
     EXPECT_THAT(

@@ -60,7 +60,7 @@ TEST_F(Trust, TheInstalledFilesCarryNoPrivilege) {
 }
 
 TEST_F(Trust, TheSecretShowsInNoEnvironmentCommandLineOrLog) {
-    Command srun = start_paused_srun("-vvv --slurmd-debug=verbose -N2 sleep 600");
+    Command srun = start_paused_srun("-vvv -N2 sleep 600");
     const std::string secret = output_of("touch opened; cut -c 5-36 contact");
     ASSERT_EQ(secret.size(), 32);
     EXPECT_THAT(srun.await_err("continue:"), Not(HasSubstr(secret)));

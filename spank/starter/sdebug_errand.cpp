@@ -1,4 +1,4 @@
-#include "spank/starter/deadlock_check.hpp"
+#include "spank/starter/sdebug_errand.hpp"
 
 #include <dlfcn.h>
 
@@ -20,11 +20,11 @@ std::string sdebug_path() {
 
 }  // namespace
 
-void DeadlockCheck::start(StepId step) try {
+void SdebugErrand::start(const std::string& command, StepId step) try {
     if (sdebug_) return;
     Pipe output;
     const int both = output.write_end.get();
-    sdebug_.emplace(Child::Options{.arguments = {sdebug_path(), "deadlock", to_string(step)},
+    sdebug_.emplace(Child::Options{.arguments = {sdebug_path(), command, to_string(step)},
                                    .descriptors = {Child::dev_null, both, both},
                                    .own_session = true,
                                    .signal_when_orphaned = SIGKILL});
@@ -32,10 +32,10 @@ void DeadlockCheck::start(StepId step) try {
         loop_, std::move(output.read_end), [this](std::string_view bytes) { text_ += bytes; },
         [this] { report(); });
 } catch (const std::exception& error) {
-    srun::complain(fmt::format("cannot look for a deadlock: {}", error.what()));
+    srun::complain(fmt::format("cannot run sdebug {}: {}", command, error.what()));
 }
 
-void DeadlockCheck::report() {
+void SdebugErrand::report() {
     const std::string text = std::exchange(text_, {});
     const auto lines = split(text, "\n");
     srun::report({lines.begin(), lines.end()});

@@ -70,7 +70,7 @@ TEST_F(Yama, Scope2LeavesStoppingAtExecAndNamesItselfForTheRest) {
     EXPECT_EQ(step.stopped_ranks(), "0");
     output_of("sdebug continue");
     expect_only_control(cause);
-    expect_refusal("sdebug doctor", cause);
+    expect_refusal("sdebug doctor --nodes n1", cause);
     output_of("touch finish");
     EXPECT_EQ(step.srun.finish().status, 0);
 

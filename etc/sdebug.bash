@@ -1,4 +1,4 @@
-#!/usr/bin/env bash
+# shellcheck shell=bash
 # Completion of sdebug's commands, options and step ids.
 
 _sdebug() {

@@ -119,11 +119,11 @@ ExitStatus run_gdb(const Invocation& invocation) {
     DebugSession session(invocation, Debug{}, most_inferiors);
     const std::vector<Link> links = session.links();
     const bool prefer_local_files = loaders_are_the_same_here(links);
-    const Rendezvous rendezvous(session, prefer_local_files);
+    std::optional<Rendezvous> rendezvous(std::in_place, session, prefer_local_files);
 
     Child::Options options{
         .arguments = {"gdb", "-q"}, .descriptors = {0, 1, 2}, .signal_when_orphaned = SIGHUP};
-    for (const std::string& command : opening_commands(links, rendezvous, prefer_local_files)) {
+    for (const std::string& command : opening_commands(links, *rendezvous, prefer_local_files)) {
         options.arguments.insert(options.arguments.end(), {"-ex", command});
     }
     options.arguments.insert(options.arguments.end(), invocation.gdb_arguments.begin(),
@@ -144,6 +144,7 @@ ExitStatus run_gdb(const Invocation& invocation) {
         gdb_exit.reset();
     });
     const ExitStatus status = session.run();
+    rendezvous.reset();  // If the agents went first, gdb would wait at a door that nobody answers.
     return gdb.wait().shell_status() == 0 ? status : ExitStatus::failed;
 }
 

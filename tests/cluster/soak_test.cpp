@@ -119,7 +119,7 @@ protected:
             if (fault == kill_srun && !lets_it_launch) run("scancel --me");
             return run("squeue --me --noheader").out.empty();
         };
-        ASSERT_TRUE(eventually(has_ended, 2 * patience))
+        ASSERT_TRUE(eventually(has_ended))
             << srun.so_far() << sdebug.so_far()
             << output_of("squeue --steps; ps -U user1 -o pid,stat,args", "root");
         const Outcome outcome = srun.finish();

@@ -54,7 +54,11 @@ TEST_F(Tour, ACrashIsKeptAtItsFaultForGdb) {
 }
 
 TEST_F(Tour, AHangIsReportedWithItsDeadlock) {
-    Command srun = start("touch finish; srun -N2 --mpi=pmix --debugger-hang=3s halo tags");
+    {  // Under emulation, compiling Open MPI's types takes longer than a hang report allows.
+        const Command first = start_until("srun -N2 --mpi=pmix halo tags", "ready", 2);
+        start("sdebug queues --ranks 0 --timeout 200 && scancel --me").finish(4 * patience);
+    }
+    Command srun = start("srun -N2 --mpi=pmix --debugger-hang=3s halo tags");
     srun.await_out("ready", 2 * patience);
     EXPECT_THAT(srun.await_err("cycle: 0 -> 1 -> 0", 2 * patience),
                 HasSubstr("rank 0 waits in MPI_Recv (halo.c"));

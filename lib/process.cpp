@@ -165,7 +165,7 @@ RankState Process::await_stop_after_detach() const {
 std::optional<ProcessStatus> Process::await_stop() const {
     using namespace std::chrono_literals;
     for (auto pause = 20us; pause < 1s; pause *= 2) {
-        const auto known = status();
+        auto known = status();
         if (!known || known->state == 'T' || known->state == 't') return known;
         // The state is read before the signals, so it may have stopped between the two.
         if (!known->pending.has(SIGSTOP)) break;

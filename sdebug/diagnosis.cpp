@@ -11,8 +11,6 @@
 namespace debugger_stop {
 namespace {
 
-using Node = WaitGraph::Node;
-
 template <typename Visit>
 void for_each_rank(const RankSet& ranks, Visit visit) {
     for (const auto [first, last] : ranks.ranges()) {
@@ -85,7 +83,7 @@ public:
         const Rank rank = waiter.look->rank;
         std::uint32_t blocked = 0;
         for (const Operation* operation : waiter.operations) {
-            const std::optional<Node> blocker = blocker_of(*operation, waiter);
+            const std::optional<WaitNode> blocker = blocker_of(*operation, waiter);
             if (blocker) graph_.add_edge(rank, *blocker);
             blocked += blocker ? 1 : 0;
         }
@@ -119,7 +117,7 @@ public:
 
 private:
     /// Nothing if the operation needs only time.
-    std::optional<Node> blocker_of(const Operation& operation, const Waiter& waiter) {
+    std::optional<WaitNode> blocker_of(const Operation& operation, const Waiter& waiter) {
         if (!waiter.has_known_peers(operation) ||
             std::cmp_greater_equal(operation.peer, evidence_.rank_count))
             return node_of_strangers_;
@@ -129,8 +127,8 @@ private:
                                    : node_of_any(waiter.look->queues.communicator_of(operation).senders);
     }
 
-    Node add_node(const RankSet& awaited, std::uint32_t need_at_best, std::uint32_t need_at_worst) {
-        const auto node = static_cast<Node>(needs_at_best_.size());
+    WaitNode add_node(const RankSet& awaited, std::uint32_t need_at_best, std::uint32_t need_at_worst) {
+        const auto node = static_cast<WaitNode>(needs_at_best_.size());
         needs_at_best_.push_back(need_at_best);
         needs_at_worst_.push_back(need_at_worst);
         for_each_rank(awaited, [&](Rank rank) {
@@ -139,7 +137,7 @@ private:
         return node;
     }
 
-    Node node_of_any(const RankSet& senders) {
+    WaitNode node_of_any(const RankSet& senders) {
         if (last_wildcard_.first == &senders) return last_wildcard_.second;
         const auto [known, is_new] = nodes_of_wildcards_.try_emplace(senders.to_string());
         if (is_new) known->second = add_node(senders, 1, 1);
@@ -147,7 +145,7 @@ private:
         return known->second;
     }
 
-    Node node_of_everyone(const RankSet& latecomers) {
+    WaitNode node_of_everyone(const RankSet& latecomers) {
         if (!node_of_everyone_)
             node_of_everyone_ = add_node(latecomers, latecomers.size(), latecomers.size());
         return *node_of_everyone_;
@@ -158,10 +156,10 @@ private:
     WaitGraph graph_;
     std::vector<std::uint32_t> needs_at_best_;
     std::vector<std::uint32_t> needs_at_worst_;
-    Node node_of_strangers_ = add_node({}, 0, WaitGraph::never);
-    std::optional<Node> node_of_everyone_;
-    std::unordered_map<std::string, Node> nodes_of_wildcards_;
-    std::pair<const RankSet*, Node> last_wildcard_;
+    WaitNode node_of_strangers_ = add_node({}, 0, WaitGraph::never);
+    std::optional<WaitNode> node_of_everyone_;
+    std::unordered_map<std::string, WaitNode> nodes_of_wildcards_;
+    std::pair<const RankSet*, WaitNode> last_wildcard_;
 };
 
 /// Follows each deadlocked rank to the first deadlocked one that it waits for.

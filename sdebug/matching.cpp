@@ -22,9 +22,17 @@ struct PostedReceive {
     bool has_sender = false;
 };
 
+/// Of receives that are sorted by that key.
+template <typename Key>
+std::span<PostedReceive> those_with(std::span<PostedReceive> receives, Key PostedReceive::*key,
+                                    const Key& value) {
+    return {std::ranges::lower_bound(receives, value, {}, key),
+            std::ranges::upper_bound(receives, value, {}, key)};
+}
+
 /// Marks the receives that accept this envelope, and returns whether there are any.
 bool deliver(std::span<PostedReceive> receives, const Envelope& envelope) {
-    const auto found = std::ranges::equal_range(receives, envelope, {}, &PostedReceive::envelope);
+    const auto found = those_with(receives, &PostedReceive::envelope, envelope);
     if (!found.empty() && !found.front().has_sender) {
         for (PostedReceive& receive : found) receive.has_sender = true;
     }
@@ -53,8 +61,7 @@ Matching::Matching(std::span<const RankLook> looks) : looks_(looks) {
     for (const RankLook& look : looks) {
         for (const Operation& send : look.queues.operations) {
             if (send.queue != Queue::send || send.peer < 0) continue;
-            const std::span<PostedReceive> theirs = std::ranges::equal_range(
-                receives, static_cast<Rank>(send.peer), {}, &PostedReceive::receiver);
+            const auto theirs = those_with(receives, &PostedReceive::receiver, static_cast<Rank>(send.peer));
             const auto sender = static_cast<std::int32_t>(look.rank);
             const std::uint64_t communicator = look.queues.communicator_of(send).id;
             bool is_taken = deliver(theirs, {sender, send.tag});

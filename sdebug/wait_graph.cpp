@@ -10,16 +10,16 @@ std::vector<bool> WaitGraph::stuck_nodes(std::vector<std::uint32_t> needs) const
     std::vector<std::size_t> starts(needs.size() + 1);
     for (const Edge& edge : edges_) ++starts.at(edge.awaited);
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    std::vector<Node> waiters(edges_.size());
+    std::vector<WaitNode> waiters(edges_.size());
     for (const Edge& edge : edges_) waiters[--starts[edge.awaited]] = edge.waiter;
 
     std::vector<bool> is_stuck(needs.size(), true);
-    std::vector<Node> going_on;
-    for (Node node = 0; node < needs.size(); ++node) {
+    std::vector<WaitNode> going_on;
+    for (WaitNode node = 0; node < needs.size(); ++node) {
         if (needs[node] == 0) going_on.push_back(node);
     }
     while (!going_on.empty()) {
-        const Node node = going_on.back();
+        const WaitNode node = going_on.back();
         going_on.pop_back();
         is_stuck[node] = false;
         for (std::size_t at = starts[node]; at < starts[node + 1]; ++at) {
@@ -30,19 +30,17 @@ std::vector<bool> WaitGraph::stuck_nodes(std::vector<std::uint32_t> needs) const
     return is_stuck;
 }
 
-std::vector<std::vector<WaitGraph::Node>> cycles_of(
-    const std::vector<std::optional<WaitGraph::Node>>& successors) {
-    using Node = WaitGraph::Node;
-    std::vector<std::vector<Node>> cycles;
-    std::vector<std::optional<Node>> reached_from(successors.size());
-    for (Node start = 0; start < successors.size(); ++start) {
-        std::optional<Node> node = start;
+std::vector<std::vector<WaitNode>> cycles_of(const std::vector<std::optional<WaitNode>>& successors) {
+    std::vector<std::vector<WaitNode>> cycles;
+    std::vector<std::optional<WaitNode>> reached_from(successors.size());
+    for (WaitNode start = 0; start < successors.size(); ++start) {
+        std::optional<WaitNode> node = start;
         for (; node && !reached_from[*node]; node = successors[*node]) reached_from[*node] = start;
         if (!node || reached_from[*node] != start) continue;
 
-        std::vector<Node>& cycle = cycles.emplace_back(1, *node);
+        std::vector<WaitNode>& cycle = cycles.emplace_back(1, *node);
         while (successors[cycle.back()] != node) cycle.push_back(*successors[cycle.back()]);
-        std::ranges::rotate(cycle, std::ranges::min_element(cycle));
+        std::rotate(cycle.begin(), std::ranges::min_element(cycle), cycle.end());
     }
     std::ranges::sort(cycles);
     return cycles;

@@ -61,10 +61,9 @@ protected:
     }
 
     /// Returns whether it found its victim.
-    bool inflict(Fault fault, Command& srun) {
+    bool inflict(Fault fault, Command& srun, unsigned node) {
         const auto kill_on_any_node = [&](const char* name) {
-            return run(fmt::format("on-node n{} pkill -KILL -U user1 -x {}", 1 + random() % 2, name), "root")
-                       .status == 0;
+            return run(fmt::format("on-node n{} pkill -KILL -U user1 -x {}", node, name), "root").status == 0;
         };
         switch (fault) {
             case no_fault: return true;
@@ -102,10 +101,16 @@ protected:
         Command sdebug = start("sdebug " + tool.substr(0, tool.find(" --")) + " --timeout 5" +
                                tool.substr(std::min(tool.find(" --"), tool.size())));
         pause_up_to(fault == kill_gdb ? 400 : 100);
-        bool has_hit = inflict(fault, srun);
-        while (!has_hit && sdebug.is_running()) has_hit = inflict(fault, srun);
+        const unsigned node = 1 + random() % 2;
+        bool has_hit = inflict(fault, srun, node);
+        while (!has_hit && sdebug.is_running()) has_hit = inflict(fault, srun, node);
         ++counts[has_hit ? fault_names[fault] : "no victim found"];
 
+        // With or without us, srun waits ten minutes for a node that dies as it launches its tasks.
+        if (fault == kill_node && !eventually(has_launched, 10s)) {
+            output_of("scancel --me");
+            ++counts["launches that were cancelled for a dead node"];
+        }
         // The user continues only what they asked to have stopped. All else must end by itself.
         output_of("touch finish");
         const bool asked_to_stop = options.find("--debugger-stop") != std::string::npos;

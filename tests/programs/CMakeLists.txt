@@ -46,7 +46,7 @@ add_program(brittle brittle.f90 FLAGS -fcheck=bounds)
 add_program(worker worker.c FLAGS -O2 LINK PkgConfig::openmpi Threads::Threads)
 
 add_program(halo halo.c LINK PkgConfig::openmpi Threads::Threads)
-add_program(halo-mpich halo.c FLAGS $<$<C_COMPILER_ID:GNU>:-Wno-stringop-overflow> LINK PkgConfig::mpich Threads::Threads)
+add_program(halo-mpich halo.c LINK PkgConfig::mpich Threads::Threads)
 add_library(bad-queues MODULE bad-queues.c)
 target_compile_options(bad-queues PRIVATE -O0 -D_GNU_SOURCE)
 install_in_sandbox(TARGETS bad-queues DESTINATION programs)

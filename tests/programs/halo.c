@@ -14,6 +14,7 @@
 #define IGNORE MPI_STATUS_IGNORE
 enum { large = 1 << 20 };
 
+static MPI_Status* no_statuses = MPI_STATUSES_IGNORE;  // gcc takes MPICH's constant for an empty array.
 static int rank;
 static int size;
 static int number;
@@ -53,7 +54,7 @@ static void two_requests(int needs_both) {
     if (rank == 0) {
         MPI_Irecv(incoming, 1, MPI_INT, 1, 1, WORLD, &requests[0]);
         MPI_Irecv(incoming + 8, 1, MPI_DOUBLE, 2, 2, WORLD, &requests[1]);
-        needs_both ? MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) : MPI_Waitany(2, requests, &index, IGNORE);
+        needs_both ? MPI_Waitall(2, requests, no_statuses) : MPI_Waitany(2, requests, &index, IGNORE);
     }
     if (rank == 1) receive_from(0, 7, WORLD);
     work_until_told();
@@ -237,7 +238,7 @@ static void variety(void) {
         MPI_Recv_init(incoming + 128, 1, MPI_SHORT, 3, 4, WORLD, &requests[5]);
         MPI_Start(&requests[5]);
         ready();
-        MPI_Waitall(4, &requests[2], MPI_STATUSES_IGNORE);
+        MPI_Waitall(4, &requests[2], no_statuses);
     }
     if (rank == 1) MPI_Send(outgoing, 6, MPI_BYTE, 0, 50, WORLD);
     if (rank == 3) MPI_Issend(outgoing, 2, MPI_INT, 1, 5, half, &requests[0]);
@@ -251,7 +252,7 @@ static void many(void) {
     MPI_Request* requests = calloc(count, sizeof(MPI_Request));
     for (int i = 0; i < count; ++i) MPI_Irecv(incoming + i, 1, MPI_BYTE, rank ^ 1, i, WORLD, &requests[i]);
     ready();
-    MPI_Waitall((int)count, requests, MPI_STATUSES_IGNORE);
+    MPI_Waitall((int)count, requests, no_statuses);
 }
 
 int main(int argc, char** argv) {

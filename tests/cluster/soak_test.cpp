@@ -108,6 +108,7 @@ protected:
 
         // With or without us, srun waits ten minutes for a node that dies as it launches its tasks.
         if (fault == kill_node && !eventually(has_launched, 10s)) {
+            srun.signal(SIGKILL);
             output_of("scancel --me");
             ++counts["launches that were cancelled for a dead node"];
         }

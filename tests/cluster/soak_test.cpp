@@ -90,7 +90,8 @@ protected:
         const std::string tool = fault == kill_gdb ? debugger : one_of(tool_choices);
         SCOPED_TRACE(fmt::format("{}, sdebug {}, {}", command, tool, fault_names[fault]));
 
-        Command srun = start("rm -f finish; " + command);
+        output_of("rm -f finish");
+        Command srun = start(command);
         const bool lets_it_launch = random() % 3 != 0 || fault == kill_agent || fault == kill_gdb;
         const auto has_launched = [&] {
             return !srun.is_running() || !(srun.so_far().out + srun.so_far().err).empty();

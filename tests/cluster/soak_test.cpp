@@ -107,12 +107,6 @@ protected:
         while (!has_hit && sdebug.is_running()) has_hit = inflict(fault, srun, node);
         ++counts[has_hit ? fault_names[fault] : "no victim found"];
 
-        // With or without us, srun waits ten minutes for a node that dies as it launches its tasks.
-        if (fault == kill_node && !eventually(has_launched, 10s)) {
-            srun.signal(SIGKILL);
-            output_of("scancel --me");
-            ++counts["launches that were cancelled for a dead node"];
-        }
         // The user continues only what they asked to have stopped. All else must end by itself.
         output_of("touch finish");
         const bool asked_to_stop = options.find("--debugger-stop") != std::string::npos;
@@ -126,6 +120,13 @@ protected:
             if (fault == kill_srun && !lets_it_launch) run("scancel --me");
             return run("squeue --me --noheader").out.empty();
         };
+        // With or without us, an srun can wait many minutes for a node that has died.
+        if (fault == kill_node && !eventually(has_ended, 10s)) {
+            EXPECT_TRUE(!has_launched() || run("pgrep -U user1 --runstates T,t", "root").out.empty())
+                << srun.so_far();
+            run("pkill -KILL -U user1 -x srun; scancel --me");
+            ++counts["jobs that were cancelled because srun waited for a dead node"];
+        }
         ASSERT_TRUE(eventually(has_ended))
             << srun.so_far() << sdebug.so_far()
             << output_of("squeue --steps; ps -U user1 -o pid,stat,args", "root");

@@ -104,7 +104,7 @@ TEST_F(Crashes, TheReportIsAsShortFor256RanksAsForOne) {
 TEST_F(Crashes, StopKeepsTheRankAtTheFaultForGdb) {
     for (const std::string way : {"segv", "thread", "threads"}) {
         Command srun =
-            start(std::string(way == "threads" ? "OMPI_MCA_opal_signal= " : "") +
+            start(std::string(way == "threads" ? "OMPI_MCA_opal_signal= UCX_HANDLE_ERRORS=none " : "") +
                   "srun -N4 --debugger-crash=stop --kill-on-bad-exit --mpi=pmix doomed " + way + " 2");
         srun.await_err("kept alive for 30 min");
         EXPECT_TRUE(eventually([] {

@@ -158,7 +158,9 @@ TEST_F(Patience, RanksWaitForAStoppedOneBeyondSlurmsPmixLimit) {
     afterwards("login", "rm /etc/slurm/mpi.conf; scontrol reconfigure");
     output_of("echo PMIxTimeout=3 >/etc/slurm/mpi.conf; scontrol reconfigure", "root");
     ASSERT_TRUE(eventually([] {
-        return run("srun --mpi=pmix -N2 bash -c 'sleep $((SLURM_PROCID * 9)); exec ring'").status != 0;
+        return run("env -u SLURM_PMIX_FENCE srun --mpi=pmix -N2 --kill-on-bad-exit bash -c 'sleep "
+                   "$((SLURM_PROCID * 9)); exec ring'")
+                   .status != 0;
     }));
     const Outcome outcome =
         run("srun --mpi=pmix -N2 --debugger-stop --debugger-ranks=1 --debugger-timeout=9s ring");

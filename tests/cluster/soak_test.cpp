@@ -122,7 +122,10 @@ protected:
         };
         // With or without us, an srun can wait many minutes for a node that has died.
         if (fault == kill_node && !eventually(has_ended, 10s)) {
-            EXPECT_TRUE(!has_launched() || run("pgrep -U user1 --runstates T,t", "root").out.empty())
+            // Ranks wait at exec for as long as srun waits for the launch.
+            const bool is_past_launch =
+                !srun.so_far().out.empty() || srun.so_far().err.find("continue:") != std::string::npos;
+            EXPECT_TRUE(!is_past_launch || run("pgrep -U user1 --runstates T,t", "root").out.empty())
                 << srun.so_far();
             run("pkill -KILL -U user1 -x srun; scancel --me");
             ++counts["jobs that were cancelled because srun waited for a dead node"];

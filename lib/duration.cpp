@@ -31,7 +31,7 @@ constexpr std::array units{
 
 std::optional<double> seconds_in_unit(std::string_view name) {
     for (const Unit& unit : units) {
-        if (std::ranges::count(split(unit.spellings, " "), name) > 0) return unit.seconds;
+        if (is_one_of(name, unit.spellings)) return unit.seconds;
     }
     return std::nullopt;
 }

@@ -58,8 +58,7 @@ bool write_all(int fd, std::string_view bytes) {
 }
 
 std::string installed_beside_us(std::string_view relative_path) {
-    const std::string self = read_link("/proc/self/exe").value_or("");
-    return self.substr(0, self.rfind('/') + 1).append(relative_path);
+    return folder_of(read_link("/proc/self/exe").value_or("")).append(relative_path);
 }
 
 std::string host_name() {

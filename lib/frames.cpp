@@ -1,7 +1,10 @@
 #include "debugger_stop/frames.hpp"
 
 #include <arpa/inet.h>
+#include <poll.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -29,6 +32,21 @@ std::optional<std::string> FrameReader::next() {
     }
     if (std::exchange(taken_, 0) > 0) std::string(rest).swap(buffer_);
     return std::nullopt;
+}
+
+std::optional<std::string> FrameReader::await_next(int fd, std::chrono::steady_clock::time_point deadline) {
+    std::array<char, 65536> buffer;
+    while (true) {
+        if (auto payload = next()) return payload;
+
+        const auto left =
+            std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+        pollfd input{fd, POLLIN, 0};
+        if (left.count() <= 0 || poll(&input, 1, static_cast<int>(left.count())) <= 0) return std::nullopt;
+        const ssize_t size = read(fd, buffer.data(), buffer.size());
+        if (size <= 0) return std::nullopt;
+        feed({buffer.data(), static_cast<std::size_t>(size)});
+    }
 }
 
 }  // namespace debugger_stop

@@ -87,6 +87,21 @@ std::vector<pid_t> descendants_of(pid_t process) {
     return descendants;
 }
 
+std::vector<pid_t> family_of(pid_t process) {
+    std::vector<pid_t> family = descendants_of(process);
+    family.insert(family.begin(), process);
+    return family;
+}
+
+std::optional<long> system_call_of(pid_t thread) {
+    const std::string call = read_file(fmt::format("/proc/{}/syscall", thread)).value_or("");
+    return parse_number<long>(call.substr(0, call.find(' ')));
+}
+
+std::string path_through(pid_t process, std::string_view path) {
+    return fmt::format("/proc/{}/{}{}", process, path.starts_with('/') ? "root" : "cwd/", path);
+}
+
 bool runs_program(pid_t process, std::string_view name) {
     while (name.starts_with("./") || name.starts_with("../")) name.remove_prefix(name.find('/') + 1);
     const auto is_named = [&](std::string_view path) {
@@ -129,13 +144,11 @@ RankState Process::state() const {
 std::string Process::executable() const { return read_link(fmt::format("/proc/{}/exe", pid_)).value_or(""); }
 
 std::string Process::why_untraceable() const {
-    const auto known = status();
-    if (known && known->tracer != 0) return "another debugger has it";
-    // Opening this takes the same rights as attaching.
-    return why_unreadable();
+    return tracer() != 0 ? "another debugger has it" : why_unreadable();
 }
 
 std::string Process::why_unreadable() const {
+    // Opening this takes the same rights as attaching.
     if (Fd(open(fmt::format("/proc/{}/mem", pid_).c_str(), O_RDONLY | O_CLOEXEC))) return "";
     if (has_exited()) return "it has exited";
     if (executable().empty())

@@ -183,7 +183,8 @@ std::vector<Step> load_steps(std::uint32_t job) {
                          text_of(step.name),
                          step.num_tasks,
                          text_of(step.srun_host),
-                         static_cast<pid_t>(step.srun_pid)});
+                         static_cast<pid_t>(step.srun_pid),
+                         step.start_time});
         if (step.time_limit < NO_VAL)
             steps.back().end_time = std::time(nullptr) - step.run_time + step.time_limit * std::time_t{60};
     }
@@ -207,6 +208,17 @@ std::vector<NodeTasks> load_layout(const Step& step) {
         for (const Rank task : tasks) nodes.back().tasks.insert(task);
     }
     return nodes;
+}
+
+bool has_failed_since(std::string node, std::time_t time) {
+    node_info_msg_t* reply = nullptr;
+    if (!answered(slurm_load_node_single(&reply, node.data(), SHOW_ALL))) return false;
+    const bool has_failed =
+        std::ranges::any_of(std::span(reply->node_array, reply->record_count), [&](const node_info_t& info) {
+            return (info.node_state & NODE_STATE_BASE) == NODE_STATE_DOWN || info.boot_time > time;
+        });
+    slurm_free_node_info_msg(reply);
+    return has_failed;
 }
 
 void initialize() { slurm_init(nullptr); }

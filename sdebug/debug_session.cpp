@@ -18,8 +18,7 @@ RankSet default_rank(const Target& target, Duration timeout) {
             if (process.state == RankState::crashed) crashed.insert(process.member.rank);
         }
     });
-    const Rank rank = crashed.empty() ? target.ranks().front() : crashed.front();
-    return RankSet({{rank, rank}});
+    return RankSet::only(crashed.empty() ? target.ranks().front() : crashed.front());
 }
 
 }  // namespace

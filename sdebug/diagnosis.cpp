@@ -11,13 +11,6 @@
 namespace debugger_stop {
 namespace {
 
-template <typename Visit>
-void for_each_rank(const RankSet& ranks, Visit visit) {
-    for (const auto [first, last] : ranks.ranges()) {
-        for (Rank rank = first; rank <= last; ++rank) visit(rank);
-    }
-}
-
 RankSet peers_of(const Wait& wait) {
     std::vector<RankSet::Range> peers;
     std::vector<const RankSet*> wildcards;
@@ -31,8 +24,7 @@ RankSet peers_of(const Wait& wait) {
     }
     RankSet all(std::move(peers));
     for (const RankSet* senders : wildcards)
-        all.insert(senders->size() > 1 ? senders->without(RankSet({{wait.look->rank, wait.look->rank}}))
-                                       : *senders);
+        all.insert(senders->size() > 1 ? senders->without(RankSet::only(wait.look->rank)) : *senders);
     return all;
 }
 
@@ -76,7 +68,7 @@ public:
           needs_at_best_(evidence.rank_count, 0),
           needs_at_worst_(evidence.rank_count, WaitGraph::never) {
         for (const RankLook& look : evidence.looks) needs_at_worst_.at(look.rank) = 0;
-        for_each_rank(evidence.exited, [&](Rank rank) { needs_at_best_.at(rank) = WaitGraph::never; });
+        for (const Rank rank : evidence.exited.to_vector()) needs_at_best_.at(rank) = WaitGraph::never;
     }
 
     void add(const Waiter& waiter) {
@@ -131,9 +123,8 @@ private:
         const auto node = static_cast<WaitNode>(needs_at_best_.size());
         needs_at_best_.push_back(need_at_best);
         needs_at_worst_.push_back(need_at_worst);
-        for_each_rank(awaited, [&](Rank rank) {
+        for (const Rank rank : awaited.to_vector())
             graph_.add_edge(node, rank < evidence_.rank_count ? rank : node_of_strangers_);
-        });
         return node;
     }
 
@@ -163,11 +154,8 @@ private:
 };
 
 /// Follows each deadlocked rank to the first deadlocked one that it waits for.
-std::vector<std::vector<Rank>> find_cycles(const std::vector<Waiter>& waiters, std::size_t rank_count) {
-    RankSet deadlocked;
-    for (const Waiter& waiter : waiters) {
-        if (waiter.verdict == Verdict::deadlock) deadlocked.insert(waiter.look->rank);
-    }
+std::vector<std::vector<Rank>> find_cycles(const std::vector<Waiter>& waiters, const RankSet& deadlocked,
+                                           std::size_t rank_count) {
     const auto first_deadlocked = [&](const RankSet& ranks) -> std::optional<Rank> {
         for (const auto [first, last] : ranks.ranges()) {
             const auto next = std::ranges::lower_bound(deadlocked.ranges(), first, {}, &RankSet::Range::last);
@@ -211,7 +199,7 @@ Evidence confirmed(const Evidence& first, Evidence second) {
         }
     }
     // What a rank sent just before it exited may still be on its way.
-    for_each_rank(second.exited.without(first.exited), [&](Rank rank) { second.looks.push_back({rank}); });
+    for (const Rank rank : second.exited.without(first.exited).to_vector()) second.looks.push_back({rank});
     std::ranges::sort(second.looks, {}, &RankLook::rank);
     second.exited = second.exited.common(first.exited);
     return second;
@@ -229,9 +217,11 @@ Diagnosis diagnose(const Evidence& evidence) {
     Analysis analysis(evidence);
     for (const Waiter& waiter : diagnosis.waiters) analysis.add(waiter);
     analysis.judge(diagnosis.waiters);
-    for (const Waiter& waiter : diagnosis.waiters)
+    for (const Waiter& waiter : diagnosis.waiters) {
         diagnosis.verdict = std::max(diagnosis.verdict, waiter.verdict);
-    diagnosis.cycles = find_cycles(diagnosis.waiters, evidence.rank_count);
+        if (waiter.verdict == Verdict::deadlock) diagnosis.deadlocked.insert(waiter.look->rank);
+    }
+    diagnosis.cycles = find_cycles(diagnosis.waiters, diagnosis.deadlocked, evidence.rank_count);
     return diagnosis;
 }
 

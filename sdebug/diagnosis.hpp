@@ -43,6 +43,7 @@ struct Waiter : Wait {
 struct Diagnosis {
     Verdict verdict = Verdict::none;
     std::vector<Waiter> waiters;  ///< In the order of their ranks.
+    RankSet deadlocked;
     std::vector<std::vector<Rank>> cycles;
 };
 

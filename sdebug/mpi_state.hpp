@@ -21,8 +21,8 @@ struct Communicator {
     std::uint64_t id = 0;
     std::string name;
     RankSet senders;  ///< Who can answer a wildcard receive. Empty if it has none, or they are not known.
-    std::int32_t leader =
-        0;  ///< The world rank of its rank 0. The parts of a split share their id, but not this.
+    /// The world rank of its rank 0. The parts of a split share their id, but not this.
+    std::int32_t leader = 0;
     WIRE_FIELDS(id, name, senders, leader)
 };
 

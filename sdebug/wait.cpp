@@ -25,12 +25,9 @@ CallKind kind_of_call(std::string_view call) {
         add(CallKind::probe, "Probe Mprobe");
         add(CallKind::collective,
             "Barrier Bcast Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv Alltoallw "
-            "Reduce "
-            "Allreduce Reduce_scatter Reduce_scatter_block Scan Exscan Neighbor_allgather "
-            "Neighbor_allgatherv "
-            "Neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw Comm_dup Comm_split Comm_split_type "
-            "Comm_create "
-            "Cart_create Cart_sub Intercomm_merge");
+            "Reduce Allreduce Reduce_scatter Reduce_scatter_block Scan Exscan "
+            "Neighbor_allgather Neighbor_allgatherv Neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw "
+            "Comm_dup Comm_split Comm_split_type Comm_create Cart_create Cart_sub Intercomm_merge");
         add(CallKind::all_requests, "Wait Waitall");
         add(CallKind::any_request, "Waitany Waitsome");
         add(CallKind::poll, "Test Testall Testany Testsome Iprobe Improbe");

@@ -1,4 +1,4 @@
-add_library(helper_core OBJECT agent_desk.cpp node_ranks.cpp sentry.cpp session.cpp
+add_library(helper_core OBJECT agent_desk.cpp lookout.cpp node_ranks.cpp sentry.cpp session.cpp
             watch/admit_debuggers.cpp watch/breakpoints.cpp watch/downfall.cpp watch/watcher.cpp)
 target_link_libraries(helper_core PUBLIC inspect)
 

@@ -17,6 +17,8 @@ RankState state_in_our_stop(const Process& process, const std::optional<ProcessS
 
 }  // namespace
 
+RankState NodeRanks::Slot::observed_state() const { return state_in_our_stop(process, process.status()); }
+
 void NodeRanks::Slot::set_state(RankState state) {
     if (state == RankState::stopped && report.crash) state = RankState::crashed;
     is_news |= std::exchange(report.state, state) != state;
@@ -68,7 +70,7 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
     for (std::size_t i = 0; i < slots_.size(); ++i) {
         Slot& slot = slots_[i];
         slot.report.rank = plan.ranks[i];
-        if (sample_is_old) slot.set_state(state_in_our_stop(slot.process, slot.process.status()));
+        if (sample_is_old) slot.set_state(slot.observed_state());
         if (const std::string cause = plan.hang ? slot.process.why_unreadable() : ""; !cause.empty())
             notices_.push_back({slot.report.rank, "a hang will not be reported, because " + cause});
         const bool is_chosen = to_stop_.contains(slot.report.rank);
@@ -156,9 +158,8 @@ bool NodeRanks::settle_debts() {
     for (Slot& slot : slots_) {
         if (slot.stop != Stop::owed_a_continue) continue;
         // A rank that we watch is traced, but by no debugger.
-        const RankState state = watcher_ && watcher_->is_tracing(slot.process.pid())
-                                    ? RankState::stopped
-                                    : state_in_our_stop(slot.process, slot.process.status());
+        const RankState state =
+            watcher_ && watcher_->is_tracing(slot.process.pid()) ? RankState::stopped : slot.observed_state();
         // One that a debugger has just left may not have fallen back into its stop yet.
         const bool was_just_left = state == RankState::running && slot.report.state == RankState::traced;
         if (state != RankState::traced) {
@@ -192,36 +193,30 @@ RankSet NodeRanks::timed_ranks(Clock::time_point stopped_by) const {
 
 bool NodeRanks::any_is_waiting(const RankSet& ranks) const {
     return std::ranges::any_of(slots_, [&](const Slot& slot) {
-        return ranks.contains(slot.report.rank) &&
-               state_in_our_stop(slot.process, slot.process.status()) == RankState::stopped;
+        return ranks.contains(slot.report.rank) && slot.observed_state() == RankState::stopped;
     });
 }
 
 void NodeRanks::signal_stopped_workers() const {
     for (const Slot& slot : slots_) {
-        const bool is_in_our_stop = slot.stop == Stop::timed || slot.stop == Stop::by_user;
-        if (is_in_our_stop && slot.process.pid() != slot.task && slot.process.state() == RankState::stopped)
+        if (slot.awaits_its_user() && slot.process.pid() != slot.task &&
+            slot.process.state() == RankState::stopped)
             slot.process.signal(SIGCONT);
     }
 }
 
 bool NodeRanks::notice_outside_continue() {
-    const auto is_in_our_stop = [](const Slot& slot) {
-        return slot.stop == Stop::timed || slot.stop == Stop::by_user;
-    };
-    const auto runs = [](const Slot& slot) {
-        return state_in_our_stop(slot.process, slot.process.status()) == RankState::running;
-    };
-    if (std::ranges::none_of(slots_, is_in_our_stop)) return false;
+    const auto runs = [](const Slot& slot) { return slot.observed_state() == RankState::running; };
+    if (std::ranges::none_of(slots_, &Slot::awaits_its_user)) return false;
     do {
         next_to_look_at_ = (next_to_look_at_ + 1) % slots_.size();
-    } while (!is_in_our_stop(slots_[next_to_look_at_]));
+    } while (!slots_[next_to_look_at_].awaits_its_user());
     if (!runs(slots_[next_to_look_at_]) && std::ranges::none_of(slots_, &Slot::seemed_to_run)) return false;
 
     bool any_was_timed = false;
     for (Slot& slot : slots_) {
         // It takes two looks, because a rank also seems to run just after a debugger has left it.
-        const bool ran_before = std::exchange(slot.seemed_to_run, is_in_our_stop(slot) && runs(slot));
+        const bool ran_before = std::exchange(slot.seemed_to_run, slot.awaits_its_user() && runs(slot));
         if (!ran_before || !slot.seemed_to_run) continue;
         guard(slot);
         any_was_timed |= std::exchange(slot.stop, Stop::none) == Stop::timed;

@@ -70,11 +70,16 @@ private:
         RankReport report;
         Stop stop = Stop::timed;
         Clock::time_point stopped_at;
-        bool is_taken_back = false;
-        bool is_news = true;
-        bool is_stop_unconfirmed = false;
-        bool seemed_to_run = false;
+        bool is_news = true;  ///< The starter has yet to get `report`.
+        bool is_stop_unconfirmed =
+            false;                   ///< The watch has left it, and its SIGSTOP may still be on the way.
+        bool is_taken_back = false;  ///< The debugger that it was lent to has gone.
+        bool seemed_to_run = false;  ///< At the last look for an outside continue.
 
+        /// As opposed to one that is kept at its crash, or is already owed a continue.
+        bool awaits_its_user() const { return stop == Stop::timed || stop == Stop::by_user; }
+        /// What the kernel says now, of a rank that we have stopped.
+        RankState observed_state() const;
         void set_state(RankState state);
     };
 

@@ -1,12 +1,10 @@
 #pragma once
 
-#include "debugger_stop/inspect/stack_namer.hpp"
 #include "stepd_helper/node_ranks.hpp"
 
 namespace debugger_stop {
 
-/// The node's part of --debugger-crash and --debugger-hang: it takes the stacks, and the starter makes the
-/// report.
+/// The node's part of the reports of crashes and hangs: it takes the stacks, and the starter prints them.
 class Sentry {
 public:
     using Send = std::function<void(const HelperMessage&)>;
@@ -35,27 +33,13 @@ private:
         bool can_be_kept = false;
     };
 
-    /// Where a rank was last seen to be. One that polls between sleeps is now and then caught elsewhere, so
-    /// it has moved only if it is away at two looks running.
-    struct Place {
-        std::optional<std::size_t> mark;
-        bool was_away = false;
-
-        bool has_moved(std::size_t now);
-    };
-
     Evidence examine(const Watcher::Casualty& casualty);
     void report(Rank rank, const Evidence& evidence, bool can_be_kept);
-    void look_for_progress();
-    /// Calls `visit` for each thread of each process of a rank.
-    void visit_threads(const RankReport& rank, const Pause& pause,
-                       const std::function<void(Member, bool is_main, const ThreadStack&)>& visit);
 
     const Plan plan_;
     NodeRanks& ranks_;
     Send send_;
     Callback on_change_;
-    BinaryCache binaries_;
 
     std::vector<Held> held_;
     std::map<std::pair<Rank, int>, Evidence> last_failed_child_;  ///< For each rank and exit status.
@@ -64,13 +48,6 @@ private:
     NodeRanks::Clock::time_point quiet_until_;
     Timer patience_;
     Timer crash_timeout_;
-
-    StackMerger unused_frames_;
-    StackNamer marker_{unused_frames_, {}};
-    std::map<Rank, Place> places_;
-    NodeRanks::Clock::time_point last_progress_ = NodeRanks::Clock::now();
-    bool is_still_ = false;
-    Timer look_;
 };
 
 }  // namespace debugger_stop

@@ -39,18 +39,8 @@ void Session::hear_starter(const StarterMessage& message) {
         throw Error("what answered on srun's port does not know the step's secret");
     }
     std::visit(Overloaded{
-                   [&](const Plan& plan) {
-                       ranks_.follow(
-                           plan, loop_, [this] { continue_ranks({}); },
-                           [this](const Watcher::Casualty& casualty) { return sentry_->hear_of(casualty); });
-                       sentry_.emplace(
-                           loop_, plan, ranks_, [this](const HelperMessage& news) { send(news); },
-                           [this] { continue_ranks({}); });
-                       agents_.emplace(loop_, step_, ranks_, [this] { continue_ranks({}); });
-                       report();
-                   },
+                   [&](const Plan& plan) { follow(plan); },
                    [&](const Published& published) {
-                       heartbeat_.cancel();
                        slurm_has_sent_sigcont();  // One from before the stop was announced does not count.
                        outside_poll_.every(250ms, [this] { look_for_outside_continue(); });
                        time_allowed_ = published.timeout;
@@ -66,12 +56,26 @@ void Session::hear_starter(const StarterMessage& message) {
                message);
 }
 
+void Session::follow(const Plan& plan) {
+    heartbeat_.cancel();
+    send(Heartbeat{.is_last = true});
+
+    const Callback on_change = [this] { settle(); };
+    ranks_.follow(plan, loop_, on_change,
+                  [this](const Watcher::Casualty& casualty) { return sentry_->hear_of(casualty); });
+    sentry_.emplace(loop_, plan, ranks_, std::bind_front(&Session::send, this), on_change);
+    if (plan.hang)
+        lookout_.emplace(loop_, *plan.hang, ranks_, [this](bool is_still) { send(Stillness{is_still}); });
+    agents_.emplace(loop_, step_, ranks_, on_change);
+    report();
+}
+
 void Session::lose_starter(const std::string& problem) {
     if (!ranks_.has_plan())
         throw Error("lost srun before the tasks were stopped{}{}", problem.empty() ? "" : ": ", problem);
     starter_.reset();
+    lookout_.reset();
     sentry_->stand_down();
-    heartbeat_.cancel();
     continue_ranks(RankSet::all());
     if (!stepd_) loop_.stop();
 }
@@ -113,8 +117,12 @@ void Session::time_out() {
 
 void Session::continue_ranks(const RankSet& ranks) {
     ranks_.owe_continue(ranks);
+    settle();
+}
+
+void Session::settle() {
     // The kernel tells nobody but the tracer when a trace ends.
-    if (ranks_.settle_debts()) debugger_poll_.after(200ms, [this] { continue_ranks({}); });
+    if (ranks_.settle_debts()) debugger_poll_.after(200ms, [this] { settle(); });
     report();
 }
 

@@ -2,6 +2,7 @@
 
 #include "debugger_stop/channel.hpp"
 #include "stepd_helper/agent_desk.hpp"
+#include "stepd_helper/lookout.hpp"
 #include "stepd_helper/node_ranks.hpp"
 #include "stepd_helper/privileged/stage.hpp"
 #include "stepd_helper/sentry.hpp"
@@ -16,6 +17,7 @@ public:
 
 private:
     void hear_starter(const StarterMessage& message);
+    void follow(const Plan& plan);
     void lose_starter(const std::string& problem);
     void hear_stepd();
 
@@ -23,6 +25,8 @@ private:
     void start_timeout();
     void time_out();
     void continue_ranks(const RankSet& ranks);
+    /// Continues the ranks that are owed it, and reports what has changed.
+    void settle();
     void send(const HelperMessage& message);
     void report();
 
@@ -35,6 +39,7 @@ private:
     StepId step_;
     std::optional<AgentDesk> agents_;
     std::optional<Sentry> sentry_;
+    std::optional<Lookout> lookout_;
     Timer heartbeat_{loop_};
     std::optional<Duration> time_allowed_;
     NodeRanks::Clock::time_point published_at_;

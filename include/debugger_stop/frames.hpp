@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +18,9 @@ public:
     void feed(std::string_view bytes) { buffer_.append(bytes); }
     /// The next complete payload. Throws as soon as a length above max_payload is seen.
     std::optional<std::string> next();
+
+    /// The same, reading `fd` as needed. Nothing if that ends, or the deadline passes, first.
+    std::optional<std::string> await_next(int fd, std::chrono::steady_clock::time_point deadline);
 
 private:
     std::string buffer_;

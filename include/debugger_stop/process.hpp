@@ -49,6 +49,14 @@ std::vector<pid_t> children_of(pid_t process);
 
 /// Everything beneath a process: each child, oldest first, followed by what is beneath that.
 std::vector<pid_t> descendants_of(pid_t process);
+/// The process itself, and then those.
+std::vector<pid_t> family_of(pid_t process);
+
+/// The number of the system call that a thread sleeps or is stopped in.
+std::optional<long> system_call_of(pid_t thread);
+
+/// A path of the process's, as we can open it: it may have a mount namespace of its own.
+std::string path_through(pid_t process, std::string_view path);
 
 /// Whether a process runs the program `name`, which is a file name or the end of a path. A script goes by its
 /// own name as well as by its interpreter's.
@@ -74,6 +82,8 @@ public:
     /// Nothing if the process has gone, or /proc hides it.
     std::optional<ProcessStatus> status() const;
     RankState state() const;
+    /// 0 if it has none.
+    pid_t tracer() const { return status().value_or(ProcessStatus{}).tracer; }
     /// The absolute path of its program. Empty if it is setuid or execute-only, or has gone.
     std::string executable() const;
 

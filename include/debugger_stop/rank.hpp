@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -41,7 +42,7 @@ struct StepId {
     std::uint32_t step = 0;
 
     WIRE_FIELDS(job, step)
-    bool operator==(const StepId&) const = default;
+    auto operator<=>(const StepId&) const = default;
 };
 
 }  // namespace debugger_stop

@@ -28,6 +28,7 @@ public:
     static RankSet parse(std::string_view text);
     /// The ranks 0 to count - 1.
     static RankSet first(std::size_t count);
+    static RankSet only(Rank rank) { return RankSet({{rank, rank}}); }
     static RankSet all() { return RankSet({{0, max_rank}}); }
 
     /// The first two take constant time when ranks arrive in rising order.

@@ -67,6 +67,7 @@ struct Step {
     std::uint32_t task_count = 0;
     std::string srun_host;
     pid_t srun_pid = 0;
+    std::time_t start_time = 0;
     std::optional<std::time_t> end_time;  ///< If it has a time limit of its own.
 };
 
@@ -79,6 +80,9 @@ struct NodeTasks {
 };
 
 std::vector<NodeTasks> load_layout(const Step& step);
+
+/// Whether the controller has given the node up, or has seen it boot after that time of its own clock.
+bool has_failed_since(std::string node, std::time_t time);
 
 /// Reads slurm.conf. srun has done that already; any other program must, before it calls the functions above.
 void initialize();

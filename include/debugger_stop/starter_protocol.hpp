@@ -3,8 +3,8 @@
 //   1. The helper sends its token and a Hello, and then a Heartbeat a second. It reads nothing while its
 //      privileged trace is live. One that may not trace sends a Refusal instead, and exits.
 //   2. When every helper has said hello, the starter answers each with its own token and a Plan.
-//   3. The helper carries the plan out, and sends a Report of all its ranks.
-//   4. When all have reported and ranks have stopped, the starter says Published, which ends heartbeats.
+//   3. The helper sends its last Heartbeat, carries the plan out, and sends a Report of all its ranks.
+//   4. When all have reported and ranks have stopped, the starter says Published.
 //   5. The helper reports changes, and obeys Continue.
 //   6. When its last task has ended, the helper says Finished and waits for the starter to hang up.
 #pragma once
@@ -40,7 +40,8 @@ struct Hello {
 };
 
 struct Heartbeat {
-    WIRE_FIELDS()
+    bool is_last = false;  ///< Reading symbols may take any time, so silence means nothing from now on.
+    WIRE_FIELDS(is_last)
 };
 
 /// After a crash has been reported, further failures are taken for its consequences for this long.

@@ -141,7 +141,7 @@ std::vector<std::pair<Member, pid_t>> processes_of(Rank rank, pid_t process, boo
     std::uint32_t worker = 0;
     for (const pid_t pid : descendants_of(process)) family.push_back({{rank, worker++}, pid});
     const auto only_waits = [](const auto& entry) {
-        return is_wrapper(Process(entry.second).executable()) && !descendants_of(entry.second).empty();
+        return is_wrapper(Process(entry.second).executable()) && !children_of(entry.second).empty();
     };
     if (!with_shells && family.size() > 1) std::erase_if(family, only_waits);
     return family;
@@ -164,6 +164,17 @@ ThreadStack capture_thread(AddressSpace& space, pid_t thread, const Pause& pause
     if (stack.obstacle.empty() && !stack.backtrace.is_complete)
         stack.obstacle = "the stack is corrupt, or lacks unwind information";
     return stack;
+}
+
+void capture_rank(Rank rank, pid_t process, BinaryCache& binaries, const Pause& pause,
+                  const std::function<void(Member, bool, const ThreadStack&)>& visit) {
+    for (const auto& [member, pid] : processes_of(rank, process, false)) {
+        AddressSpace space(pid, binaries);
+        for (const pid_t thread : threads_of(pid)) {
+            const ThreadStack stack = capture_thread(space, thread, pause);
+            if (!stack.backtrace.calls.empty()) visit(member, thread == pid, stack);
+        }
+    }
 }
 
 }  // namespace debugger_stop

@@ -80,10 +80,9 @@ bool is_mpi_library(std::string_view path) {
 
 bool is_run_time_library(std::string_view path) {
     const auto prefixes = split(
-        "[vdso] ld-linux libc.so libstdc++ libgcc_s libgfortran libpthread libmpi libopen-pal libopen-rte "
-        "mca_ libmca_ libpmi libevent "
-        "libuc "
-        "libfabric libpsm libgomp libomp libiomp libopenblas libscipy_openblas libcuda.so",
+        "[vdso] ld-linux libc.so libstdc++ libgcc_s libgfortran libpthread libevent "
+        "libmpi libopen-pal libopen-rte mca_ libmca_ libpmi libuc libfabric libpsm "
+        "libgomp libomp libiomp libopenblas libscipy_openblas libcuda.so",
         " ");
     return std::ranges::any_of(prefixes, [&](auto prefix) { return file_name(path).starts_with(prefix); });
 }

@@ -2,17 +2,11 @@
 
 #include <dwarf.h>
 
+#include "debugger_stop/inspect/dwarf_children.hpp"
 #include "debugger_stop/inspect/names.hpp"
 
 namespace debugger_stop {
 namespace {
-
-template <typename Visit>
-void for_each_child(Dwarf_Die parent, Visit visit) {
-    Dwarf_Die child;
-    for (int status = dwarf_child(&parent, &child); status == 0; status = dwarf_siblingof(&child, &child))
-        visit(child);
-}
 
 std::string text_of(Dwarf_Die entry, unsigned name) {
     Dwarf_Attribute attribute;
@@ -39,11 +33,11 @@ bool is_fortran(Dwarf_Die unit) {
 }
 
 void add_inlined_calls(Dwarf_Die unit, Dwarf_Die scope, Address address, std::vector<Frame>& frames) {
-    for_each_child(scope, [&](Dwarf_Die child) {
+    for (Dwarf_Die child : entries_in(scope)) {
         const int tag = dwarf_tag(&child);
         if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
             dwarf_haspc(&child, address) != 1)
-            return;
+            continue;
         if (tag == DW_TAG_inlined_subroutine) {
             Dwarf_Files* files = nullptr;
             dwarf_getsrcfiles(&unit, &files, nullptr);
@@ -53,7 +47,7 @@ void add_inlined_calls(Dwarf_Die unit, Dwarf_Die scope, Address address, std::ve
             frames.push_back({function_name(child), "", 0, frames.back().module});
         }
         add_inlined_calls(unit, child, address, frames);
-    });
+    }
 }
 
 }  // namespace
@@ -79,12 +73,12 @@ SourceIndex::SourceIndex(Dwfl_Module* module) : dwarf_(dwfl_module_getdwarf(modu
 
 /// Functions also hide in namespaces, classes, Fortran modules and other functions.
 void SourceIndex::collect_functions(Dwarf_Die parent, Ranges& functions) {
-    for_each_child(parent, [&](Dwarf_Die child) {
+    for (Dwarf_Die child : entries_in(parent)) {
         const int tag = dwarf_tag(&child);
         if (tag == DW_TAG_subprogram) functions.add(child);
         if (tag != DW_TAG_inlined_subroutine && dwarf_hasattr(&child, DW_AT_declaration) == 0)
             collect_functions(child, functions);
-    });
+    }
 }
 
 std::optional<Dwarf_Die> SourceIndex::unit_at(Address address) {

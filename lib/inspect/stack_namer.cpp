@@ -114,8 +114,8 @@ std::size_t StackNamer::progress_mark(const ThreadStack& stack, bool is_main_thr
                                 ? stack.backtrace.calls.back().location.binary
                                 : nullptr;
     if (is_main_thread && program == nullptr && !stack.backtrace.calls.empty()) {
-        mix(stack.memory.digest_from(
-            stack.backtrace.calls.back().stack_pointer));  // The callers that are not known.
+        // This stands for the callers that are not known.
+        mix(stack.memory.digest_from(stack.backtrace.calls.back().stack_pointer));
     }
     const Backtrace::Call* innermost_of_program = nullptr;
     for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {

@@ -1,11 +1,8 @@
 #include "sdebug/agent/confined.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-
-#include <array>
 
 #include "debugger_stop/child.hpp"
 #include "debugger_stop/error.hpp"
@@ -52,19 +49,11 @@ ConfinedOutcome run_confined(const std::function<std::string()>& work, Duration 
     output.write_end = {};
 
     const auto deadline = Clock::now() + limit;
-    const auto becomes_readable = [&](int fd) {
-        const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-        pollfd input{fd, POLLIN, 0};
-        return left.count() > 0 && poll(&input, 1, static_cast<int>(left.count())) > 0;
-    };
-    FrameReader frames;
-    std::array<char, 65536> buffer;
-    for (ssize_t size = 0; becomes_readable(output.read_end.get()) &&
-                           (size = read(output.read_end.get(), buffer.data(), buffer.size())) > 0;) {
-        frames.feed({buffer.data(), static_cast<std::size_t>(size)});
-        if (auto bytes = frames.next()) return {std::move(*bytes)};
-    }
-    if (!becomes_readable(child.process().pidfd())) return {"", "did not finish in time", true};
+    if (auto bytes = FrameReader().await_next(output.read_end.get(), deadline)) return {std::move(*bytes)};
+
+    const auto left = std::chrono::ceil<Duration>(deadline - Clock::now());
+    if (!child.process().exits_within(std::max(left, Duration())))
+        return {"", "did not finish in time", true};
     const int signal = child.wait().fatal_signal();
     return {"", signal != 0 ? "crashed with " + signal_name(signal) : "gave up without an answer"};
 }

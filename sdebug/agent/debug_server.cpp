@@ -15,10 +15,8 @@
 namespace debugger_stop {
 namespace {
 
-/// Through /proc, because the process may have a mount namespace of its own.
 NodeFile identify(pid_t pid, const std::string& path) {
-    return {path,
-            file_identity(fmt::format("/proc/{}/{}/{}", pid, path.starts_with('/') ? "root" : "cwd", path))};
+    return {path, file_identity(path_through(pid, path))};
 }
 
 Debuggee describe(const Subject& subject) {
@@ -70,27 +68,26 @@ private:
         if (const std::string obstacle = subject.process.why_untraceable(); !obstacle.empty())
             throw Error("{}", obstacle);
         const Member member = subject.member;
-        proxies_.try_emplace(
-            member, loop_, subject.process, debug.attach_at_once, subject.crash.has_value(),
-            GdbserverProxy::Events{
-                .to_gdb =
-                    [member](std::string bytes) {
-                        tell_sdebug(DebugData{member, std::move(bytes)});
-                    },
-                .on_attached =
-                    [&step, member, has_crashed = subject.crash.has_value()] {
-                        // A crashed rank stays as it is unless gdb resumes it, so that it can be looked at
-                        // again.
-                        if (!has_crashed)
-                            step.tell_helper(RanksContinued{RankSet({{member.rank, member.rank}})});
-                        tell_sdebug(DebugAttached{member});
-                    },
-                .on_ended =
-                    [this, member](const std::string& problem) {
-                        tell_sdebug(DebugEnded{member, problem});
-                        if (++ended_ == proxies_.size()) loop_.stop();
-                    },
-            });
+        proxies_.try_emplace(member, loop_, subject.process, debug.attach_at_once, subject.crash.has_value(),
+                             GdbserverProxy::Events{
+                                 .to_gdb =
+                                     [member](std::string bytes) {
+                                         tell_sdebug(DebugData{member, std::move(bytes)});
+                                     },
+                                 .on_attached =
+                                     [&step, member, has_crashed = subject.crash.has_value()] {
+                                         // A crashed rank stays as it is unless gdb resumes it, so that it
+                                         // can be looked at again.
+                                         if (!has_crashed)
+                                             step.tell_helper(RanksContinued{RankSet::only(member.rank)});
+                                         tell_sdebug(DebugAttached{member});
+                                     },
+                                 .on_ended =
+                                     [this, member](const std::string& problem) {
+                                         tell_sdebug(DebugEnded{member, problem});
+                                         if (++ended_ == proxies_.size()) loop_.stop();
+                                     },
+                             });
     }
 
     void hear(const FrontMessage& message) {

@@ -137,8 +137,7 @@ bool GdbserverProxy::edit_stop_reply(Packet& packet) {
 }
 
 void GdbserverProxy::notice_attachment() {
-    if (is_attached_ || process_.status().value_or(ProcessStatus{}).tracer != server_->process().pid())
-        return;
+    if (is_attached_ || process_.tracer() != server_->process().pid()) return;
     is_attached_ = true;
     events_.on_attached();
 }

@@ -1,9 +1,6 @@
 #include "sdebug/agent/node_step.hpp"
 
-#include <poll.h>
-
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include "debugger_stop/child.hpp"
@@ -18,8 +15,8 @@ namespace {
 
 /// scontrol's columns are PID, JOBID, STEPID, LOCALID and GLOBALID. The last is a number only for a task.
 Roll ask_slurmstepd(const Request& request) {
-    const std::string step =
-        fmt::format("{}.{}", request.step.job, request.step.step);  // It does not know "batch".
+    // It does not know the word "batch".
+    const std::string step = fmt::format("{}.{}", request.step.job, request.step.step);
     const Transcript transcript = run_to_end({"scontrol", "listpids", step, node_name()});
     Roll roll;
     if (transcript.status != 0) {
@@ -55,12 +52,16 @@ NodeStep::NodeStep(const Request& request) : helper_(connect_to_helper(request.s
 }
 
 void NodeStep::choose(const RankReport& rank, const Selection& selection) {
+    if (rank.pid < 0) {  // slurmstepd has yet to fork it.
+        alive_.insert(rank.rank);
+        return add_gap(rank.rank, "it is still being launched");
+    }
     Subject itself{{rank.rank},     Process(rank.pid), true,
                    rank.executable, rank.crash,        rank.state == RankState::stopped};
     if (itself.process.has_exited()) return;
     alive_.insert(rank.rank);
     // A helper opens its socket only once its tasks have reached exec.
-    if (const pid_t tracer = helper_ ? 0 : itself.process.status().value_or(ProcessStatus{}).tracer;
+    if (const pid_t tracer = helper_ ? 0 : itself.process.tracer();
         tracer != 0 && runs_program(tracer, "debugger-stop-helper")) {
         return add_gap(rank.rank, "it is still being launched, or a helper of another release watches it");
     }
@@ -95,17 +96,9 @@ void NodeStep::tell_helper(const AgentNotice& notice) const {
 
 /// Nothing if the helper has been stopped.
 std::optional<HelperNotice> NodeStep::receive_from_helper() try {
-    constexpr int patience_in_milliseconds = 2000;
-    std::array<char, 65536> buffer;
-    while (true) {
-        if (const auto payload = from_helper_.next()) return decode<HelperNotice>(*payload);
-        pollfd input{helper_.get(), POLLIN, 0};
-        const ssize_t size = poll(&input, 1, patience_in_milliseconds) > 0
-                                 ? read(helper_.get(), buffer.data(), buffer.size())
-                                 : 0;
-        if (size <= 0) return std::nullopt;
-        from_helper_.feed({buffer.data(), static_cast<std::size_t>(size)});
-    }
+    const auto payload =
+        from_helper_.await_next(helper_.get(), std::chrono::steady_clock::now() + std::chrono::seconds(2));
+    return payload ? std::optional(decode<HelperNotice>(*payload)) : std::nullopt;
 } catch (const Error&) {
     return std::nullopt;
 }

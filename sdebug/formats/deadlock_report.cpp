@@ -94,14 +94,6 @@ std::vector<const Waiter*> by_importance(const DeadlockReport& report) {
     return waiters;
 }
 
-RankSet deadlocked_ranks(const Diagnosis& diagnosis) {
-    RankSet ranks;
-    for (const Waiter& waiter : diagnosis.waiters) {
-        if (waiter.verdict == Verdict::deadlock) ranks.insert(waiter.look->rank);
-    }
-    return ranks;
-}
-
 /// Those that were looked into or have exited, and `others`.
 RankSet ranks_seen(const Evidence& evidence, const RankSet& others = {}) {
     RankSet seen;
@@ -133,7 +125,7 @@ std::string headline_of(const DeadlockReport& report) {
     const std::string step = "step " + to_string(report.step);
     if (report.diagnosis.verdict == Verdict::deadlock)
         return fmt::format("deadlock in {}: {} for ever", step,
-                           agreeing(deadlocked_ranks(report.diagnosis), "waits", "wait"));
+                           agreeing(report.diagnosis.deadlocked, "waits", "wait"));
     const RankSet asked = ranks_seen(report.evidence, report.evidence.unread);
     const std::string scope =
         asked.size() < report.evidence.rank_count ? fmt::format("{} of {}", asked.described(), step) : step;

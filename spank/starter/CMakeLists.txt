@@ -4,6 +4,7 @@ add_library(starter_core OBJECT
   incident_text.cpp
   incidents.cpp
   listener.cpp
+  orphans.cpp
   output_path.cpp
   sdebug_errand.cpp
   settings.cpp

@@ -26,7 +26,6 @@ public:
 
     /// The ranks that are still awaited, or have arrived since the last announcement.
     RankSet unannounced() const;
-    bool is_awaited(Rank rank) const { return awaited_.contains(rank); }
     bool any_was_watched() const { return any_was_watched_; }
 
 private:

@@ -27,7 +27,7 @@ Barrier::HelperId Barrier::admit(Hello hello) {
         throw Error("the helper on {} has tasks that the step lacks", hello.node);
     }
     tasks_present_ += hello.pids.size();
-    beats_without_arrival_ = 0;
+    beats_without_arrival_ = overdue_beats_ = 0;
     helpers_.push_back({std::move(hello)});
     return helpers_.size() - 1;
 }
@@ -80,24 +80,38 @@ void Barrier::record(HelperId id, const Report& report) {
 }
 
 void Barrier::beat(bool tasks_are_forked) {
-    if (tasks_are_forked) ++beats_without_arrival_;
+    ++beats_without_arrival_;
+    if (tasks_are_forked) ++overdue_beats_;
     for (Helper& helper : helpers_) ++helper.silent_beats;
+}
+
+std::vector<std::string> Barrier::absent_nodes() const {
+    std::multiset<std::string> absent(nodes_.begin(), nodes_.end());
+    for (const Helper& helper : helpers_) absent.extract(helper.hello.node);
+    // Components of a heterogeneous job can share a node, and then the list does not tell which is short.
+    return absent.empty() ? nodes_ : std::vector(absent.begin(), absent.end());
+}
+
+std::vector<std::string> Barrier::nodes_to_inquire_after() const {
+    constexpr std::size_t few = 4;  // Those that are only slow will make room.
+    const bool is_time = beats_without_arrival_ > 0 && beats_without_arrival_ % patience_in_beats == 0;
+    if (!is_time || helpers_.empty() || all_are_present()) return {};
+    std::vector<std::string> nodes = absent_nodes();
+    nodes.resize(std::min(nodes.size(), few));
+    return nodes;
 }
 
 Barrier::Stragglers Barrier::stragglers(bool step_has_ended) const {
     Stragglers result;
-    std::multiset<std::string> absent(nodes_.begin(), nodes_.end());
     for (const Helper& helper : helpers_) {
-        if (const auto node = absent.find(helper.hello.node); node != absent.end()) absent.erase(node);
         if (helper.is_lost) {
             result.lost.push_back(helper.hello.node);
-        } else if (!helper.has_finished && helper.silent_beats > patience_in_beats) {
+        } else if (helper.owes_heartbeats && helper.silent_beats > patience_in_beats) {
             result.silent.push_back(helper.hello.node);
         }
     }
-    if (!all_are_present() && (step_has_ended || beats_without_arrival_ > patience_in_beats)) {
-        // Components of a heterogeneous job can share a node, and then the list does not tell which is short.
-        result.absent = absent.empty() ? nodes_ : std::vector(absent.begin(), absent.end());
+    if (!all_are_present() && (step_has_ended || overdue_beats_ > patience_in_beats)) {
+        result.absent = absent_nodes();
     }
     return result;
 }

@@ -19,7 +19,7 @@ public:
         std::vector<Rank> ranks;
         bool has_reported = false;
         bool is_lost = false;
-        bool has_finished = false;
+        bool owes_heartbeats = true;
         unsigned silent_beats = 0;
     };
 
@@ -47,16 +47,21 @@ public:
     bool all_have_reported() const { return has_ranks() && reported_ == helpers_.size(); }
 
     void heard_from(HelperId id) { helpers_.at(id).silent_beats = 0; }
-    void dismiss(HelperId id) { helpers_.at(id).has_finished = true; }
+    void excuse_silence(HelperId id) { helpers_.at(id).owes_heartbeats = false; }
     void lose(HelperId id) { helpers_.at(id).is_lost = true; }
 
     /// Time is counted in beats, not by the clock, because a debugger may keep srun stopped for minutes.
     void beat(bool tasks_are_forked);
     Stragglers stragglers(bool step_has_ended) const;
 
+    /// While some nodes keep the others' ranks waiting: a few of them every few beats, to ask Slurm about.
+    std::vector<std::string> nodes_to_inquire_after() const;
+
     const std::vector<Helper>& helpers() const { return helpers_; }
 
 private:
+    std::vector<std::string> absent_nodes() const;
+
     ProcessTable& table_;
     std::size_t rank_count_;
     std::vector<std::string> nodes_;
@@ -64,6 +69,7 @@ private:
     std::size_t tasks_present_ = 0;
     std::size_t reported_ = 0;
     unsigned beats_without_arrival_ = 0;
+    unsigned overdue_beats_ = 0;  ///< Of those, the ones since Slurm has forked every task.
 };
 
 }  // namespace debugger_stop

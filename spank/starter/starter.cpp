@@ -30,6 +30,18 @@ std::string explain(const Barrier::Stragglers& stragglers, std::uint16_t port) {
     return causes + " (slurmd's log there may say more)";
 }
 
+/// Since the step began. None if Slurm cannot be asked, or keeps its nodes private.
+std::vector<std::string> those_that_failed(std::vector<std::string> nodes, StepId id) try {
+    const std::vector<slurm::Step> steps = slurm::load_steps(id.job);
+    const auto step = std::ranges::find(steps, id, &slurm::Step::id);
+    std::erase_if(nodes, [&](const std::string& node) {
+        return step == steps.end() || !slurm::has_failed_since(node, step->start_time);
+    });
+    return nodes;
+} catch (const Error&) {
+    return {};
+}
+
 }  // namespace
 
 Starter::Starter() {
@@ -67,6 +79,7 @@ void Starter::launch(const Settings& settings, const Launch& launch) {
     listener_.start([this](Fd socket) { connect(std::move(socket)); });
     beat_.every(heartbeat_period, [this] {
         barrier_->beat(srun::has_launched());
+        check_for_failed_nodes();
         check_stragglers(false);
     });
     thread_ = std::thread([this] { serve(); });
@@ -123,7 +136,9 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                        throw Error("on {} {} (sdebug doctor checks other nodes)", refusal.node,
                                    refusal.problem);
                    },
-                   [](const Heartbeat&) {},
+                   [&](const Heartbeat& heartbeat) {
+                       if (heartbeat.is_last) barrier_->excuse_silence(*link->helper);
+                   },
                    [&](const Report& report) { record(*link->helper, report); },
                    // scancel reaches only one component of a heterogeneous step.
                    [&](const ContinuedFromOutside&) {
@@ -139,7 +154,7 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                    [&](const Stillness& stillness) { incidents_.hear(*link->helper, stillness); },
                    [&](const Notice& notice) { arrivals_.hear(notice); },
                    [&](const Finished&) {
-                       barrier_->dismiss(*link->helper);
+                       barrier_->excuse_silence(*link->helper);
                        incidents_.leave(*link->helper);
                        links_.erase(link);
                    },
@@ -157,10 +172,8 @@ void Starter::disconnect(Links::iterator link, const std::string& problem) {
     }
     barrier_->lose(*helper);
     incidents_.leave(*helper);
-    newly_lost_.push_back(*helper);
-    // When a step is cancelled its helpers die with it, and srun exits before this fires.
-    if (phase_ == Phase::published && !after_loss_.is_set())
-        after_loss_.after(1s, [this] { rescue_orphans(); });
+    orphans_.add(barrier_->helpers()[*helper]);
+    if (phase_ == Phase::published) orphans_.rescue_soon();
 }
 
 void Starter::broadcast(const StarterMessage& message) {
@@ -217,20 +230,24 @@ void Starter::send_plans() {
     barrier_->assign_ranks(srun::table(),
                            [](const std::string& node) { return slurm::node_address(node).value_or(node); });
     for (Link& link : links_) {
-        if (!link.helper) continue;
-        Plan plan{std::string(view(listener_.contact().starter_token)),
-                  barrier_->helpers()[*link.helper].ranks};
-        plan.reports_crashes = settings_.reports_crashes;
-        plan.keeps_crashed = settings_.keeps_crashed;
-        plan.crash_timeout = settings_.crash_timeout();
-        plan.hang = settings_.hang;
-        plan.program = settings_.program;
-        plan.function = settings_.stop_at;
-        for (const Rank rank : plan.ranks) {
-            if (to_stop_.contains(rank)) plan.to_stop.insert(rank);
-        }
-        link.channel->send(plan);
+        if (link.helper) link.channel->send(plan_for(barrier_->helpers()[*link.helper].ranks));
     }
+}
+
+Plan Starter::plan_for(const std::vector<Rank>& ranks) const {
+    RankSet to_stop;
+    for (const Rank rank : ranks) {
+        if (to_stop_.contains(rank)) to_stop.insert(rank);
+    }
+    return {.token = std::string(view(listener_.contact().starter_token)),
+            .ranks = ranks,
+            .to_stop = std::move(to_stop),
+            .program = settings_.program,
+            .function = settings_.stop_at,
+            .reports_crashes = settings_.reports_crashes,
+            .keeps_crashed = settings_.keeps_crashed,
+            .crash_timeout = settings_.crash_timeout(),
+            .hang = settings_.hang};
 }
 
 void Starter::record(Barrier::HelperId helper, const Report& report) {
@@ -286,60 +303,25 @@ void Starter::publish() {
     incidents_.start();
     broadcast(Published{settings_.timeout});  // Before a tool can keep us at the breakpoint.
     call_breakpoint_if_asked();
-    if (!newly_lost_.empty()) rescue_orphans();
+    orphans_.rescue();
+}
+
+/// srun waits ten minutes for a node that dies during the launch, and the ranks at exec would wait with it.
+void Starter::check_for_failed_nodes() {
+    std::vector<std::string> nodes = barrier_->nodes_to_inquire_after();
+    if (!nodes.empty()) nodes = those_that_failed(std::move(nodes), barrier_->helpers().front().hello.step);
+    if (!nodes.empty()) throw Error("{} went down during the launch", slurm::fold_hosts(nodes));
 }
 
 void Starter::check_stragglers(bool step_has_ended) {
     const Barrier::Stragglers stragglers = barrier_->stragglers(step_has_ended);
     if (!stragglers.any()) return;
-    if (!step_has_ended &&
-        slurm::load_job(table_.step.job).state == slurm::Job::State::suspended) {  // Then so are the helpers.
+    // A suspended job's helpers are stopped with it.
+    if (!step_has_ended && slurm::load_job(table_.step.job).state == slurm::Job::State::suspended) {
         for (Barrier::HelperId id = 0; id < barrier_->helpers().size(); ++id) barrier_->heard_from(id);
         return;
     }
     fail(explain(stragglers, listener_.port()));
-}
-
-/// Without its helper, nothing would ever continue a stopped rank. Slurm can, though only the whole step.
-void Starter::rescue_orphans() {
-    std::vector<std::string> nodes;
-    std::vector<std::string> unwatched;
-    std::vector<StepId> components;
-    const auto lost = std::exchange(newly_lost_, {});
-    for (const Barrier::HelperId id : lost) {
-        const Barrier::Helper& helper = barrier_->helpers()[id];
-        const auto may_be_stopped = [&](Rank rank) {
-            const RankState state = table_.entries[rank].state;
-            return state != RankState::running && state != RankState::exited;
-        };
-        if (std::ranges::any_of(helper.ranks,
-                                [&](Rank rank) { return arrivals_.is_awaited(rank) && settings_.stop; })) {
-            throw Error("the helper on {} died while it watched ranks for {}", helper.hello.node,
-                        settings_.place());
-        }
-        if (settings_.reports_crashes || settings_.hang) unwatched.push_back(helper.hello.node);
-        if (std::ranges::none_of(helper.ranks, may_be_stopped)) continue;
-        nodes.push_back(helper.hello.node);
-        if (std::ranges::count(components, helper.hello.step) == 0) components.push_back(helper.hello.step);
-    }
-    if (!unwatched.empty() && !links_.empty()) {  // If all have gone, the step is being killed.
-        srun::complain(fmt::format("the helper on {} died, so reports will lack its ranks",
-                                   slurm::fold_hosts(unwatched)));
-    }
-    if (nodes.empty()) return;
-    try {
-        const auto reached =
-            std::ranges::count_if(components, [](StepId step) { return slurm::signal_step(step, SIGCONT); });
-        if (reached == 0) return;
-        srun::complain(fmt::format("the helper on {} died; continuing the step", slurm::fold_hosts(nodes)));
-        // With proctrack/cgroup, Slurm's signal does not reach what a wrapper has started.
-        if (!settings_.program.empty()) rescue_.start("continue", table_.step);
-    } catch (const Error& error) {
-        srun::complain(fmt::format("the helper on {} died; trying again to continue the step: {}",
-                                   slurm::fold_hosts(nodes), error.what()));
-        newly_lost_ = lost;
-        after_loss_.after(30s, [this] { rescue_orphans(); });
-    }
 }
 
 /// The step runs on without us. A helper continues its ranks when we hang up, and Slurm does it for those

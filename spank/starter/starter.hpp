@@ -9,6 +9,7 @@
 #include "spank/starter/incidents.hpp"
 #include "spank/starter/listener.hpp"
 #include "spank/starter/module.hpp"
+#include "spank/starter/orphans.hpp"
 
 namespace debugger_stop {
 
@@ -48,11 +49,12 @@ private:
     void broadcast(const StarterMessage& message);
 
     void send_plans();
+    Plan plan_for(const std::vector<Rank>& ranks) const;
     void record(Barrier::HelperId helper, const Report& report);
     void announce(const RankSet& arrived);
     void publish();
+    void check_for_failed_nodes();
     void check_stragglers(bool step_has_ended);
-    void rescue_orphans();
     void withdraw(const std::string& reason);
     void fail(const std::string& reason);
 
@@ -60,7 +62,6 @@ private:
     Listener listener_{loop_};
     Timer beat_{loop_};
     Timer launch_poll_{loop_};
-    Timer after_loss_{loop_};
     Links links_;
 
     Phase phase_ = Phase::configuring;
@@ -70,9 +71,8 @@ private:
     ProcessTable table_;
     Incidents incidents_{loop_, settings_, table_,
                          [this](const StarterMessage& message) { broadcast(message); }};
-    SdebugErrand rescue_{loop_};
+    Orphans orphans_{loop_, settings_, table_, [this] { return !links_.empty(); }};
     std::optional<Barrier> barrier_;
-    std::vector<Barrier::HelperId> newly_lost_;
     std::vector<Callback> after_breakpoint_;
     bool is_heterogeneous_ = false;
     bool has_continued_ = false;

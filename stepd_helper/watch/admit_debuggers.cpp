@@ -26,7 +26,6 @@ bool run_to_system_call(pid_t tracee) {
             news.si_code != CLD_TRAPPED)
             break;
         if (news.si_status == (SIGTRAP | 0x80)) return true;
-        // After exec it has no handlers to run.
         signal = WaitStatus(W_STOPCODE(news.si_status)).signal_to_pass();
     }
     return false;
@@ -38,13 +37,7 @@ bool is_64_bit(pid_t process) {
     return pread(program.get(), &word_size, 1, EI_CLASS) == 1 && word_size == ELFCLASS64;
 }
 
-}  // namespace
-
-bool admit_debuggers(pid_t tracee) {
-    // A filter may answer an unexpected call with death, and so may a 32-bit program our instruction.
-    if (ProcessStatus::of(tracee).has_seccomp_filter || !is_64_bit(tracee)) return true;
-    if (!run_to_system_call(tracee)) return false;  // Out of execve, which would overwrite our registers.
-
+bool call_prctl(pid_t tracee) {
     const auto before = processor::read_registers(tracee);
     const std::string code = before ? read_memory(tracee, before->pc, sizeof(Address)) : "";
     if (code.size() != sizeof(Address)) return before.has_value();
@@ -61,6 +54,25 @@ bool admit_debuggers(pid_t tracee) {
     if (!has_entered || !run_to_system_call(tracee)) return false;
     write_code(code);
     processor::write_registers(tracee, *before);
+    return true;
+}
+
+}  // namespace
+
+bool admit_debuggers(pid_t tracee, FirstStop stop) {
+    // A filter may answer an unexpected call with death, and so may a 32-bit program our instruction.
+    const ProcessStatus status = ProcessStatus::of(tracee);
+    if (status.has_seccomp_filter || !is_64_bit(tracee)) return true;
+    // Out of execve, which would overwrite our registers.
+    if (stop == FirstStop::after_exec && !run_to_system_call(tracee)) return false;
+
+    const auto block = [&](SignalMask mask) {
+        _PTRACE(PTRACE_SETSIGMASK, tracee, sizeof mask.bits, &mask.bits);
+    };
+    block({UINT64_MAX});  // No handler may run in between.
+    if (!call_prctl(tracee)) return false;
+    block(status.blocked);
+    _PTRACE(PTRACE_INTERRUPT, tracee, 0, 0);  // If we have run it through a SIGSTOP, this brings that back.
     return true;
 }
 

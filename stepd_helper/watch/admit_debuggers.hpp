@@ -4,9 +4,12 @@
 
 namespace debugger_stop {
 
-/// Has a tracee that is stopped at its exec event call prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY). The plugin
-/// does that for a task, so that Yama admits its owner's debuggers, but a wrapper's children do not inherit
-/// it. Leaves the tracee in a ptrace-stop, as it was. Returns false if it was killed meanwhile.
-bool admit_debuggers(pid_t tracee);
+/// At both, a process has one thread, and memory of its own.
+enum class FirstStop { after_fork, after_exec };
+
+/// Has a tracee call prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY). The plugin does that for a task, so that Yama
+/// admits its owner's debuggers, but children do not inherit it. Leaves the tracee in a ptrace-stop, as it
+/// was. Returns false if it was killed meanwhile.
+bool admit_debuggers(pid_t tracee, FirstStop stop);
 
 }  // namespace debugger_stop

@@ -9,12 +9,12 @@ namespace debugger_stop {
 
 /// What all of a node's ranks are to stop at. They share what has been read of their binaries.
 struct Quest {
-    explicit Quest(const std::string& name, std::string in_library = "")
-        : library(std::move(in_library)), function(name) {}
+    Quest(BinaryCache& cache, const std::string& name, std::string in_library = "")
+        : library(std::move(in_library)), binaries(cache), function(name) {}
 
     /// If not empty, only libraries with this in their names are read, and only until the function is found.
     std::string library;
-    BinaryCache binaries;
+    BinaryCache& binaries;
     FunctionFinder function;
     /// The dynamic loader calls this empty function for debuggers, before and after it maps libraries.
     FunctionFinder loader_event{"_dl_debug_state"};

@@ -5,11 +5,9 @@
 
 #include <csignal>
 
-#include <fmt/core.h>
-
-#include "debugger_stop/file.hpp"
 #include "debugger_stop/process.hpp"
 #include "debugger_stop/ptrace.hpp"
+#include "debugger_stop/wait_status.hpp"
 
 namespace debugger_stop {
 
@@ -32,10 +30,15 @@ std::optional<Downfall> DownfallDetector::at_signal(pid_t thread, int signal) {
 }
 
 std::optional<Downfall> DownfallDetector::at_exit(pid_t thread, int wait_status) const {
+    // When two threads fault, the first one's handler may remove itself just as the second is to enter it.
+    if (const auto fault = handled_by(thread);
+        fault && WaitStatus(wait_status).fatal_signal() == fault->signal) {
+        const auto registers = processor::read_registers(thread);
+        if (registers && registers->pc == fault->pc) return Downfall{Downfall::Kind::killed, *fault};
+    }
     if (!WIFEXITED(wait_status) || WEXITSTATUS(wait_status) == 0) return std::nullopt;
     // Every thread of the process stops with this status, but only one of them asked for it.
-    const std::string call = read_file(fmt::format("/proc/{}/syscall", thread)).value_or("");
-    if (!call.starts_with(fmt::format("{} ", SYS_exit_group))) return std::nullopt;
+    if (system_call_of(thread) != SYS_exit_group) return std::nullopt;
     return Downfall{Downfall::Kind::exit, {}, WEXITSTATUS(wait_status), handled_by(thread)};
 }
 

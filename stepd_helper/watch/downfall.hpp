@@ -8,7 +8,12 @@ namespace debugger_stop {
 
 /// What is about to end a process. The thread is in a ptrace-stop.
 struct Downfall {
-    enum class Kind { signal, mpi_abort, exit };
+    enum class Kind {
+        signal,
+        mpi_abort,
+        exit,
+        killed,  ///< By a signal that had a handler when we let it pass.
+    };
 
     /// A signal that is taken for a crash.
     struct Fault {
@@ -24,6 +29,8 @@ struct Downfall {
     /// The last fault that the thread had a handler for. If it is still in that handler, that is the real
     /// cause.
     std::optional<Fault> handled;
+
+    bool can_be_halted() const { return kind == Kind::signal || kind == Kind::mpi_abort; }
 };
 
 /// Tells the stops of a tracee that mean its end from those that it will survive.

@@ -40,7 +40,7 @@ Watcher::Watcher(EventLoop& loop, std::string program, const std::string& functi
       child_signals_(open_child_signals()),
       watch_(loop, child_signals_.get(), [this] { collect_stops(); }),
       thaw_(loop) {
-    if (!function.empty()) quest_.emplace(function);
+    if (!function.empty()) quest_.emplace(binaries_, function);
 }
 
 Watcher::~Watcher() {
@@ -69,9 +69,7 @@ unsigned Watcher::trace_options() const {
 bool Watcher::guard(Rank rank, pid_t process) {
     if (is_tracing(process)) return true;
     Hunt& hunt = hunts_.emplace_back(Hunt{.rank = rank, .task = process, .is_guard = true});
-    std::vector<pid_t> family = descendants_of(process);
-    family.insert(family.begin(), process);
-    for (const pid_t member : family) {
+    for (const pid_t member : family_of(process)) {
         // A thread that is not ours yet may start another. An untraced one would die of a breakpoint.
         std::vector<pid_t> seized;
         for (std::size_t before = SIZE_MAX; before != seized.size();) {
@@ -108,8 +106,8 @@ void Watcher::collect_stops() {
 void Watcher::handle(pid_t thread, WaitStatus status) {
     if (status.kind() == Kind::ended) return forget(thread);
     const auto known = tracees_.find(thread);
-    if (known == tracees_.end() &&
-        status.event() == PTRACE_EVENT_EXIT) {  // Killed before its parent could tell of it.
+    if (known == tracees_.end() && status.event() == PTRACE_EVENT_EXIT) {
+        // It was killed before its parent could tell of it.
         ptrace_detach(thread);
         return forget(thread);
     }
@@ -140,6 +138,10 @@ void Watcher::handle(pid_t thread, WaitStatus status) {
 
     if (status.signal_to_pass() == SIGTRAP && handle_trap(thread, stepped_over)) return;
     const int event = status.event();
+    const bool needs_admission =
+        std::exchange(tracee.is_new_fork, false) && is_under_yama_ && tracee.hunt->is_guard;
+    if (needs_admission && event == PTRACE_EVENT_STOP && !admit_debuggers(thread, FirstStop::after_fork))
+        return;
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         handle_birth(tracee, thread, event);
     if (event == PTRACE_EVENT_EXEC) handle_exec(thread);
@@ -168,6 +170,10 @@ bool Watcher::hold_as_casualty(pid_t thread, const std::optional<Downfall>& down
         if (sibling.process == tracee.process && other != thread) _PTRACE(PTRACE_INTERRUPT, other, 0, 0);
     }
     return true;
+}
+
+bool Watcher::holds_a_casualty() const {
+    return std::ranges::any_of(tracees_, [](const auto& entry) { return entry.second.fall != nullptr; });
 }
 
 void Watcher::let_fall(pid_t thread) {
@@ -210,6 +216,7 @@ void Watcher::handle_birth(const Tracee& parent, pid_t parent_thread, int event)
     if (process == 0) return;  // It has been killed already.
     tracees_[child] = {&hunt, process, has_own_memory ? nullptr : parent.breakpoints,
                        parent.is_leaving || is_of_no_interest};
+    tracees_[child].is_new_fork = has_own_memory;
     if (const auto early = unannounced_.extract(child)) handle(child, early.mapped());
 }
 
@@ -226,14 +233,14 @@ void Watcher::handle_exec(pid_t thread) {
     tracee.breakpoints.reset();
     if (tracee.is_leaving) return;
     if (hunt.is_guard) {
-        // Wrappers start many commands, so here the call is made only where it is needed.
-        if (thread != hunt.task && yama_scope() == 1 && !admit_debuggers(thread)) return;
+        if (thread != hunt.task && is_under_yama_ && !admit_debuggers(thread, FirstStop::after_exec)) return;
         tracee.breakpoints = break_at_mpi_abort(thread);
     } else if (hunt.quarry == thread) {
         take_as_quarry(hunt, thread);
     } else if (hunt.quarry != 0) {
         tracee.is_leaving = true;
-    } else if (runs_program(thread, program_) && (thread == hunt.task || admit_debuggers(thread))) {
+    } else if (runs_program(thread, program_) &&
+               (thread == hunt.task || admit_debuggers(thread, FirstStop::after_exec))) {
         take_as_quarry(hunt, thread);
         if (hunt.is_leaving && hunt.is_to_stop) kill(thread, SIGSTOP);  // The pid is safe: it is our tracee.
     }

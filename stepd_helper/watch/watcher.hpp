@@ -62,6 +62,11 @@ public:
     /// gone.
     bool keep(pid_t thread);
 
+    bool holds_a_casualty() const;
+
+    /// For all who look into the ranks, so that the node reads each binary once.
+    BinaryCache& binaries() { return binaries_; }
+
     bool is_tracing(pid_t thread) const { return tracees_.contains(thread); }
     /// It is neither stopped nor under a debugger.
     bool runs_freely(pid_t process) const;
@@ -101,6 +106,7 @@ private:
         std::shared_ptr<Breakpoints> breakpoints;  ///< Shared by all that share the memory.
         bool is_leaving = false;
         bool is_group_stopped = false;
+        bool is_new_fork = false;  ///< It has yet to run.
         std::optional<Address> stepping_over;
         Callback fall;  ///< Set while it is held as a casualty.
         Callback on_held;
@@ -129,8 +135,10 @@ private:
     void forget(pid_t thread);
 
     std::string program_;
+    bool is_under_yama_ = yama_scope() == 1;
+    BinaryCache binaries_;
     std::optional<Quest> quest_;
-    Quest mpi_abort_{"MPI_Abort", "mpi"};
+    Quest mpi_abort_{binaries_, "MPI_Abort", "mpi"};
     DownfallDetector downfalls_;
     Events events_;
     Fd child_signals_;

@@ -83,6 +83,14 @@ TEST_F(Crashes, AnotherThreadCannotEndTheRankWhileItsCrashIsReported) {
     EXPECT_EQ(outcome.status, 139);
 }
 
+TEST_F(Crashes, AFaultIsReportedEvenIfAnotherThreadTakesItsHandlerAwayMeanwhile) {
+    for (int round = 0; round < 12; ++round) {
+        const Outcome outcome = run("srun --debugger-crash --mpi=pmix doomed race");
+        EXPECT_THAT(outcome.err, ContainsRegex("failed: SIGSEGV.*write_through"));
+        EXPECT_EQ(outcome.status, 139);
+    }
+}
+
 TEST_F(Crashes, HealthyJobsAndSurvivedFaultsGetNoReport) {
     const std::string output = batch(
         "srun --debugger-crash --debugger-hang=1m --mpi=pmix bash -c 'grep -q x /dev/null; doomed survive'");

@@ -34,6 +34,30 @@ TEST_F(Upheavals, RestartingSlurmdKeepsRanksStoppedAndWithinReach) {
     EXPECT_EQ(count_of(outcome.out, "hello from"), 4);
 }
 
+TEST_F(Upheavals, ANodeThatDiesDuringTheLaunchLeavesNoRankStopped) {
+    const auto ranks_in = [](const char* states) {
+        return count_of(run(fmt::format("pgrep -x ticker --runstates {}", states)).out, "\n");
+    };
+    for (const auto& [option, message, survivors] :
+         {std::tuple("--debugger-stop", "ending step", 0U),
+          std::tuple("--debugger-crash", "runs on without reports", 1U)}) {
+        // n2 accepts the launch, but cannot call srun back.
+        on_node("n2",
+                "nft 'add table inet site; add chain inet site out { type filter hook output priority 0; };"
+                "add rule inet site out tcp flags == syn tcp dport != 6817 drop'");
+        Command srun = start(fmt::format("srun -w n1,n2 {} ticker", option));
+        ASSERT_TRUE(eventually([&] { return ranks_in("T") == 1; }));
+        output_of("start-node 2", "root");
+
+        EXPECT_THAT(srun.await_err("n2 went down during the launch"), HasSubstr(message));
+        EXPECT_TRUE(eventually(
+            [&, expected = survivors] { return ranks_in("T") == 0 && ranks_in("R,S") == expected; }));
+        srun.signal(SIGKILL);  // It would wait for n2.
+        output_of("scancel --me");
+        ASSERT_TRUE(empties());
+    }
+}
+
 TEST_F(Upheavals, ARequeuedJobStopsAgain) {
     const std::string job = output_of(
         "sbatch --parsable -N2 --requeue --open-mode=append -o requeued --wrap 'srun --debugger-stop hello'");

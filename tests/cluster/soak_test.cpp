@@ -49,6 +49,8 @@ std::string inventory() {
     return found;
 }
 
+std::string what_is_left() { return output_of("squeue --steps; ps -U user1 -o pid,ppid,stat,args", "root"); }
+
 class Soak : public Cluster {
 protected:
     template <typename Choices>
@@ -122,17 +124,15 @@ protected:
         };
         // With or without us, an srun can wait many minutes for a node that has died.
         if (fault == kill_node && !eventually(has_ended, 10s)) {
-            // Ranks wait at exec for as long as srun waits for the launch.
-            const bool is_past_launch =
-                !srun.so_far().out.empty() || srun.so_far().err.find("continue:") != std::string::npos;
-            EXPECT_TRUE(!is_past_launch || run("pgrep -U user1 --runstates T,t", "root").out.empty())
-                << srun.so_far();
-            run("pkill -KILL -U user1 -x srun; scancel --me");
+            const auto none_is_stopped = [&] {
+                return has_ended() || run("pgrep -U user1 --runstates T,t", "root").out.empty();
+            };
+            EXPECT_TRUE(eventually(none_is_stopped)) << srun.so_far() << sdebug.so_far() << what_is_left();
+            srun.signal(SIGKILL);
+            run("scancel --me");
             ++counts["jobs that were cancelled because srun waited for a dead node"];
         }
-        ASSERT_TRUE(eventually(has_ended))
-            << srun.so_far() << sdebug.so_far()
-            << output_of("squeue --steps; ps -U user1 -o pid,stat,args", "root");
+        ASSERT_TRUE(eventually(has_ended)) << srun.so_far() << sdebug.so_far() << what_is_left();
         const Outcome outcome = srun.finish();
         if (fault == no_fault || fault == kill_gdb) {
             EXPECT_EQ(count_of(outcome.out, "finished"), 4) << outcome << sdebug.finish();

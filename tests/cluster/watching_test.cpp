@@ -117,6 +117,19 @@ TEST_F(Watching, AHelperThatDiesLeavesNoRankStoppedOrWithABreakpoint) {
     EXPECT_TRUE(empties());
 }
 
+/// Reading a large program from a slow file system looks the same to srun.
+TEST_F(Watching, AHelperThatIsBusyForLongDoesNotCostTheStep) {
+    Command srun = start_ticking("srun -w n1 --debugger-stop-at=exit ticker", 1);
+    const Row helper = helper_on("n1");
+    on_node("n1", fmt::format("kill -STOP {}", helper.pid));
+    EXPECT_TRUE(eventually([&] { return !helper.is_stopped(); }));  // Its own timer takes 8 s or more.
+
+    output_of("touch finish");
+    srun.await_err("stopped at exit");
+    output_of("sdebug continue");
+    EXPECT_EQ(srun.finish().status, 0);
+}
+
 using Wrappers = Watching;
 
 TEST_F(Wrappers, AreLookedThrough) {

@@ -23,6 +23,18 @@ void survive_a_fault() {
     if (sigsetjmp(recovery, 1) == 0) write_through(nullptr, 0);
 }
 
+/// The fault comes again and again, until it finds no handler.
+void lose_the_handler(int* nowhere) {
+    std::thread([] {
+        while (true) {
+            std::signal(SIGSEGV, [](int) {});
+            std::signal(SIGSEGV, SIG_DFL);
+        }
+    }).detach();
+    usleep(10000);
+    write_through(nowhere, 42);
+}
+
 void hang_twice() {
     while (access("go", F_OK) != 0) usleep(50000);
     pause();
@@ -37,6 +49,7 @@ void fail(std::string_view way) {
         usleep(150000);
         _exit(0);
     }
+    if (way == "race") lose_the_handler(nowhere);
     if (way == "overflow") recurse(0);
     if (way == "throw") throw std::runtime_error("no convergence");
     if (way == "abort") MPI_Abort(MPI_COMM_WORLD, 5);

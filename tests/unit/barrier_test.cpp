@@ -69,5 +69,15 @@ TEST_F(BarrierTest, MissesANodeOnlyOnceSlurmHasLaunchedThere) {
     EXPECT_THAT(barrier.stragglers(false).silent, ElementsAre("a"));
 }
 
+TEST_F(BarrierTest, InquiresNowAndThenAfterANodeThatKeepsOthersWaiting) {
+    beat(5, false);
+    EXPECT_THAT(barrier.nodes_to_inquire_after(), ElementsAre());
+    barrier.admit({.node = "a", .pids = {11, 10}});
+    beat(5, false);
+    EXPECT_THAT(barrier.nodes_to_inquire_after(), ElementsAre("b"));
+    beat(1, false);
+    EXPECT_THAT(barrier.nodes_to_inquire_after(), ElementsAre());
+}
+
 }  // namespace
 }  // namespace debugger_stop

@@ -58,7 +58,7 @@ TEST(Lines, SurviveBeingMixedWithOtherNodesAndWithNoise) {
 TEST(Missing, FoldsTheSameTroubleIntoOneLine) {
     Missing missing;
     for (Rank i = 1000; i > 0; --i)
-        missing.add_node("n" + std::to_string(i), RankSet({{i, i}}), "did not answer");
+        missing.add_node("n" + std::to_string(i), RankSet::only(i), "did not answer");
     ASSERT_EQ(missing.gaps().size(), 1);
     EXPECT_EQ(missing.gaps()[0].reason, "n[1-1000] did not answer");
     EXPECT_EQ(missing.gaps()[0].ranks.to_string(), "1-1000");

@@ -42,4 +42,8 @@ void release_late_threads();
 /// it takes to copy its registers and its stack.
 ThreadStack capture_thread(AddressSpace& space, pid_t thread, const Pause& pause);
 
+/// Calls `visit` for each thread that can be read in a rank's processes.
+void capture_rank(Rank rank, pid_t process, BinaryCache& binaries, const Pause& pause,
+                  const std::function<void(Member, bool is_main_thread, const ThreadStack&)>& visit);
+
 }  // namespace debugger_stop

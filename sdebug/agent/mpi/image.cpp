@@ -32,8 +32,4 @@ Address MpiImage::address_of(const std::string& name) const {
     return symbol->address;
 }
 
-std::string MpiImage::reachable(std::string_view path) const {
-    return fmt::format("/proc/{}/{}{}", process_, path.starts_with('/') ? "root" : "cwd/", path);
-}
-
 }  // namespace debugger_stop

@@ -20,9 +20,6 @@ public:
     /// Throws if there is none.
     Address address_of(const std::string& name) const;
 
-    /// A path of the process's, as we can open it.
-    std::string reachable(std::string_view path) const;
-
 private:
     struct Loaded {
         Binary* binary = nullptr;

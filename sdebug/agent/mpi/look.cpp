@@ -62,27 +62,31 @@ private:
         const bool is_stopped = step_.state_of(process) != RankState::running;
 
         CallInProgress call;
-        QueueReading reading;
+        std::optional<QueueReading> reading;
         // A rank that waits is now and then caught between two turns of its loop.
-        for (int tries_left = is_open_mpi(image) && !is_stopped ? 10 : 1; tries_left > 0;) {
-            std::vector<PausedThread> threads;
-            for (const pid_t thread : threads_of(process.pid()))
-                threads.push_back({thread, {}, "it has too many threads"});
-            while_paused(std::span(threads).first(std::min(threads.size(), most_paused_threads)), [&] {
+        const int most_tries = is_open_mpi(image) && !is_stopped ? 10 : 1;
+        for (int tries = 1; !reading; ++tries) {
+            if (tries > 1) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+            with_all_paused(process.pid(), [&](std::span<const PausedThread> threads) {
                 if (task_.with_calls) call = find_call(space, threads, namer_);
-                tries_left =
-                    call.name.empty() || call.name == "MPI_Finalize" || call.is_polling ? 0 : tries_left - 1;
-                if (tries_left == 0) reading = read_queues(call.workspace);
+                if (!seems_at_work(call) || tries == most_tries) reading = read_queues(call.workspace);
             });
-            if (tries_left > 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
         }
 
-        std::string doubt = call.name.empty() ? call.obstacle : doubt_about(call, reading, is_stopped);
+        std::string doubt = call.name.empty() ? call.obstacle : doubt_about(call, *reading, is_stopped);
         const std::size_t mark = std::hash<std::string>()(call.name) + call.caller.address +
-                                 reading.serial.value_or(call.progress_mark);
-        return {
-            rank,      std::move(reading.queues), call.name, place_of(call.caller), std::move(doubt), mark,
-            is_stopped};
+                                 reading->serial.value_or(call.progress_mark);
+        return {.rank = rank,
+                .queues = std::move(reading->queues),
+                .call = call.name,
+                .place = place_of(call.caller),
+                .doubt = std::move(doubt),
+                .mark = mark,
+                .is_stopped = is_stopped};
+    }
+
+    static bool seems_at_work(const CallInProgress& call) {
+        return !call.name.empty() && call.name != "MPI_Finalize" && !call.is_polling;
     }
 
     static std::string doubt_about(const CallInProgress& call, const QueueReading& reading, bool is_stopped) {
@@ -98,6 +102,14 @@ private:
         if (reading.allows_threads && call.has_other_threads)
             return "another of its threads may yet call MPI";
         return "";
+    }
+
+    void with_all_paused(pid_t process, const std::function<void(std::span<const PausedThread>)>& action) {
+        std::vector<PausedThread> threads;
+        for (const pid_t thread : threads_of(process))
+            threads.push_back({thread, {}, "it has too many threads"});
+        while_paused(std::span(threads).first(std::min(threads.size(), most_paused_threads)),
+                     [&] { action(threads); });
     }
 
     /// A thread that cannot be paused is left as it is.

@@ -136,7 +136,8 @@ std::unique_ptr<Binary> compile_open_mpi_types(const MpiImage& image, std::strin
     if (auto kept = load(read_file(cache).value_or(""))) return kept;
 
     // The library is in lib/openmpi, or on Debian in openmpi/lib/openmpi3.
-    const std::string object = compile(image.reachable(folder_of(library)) + "../../include", patience);
+    const std::string object =
+        compile(path_through(image.process(), folder_of(library)) + "../../include", patience);
     auto fresh = load(object);
     if (!fresh) throw Error("{}, and the headers that are installed are of another build", lack);
     if (!cache.empty()) keep(cache, object);

@@ -84,7 +84,7 @@ QueueReader::Read QueueReader::prepare(Rank rank, const MpiImage& image) try {
             const QueueTarget target{rank, image, types, memory};
             // A bare name is for the loader to look up.
             const std::string path =
-                library.find('/') != std::string::npos ? image.reachable(library) : library;
+                library.find('/') != std::string::npos ? path_through(image.process(), library) : library;
             return is_open_mpi(image) ? read_open_mpi_queues(path, target, workspace)
                                       : read_any_queues(path, target);
         });

@@ -5,18 +5,11 @@
 #include <elfutils/libdwfl.h>
 
 #include "debugger_stop/error.hpp"
+#include "debugger_stop/inspect/dwarf_children.hpp"
 #include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
 namespace {
-
-std::vector<Dwarf_Die> entries_in(Dwarf_Die parent) {
-    std::vector<Dwarf_Die> children;
-    Dwarf_Die child;
-    for (int end = dwarf_child(&parent, &child); end == 0; end = dwarf_siblingof(&child, &child))
-        children.push_back(child);
-    return children;
-}
 
 std::string_view name_in(Dwarf_Die entry) {
     const char* name = dwarf_diename(&entry);

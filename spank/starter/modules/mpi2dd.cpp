@@ -83,8 +83,8 @@ private:
 
     void obey_gate() {
         if ((MPI2DD_info.debugger_flags & gate) == 0) return;
-        MPI2DD_info.debugger_flags =
-            MPI2DD_info.debugger_flags & ~gate;  // Ranks that stop later wait for it anew.
+        // Ranks that stop later wait for it anew.
+        MPI2DD_info.debugger_flags = MPI2DD_info.debugger_flags & ~gate;
         control_.continue_ranks();
     }
 

@@ -1,0 +1,75 @@
+#include "spank/starter/orphans.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/slurm.hpp"
+#include "spank/starter/srun.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string obituary(const std::vector<Barrier::Helper>& lost) {
+    std::vector<std::string> nodes;
+    nodes.reserve(lost.size());
+    for (const Barrier::Helper& helper : lost) nodes.push_back(helper.hello.node);
+    return fmt::format("the helper on {} died", slurm::fold_hosts(nodes));
+}
+
+}  // namespace
+
+Orphans::Orphans(EventLoop& loop, const Settings& settings, const ProcessTable& table,
+                 std::function<bool()> any_helper_is_left)
+    : settings_(settings),
+      table_(table),
+      any_helper_is_left_(std::move(any_helper_is_left)),
+      rescue_(loop),
+      errand_(loop) {}
+
+void Orphans::rescue_soon() {
+    if (!rescue_.is_set()) rescue_.after(1s, [this] { rescue(); });
+}
+
+void Orphans::rescue() {
+    const auto is_awaited = [this](Rank rank) { return table_.entries[rank].is_awaited; };
+    const auto needs_no_help = [this](Rank rank) {
+        const RankState state = table_.entries[rank].state;
+        return state == RankState::running || state == RankState::exited;
+    };
+
+    std::vector<Barrier::Helper> lost = std::exchange(lost_, {});
+    for (const Barrier::Helper& helper : lost) {
+        if (settings_.stop && std::ranges::any_of(helper.ranks, is_awaited))
+            throw Error("{} while it watched ranks for {}", obituary({helper}), settings_.place());
+    }
+    // If all have gone, the step is being killed.
+    if (!lost.empty() && (settings_.reports_crashes || settings_.hang) && any_helper_is_left_())
+        srun::complain(obituary(lost) + ", so reports will lack its ranks");
+
+    std::erase_if(lost, [&](const Barrier::Helper& helper) {
+        return std::ranges::all_of(helper.ranks, needs_no_help);
+    });
+    continue_step(lost);
+}
+
+void Orphans::continue_step(const std::vector<Barrier::Helper>& lost) try {
+    std::set<StepId> components;
+    for (const Barrier::Helper& helper : lost) components.insert(helper.hello.step);
+
+    bool step_lives = false;
+    for (const StepId component : components) step_lives |= slurm::signal_step(component, SIGCONT);
+    if (!step_lives) return;
+
+    srun::complain(obituary(lost) + "; continuing the step");
+    // With proctrack/cgroup, Slurm's signal does not reach what a wrapper has started.
+    if (!settings_.program.empty()) errand_.start("continue", table_.step);
+} catch (const Error& error) {
+    srun::complain(fmt::format("{}; trying again to continue the step: {}", obituary(lost), error.what()));
+    lost_ = lost;
+    rescue_.after(30s, [this] { rescue(); });
+}
+
+}  // namespace debugger_stop

@@ -1,5 +1,6 @@
 # Slurm refuses a plugin that was built for another of its releases.
-%{!?slurm_release: %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | grep -o '^[0-9]*[.][0-9]*' || echo 0)}
+%global slurm_number %(awk '$2 == "SLURM_VERSION_NUMBER" {print $3}' %{_includedir}/slurm/slurm_version.h)
+%global slurm_release %(n=%{slurm_number}; printf '%%d.%%02d' $((n >> 16)) $((n >> 8 & 255)))
 
 # Debuggers take MPIR's types from the two shared objects themselves, so only the programs are stripped.
 %global debug_package %{nil}
@@ -51,7 +52,7 @@ chmod 755 %{buildroot}%{_libdir}/debugger-stop/*.so
 
 %files
 %license LICENSE
-%doc README.md CHANGELOG.md docs
+%doc %{_datadir}/doc/%{name}/
 %dir %{_sysconfdir}/slurm/plugstack.conf.d
 %config(noreplace) %{_sysconfdir}/slurm/plugstack.conf.d/debugger-stop.conf
 %{_bindir}/sdebug

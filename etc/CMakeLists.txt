@@ -7,5 +7,7 @@ install(SCRIPT InstallDropIn.cmake)
 
 install(FILES ../docs/man/sdebug.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ../docs/man/debugger-stop.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+install(FILES ../README.md ../CHANGELOG.md TYPE DOC)
+install(DIRECTORY ../docs TYPE DOC PATTERN man EXCLUDE)
 install(FILES launch.json srun.gdb DESTINATION ${CMAKE_INSTALL_DATADIR}/debugger-stop)
 install(FILES sdebug.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME sdebug)

@@ -165,7 +165,7 @@ std::string yama_obstacle() {
         return fmt::format(
             "kernel.yama.ptrace_scope is {}, which forbids debugging; ask for it to be set to 1", scope);
     return "kernel.yama.ptrace_scope is 1, which allows only steps that used a --debugger option; add one "
-           "(--debugger-program behind a wrapper), or ask for attach=all-steps in plugstack.conf";
+           "(--debugger-crash for what a rank starts), or ask for attach=all-steps in plugstack.conf";
 }
 
 RankState Process::await_stop_after_detach() const {

@@ -17,6 +17,10 @@ extern slurm_conf_t slurm_conf;
 char* slurm_conf_get_address(const char* node_name);
 char* slurm_xstrdup(const char* text);
 void slurm_xfree(void** pointer);
+
+// Only srun has these.
+[[gnu::weak, gnu::visibility("default")]] extern char opt[];
+[[gnu::weak, gnu::visibility("default")]] bool slurm_option_isset(void* options, const char* name);
 }
 
 namespace debugger_stop::slurm {
@@ -178,6 +182,7 @@ std::vector<Step> load_steps(std::uint32_t job) {
         // The id of an array also finds the steps of its other tasks.
         if (id.job_id != job || (id.step_id > SLURM_MAX_NORMAL_STEP_ID && id.step_id != StepId::batch))
             continue;
+        if (step.state == JOB_PENDING) continue;  // Since 26.05 it has its number already.
         steps.push_back({{job, id.step_id},
                          if_set(id.step_het_comp),
                          text_of(step.name),
@@ -211,6 +216,9 @@ std::vector<NodeTasks> load_layout(const Step& step) {
 }
 
 bool has_failed_since(std::string node, std::time_t time) {
+    // The controller would log the question as a security violation.
+    if ((slurm_conf.private_data & PRIVATE_DATA_NODES) != 0) return false;
+
     node_info_msg_t* reply = nullptr;
     if (!answered(slurm_load_node_single(&reply, node.data(), SHOW_ALL))) return false;
     const bool has_failed =
@@ -219,6 +227,16 @@ bool has_failed_since(std::string node, std::time_t time) {
         });
     slurm_free_node_info_msg(reply);
     return has_failed;
+}
+
+std::string name_for_scontrol(StepId step) {
+    constexpr bool knows_the_word_batch = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
+    return knows_the_word_batch ? to_string(step) : fmt::format("{}.{}", step.job, step.step);
+}
+
+bool srun_is_asynchronous() {
+    constexpr bool has_the_option = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
+    return has_the_option && slurm_option_isset != nullptr && slurm_option_isset(opt, "async");
 }
 
 void initialize() { slurm_init(nullptr); }

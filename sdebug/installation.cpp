@@ -13,15 +13,14 @@ Finding check_plugin() try {
         return {"plugin", Finding::Grade::ok,
                 fmt::format("loads in {}", trim(run_to_end({"srun", "--version"}).output))};
     }
-    // srun is silent about an optional plugin that it cannot load, unless it is verbose from the start.
-    const std::string log = run_to_end({"env", "SLURM_DEBUG=1", "srun", "--version"}).output + help;
-    for (const std::string_view line : split(log, "\n")) {
+    for (const std::string_view line : split(help, "\n")) {
         if (line.find("debugger_stop.so") == std::string_view::npos) continue;
         return {"plugin", Finding::Grade::fault,
                 fmt::format("{}; install a build for this release of Slurm", line)};
     }
-    return {"plugin", Finding::Grade::fault,
-            "Slurm does not load it; have plugstack.conf include debugger-stop.conf"};
+    return {
+        "plugin", Finding::Grade::fault,
+        "Slurm does not load it; have plugstack.conf include debugger-stop.conf, and check the path in that"};
 } catch (const std::exception& error) {
     return {"plugin", Finding::Grade::fault, fmt::format("{}; install Slurm's commands", error.what())};
 }

@@ -82,7 +82,14 @@ struct NodeTasks {
 std::vector<NodeTasks> load_layout(const Step& step);
 
 /// Whether the controller has given the node up, or has seen it boot after that time of its own clock.
+/// Never at a site that keeps its nodes private.
 bool has_failed_since(std::string node, std::time_t time);
+
+/// The step as `scontrol listpids` takes it.
+std::string name_for_scontrol(StepId step);
+
+/// In srun: whether it will only submit its step, and exit.
+bool srun_is_asynchronous();
 
 /// Reads slurm.conf. srun has done that already; any other program must, before it calls the functions above.
 void initialize();

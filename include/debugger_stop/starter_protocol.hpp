@@ -40,7 +40,7 @@ struct Hello {
 };
 
 struct Heartbeat {
-    bool is_last = false;  ///< Reading symbols may take any time, so silence means nothing from now on.
+    bool is_last = false;  ///< The Report comes next, and reading symbols for it can take minutes.
     WIRE_FIELDS(is_last)
 };
 

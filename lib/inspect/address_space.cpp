@@ -10,6 +10,7 @@
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/inspect/memory.hpp"
+#include "debugger_stop/process.hpp"
 #include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
@@ -82,13 +83,13 @@ Binary::Origin AddressSpace::find_file(const Mapping& mapping) const {
     const bool is_deleted = path.ends_with(deleted);
     Binary::Origin origin{{},
                           is_deleted ? path.substr(0, path.size() - deleted.size()) : path,
-                          fmt::format("/proc/{}/root", process_)};
+                          Fd(open(path_through(process_, "/").c_str(), O_PATH | O_CLOEXEC))};
 
     const std::string program = fmt::format("/proc/{}/exe", process_);
     if (read_link(program) == path) {
         origin.file = open_to_read(program);
     } else if (!is_deleted && path != vdso) {
-        origin.file = open_to_read(origin.root + path);
+        origin.file = open_to_read(path_through(process_, path));
         if (origin.file && !is_mapped_file(origin.file, mapping)) origin.file = {};
     }
     if (origin.file) return origin;

@@ -27,9 +27,9 @@ void visit_defined_symbols(Dwfl_Module* module, Visit visit) {
 
 }  // namespace
 
-Binary::Binary(Origin origin)
-    : name_(std::move(origin.name)),
-      debug_folders_(fmt::format(":.debug:{}/usr/lib/debug:/usr/lib/debug", origin.root)) {
+Binary::Binary(Origin origin) : name_(std::move(origin.name)), root_(std::move(origin.root)) {
+    const std::string root = root_ ? fmt::format("/proc/self/fd/{}", root_.get()) : "";
+    debug_folders_ = fmt::format(":.debug:{}/usr/lib/debug:/usr/lib/debug", root);
     debug_folders_pointer_ = debug_folders_.data();
     // This asks a debuginfod server only if DEBUGINFOD_URLS names one.
     const auto callbacks = std::make_shared<Dwfl_Callbacks>(Dwfl_Callbacks{
@@ -37,7 +37,7 @@ Binary::Binary(Origin origin)
     callbacks_ = callbacks;
     session_ = dwfl_begin(callbacks.get());
     if (origin.file)
-        module_ = dwfl_report_elf(session_, name_.c_str(), (origin.root + name_).c_str(), origin.file.get(),
+        module_ = dwfl_report_elf(session_, name_.c_str(), (root + name_).c_str(), origin.file.get(),
                                   origin.loaded_at, true);
     dwfl_report_end(session_, nullptr, nullptr);
     if (module_ == nullptr) return;

@@ -7,6 +7,7 @@
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/frames.hpp"
+#include "debugger_stop/slurm.hpp"
 #include "debugger_stop/text.hpp"
 #include "sdebug/agent/tasks.hpp"
 
@@ -15,9 +16,8 @@ namespace {
 
 /// scontrol's columns are PID, JOBID, STEPID, LOCALID and GLOBALID. The last is a number only for a task.
 Roll ask_slurmstepd(const Request& request) {
-    // It does not know the word "batch".
-    const std::string step = fmt::format("{}.{}", request.step.job, request.step.step);
-    const Transcript transcript = run_to_end({"scontrol", "listpids", step, node_name()});
+    const Transcript transcript =
+        run_to_end({"scontrol", "listpids", slurm::name_for_scontrol(request.step), node_name()});
     Roll roll;
     if (transcript.status != 0) {
         // It says so when the node's last task has ended.

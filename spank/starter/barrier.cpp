@@ -10,6 +10,7 @@ namespace debugger_stop {
 namespace {
 
 constexpr auto patience_in_beats = static_cast<unsigned>(launch_patience / heartbeat_period);
+constexpr auto patience_for_a_report = static_cast<unsigned>(std::chrono::minutes(5) / heartbeat_period);
 
 }  // namespace
 
@@ -76,6 +77,7 @@ void Barrier::record(HelperId id, const Report& report) {
         entry.is_awaited = news.is_awaited && news.state != RankState::exited;
         if (!news.executable.empty()) entry.executable = table_.intern(news.executable);
     }
+    helper.duty = Duty::none;
     if (!std::exchange(helper.has_reported, true)) ++reported_;
 }
 
@@ -83,6 +85,15 @@ void Barrier::beat(bool tasks_are_forked) {
     ++beats_without_arrival_;
     if (tasks_are_forked) ++overdue_beats_;
     for (Helper& helper : helpers_) ++helper.silent_beats;
+}
+
+std::vector<std::string> Barrier::slow_nodes() const {
+    std::vector<std::string> nodes;
+    for (const Helper& helper : helpers_) {
+        if (helper.duty == Duty::report && helper.silent_beats > patience_in_beats)
+            nodes.push_back(helper.hello.node);
+    }
+    return nodes;
 }
 
 std::vector<std::string> Barrier::absent_nodes() const {
@@ -93,10 +104,13 @@ std::vector<std::string> Barrier::absent_nodes() const {
 }
 
 std::vector<std::string> Barrier::nodes_to_inquire_after() const {
-    constexpr std::size_t few = 4;  // Those that are only slow will make room.
+    constexpr std::size_t few = 4;
     const bool is_time = beats_without_arrival_ > 0 && beats_without_arrival_ % patience_in_beats == 0;
     if (!is_time || helpers_.empty() || all_are_present()) return {};
     std::vector<std::string> nodes = absent_nodes();
+    const auto turn =
+        static_cast<std::ptrdiff_t>(beats_without_arrival_ / patience_in_beats * few % nodes.size());
+    std::rotate(nodes.begin(), nodes.begin() + turn, nodes.end());
     nodes.resize(std::min(nodes.size(), few));
     return nodes;
 }
@@ -106,7 +120,9 @@ Barrier::Stragglers Barrier::stragglers(bool step_has_ended) const {
     for (const Helper& helper : helpers_) {
         if (helper.is_lost) {
             result.lost.push_back(helper.hello.node);
-        } else if (helper.owes_heartbeats && helper.silent_beats > patience_in_beats) {
+        } else if (helper.duty != Duty::none &&
+                   helper.silent_beats >
+                       (helper.duty == Duty::report ? patience_for_a_report : patience_in_beats)) {
             result.silent.push_back(helper.hello.node);
         }
     }

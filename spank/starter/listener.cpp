@@ -1,5 +1,8 @@
 #include "spank/starter/listener.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include "debugger_stop/random.hpp"
 #include "debugger_stop/socket.hpp"
 
@@ -67,6 +70,8 @@ bool Listener::hear(Callers::iterator caller) {
     callers_.erase(caller);
     if (is_helper) {
         tune_for_control(connection);
+        // Keep-alive pauses while data is unacknowledged. Not for the helper's end: a debugger may stop srun.
+        set_option(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, 60'000);
         on_helper_(std::move(connection));
     }
     return false;

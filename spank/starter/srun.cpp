@@ -50,7 +50,8 @@ void fill_missing_hosts(StepId step) {
 
 pid_t tracer() { return ProcessStatus::of(getpid()).tracer; }
 
-void end_step() { kill(getpid(), SIGTERM); }
+/// SIGTERM does the same, but --ignore-signals can turn that off.
+void end_step() { kill(getpid(), SIGPIPE); }
 
 void say(std::string_view line) { slurm_info("debugger-stop: %s", printable(line).c_str()); }
 

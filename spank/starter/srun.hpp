@@ -35,7 +35,7 @@ void fill_missing_hosts(StepId step);
 /// The debugger that is attached to srun, or 0.
 pid_t tracer();
 
-/// Ends the step, in all its components, as SIGTERM to srun does.
+/// Has srun kill the step, in all its components.
 void end_step();
 
 /// A line on standard error, unless srun is --quiet.

@@ -30,8 +30,12 @@ std::string explain(const Barrier::Stragglers& stragglers, std::uint16_t port) {
     return causes + " (slurmd's log there may say more)";
 }
 
-/// Since the step began. None if Slurm cannot be asked, or keeps its nodes private.
-std::vector<std::string> those_that_failed(std::vector<std::string> nodes, StepId id) try {
+/// Of those that the barrier wonders about. None if Slurm cannot be asked.
+std::vector<std::string> failed_nodes(const Barrier& barrier) try {
+    std::vector<std::string> nodes = barrier.nodes_to_inquire_after();
+    if (nodes.empty()) return {};
+
+    const StepId id = barrier.helpers().front().hello.step;
     const std::vector<slurm::Step> steps = slurm::load_steps(id.job);
     const auto step = std::ranges::find(steps, id, &slurm::Step::id);
     std::erase_if(nodes, [&](const std::string& node) {
@@ -53,6 +57,11 @@ Starter::Starter() {
 }
 
 void Starter::configure(const Settings& settings) {
+    if (slurm::srun_is_asynchronous()) {
+        constexpr std::string_view cause = "with --async, no srun stays with the step";
+        if (!settings.is_best_effort()) throw Error("{}; leave out that option or ours", cause);
+        return srun::complain(fmt::format("there will be no reports: {}", cause));
+    }
     for (const auto& module : modules_) module->init(settings);
     is_heterogeneous_ = settings.has_components;
     Contact contact = listener_.contact();
@@ -77,11 +86,7 @@ void Starter::launch(const Settings& settings, const Launch& launch) {
 
     phase_ = Phase::launching;
     listener_.start([this](Fd socket) { connect(std::move(socket)); });
-    beat_.every(heartbeat_period, [this] {
-        barrier_->beat(srun::has_launched());
-        check_for_failed_nodes();
-        check_stragglers(false);
-    });
+    beat_.every(heartbeat_period, [this] { beat(); });
     thread_ = std::thread([this] { serve(); });
 }
 
@@ -137,7 +142,7 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                                    refusal.problem);
                    },
                    [&](const Heartbeat& heartbeat) {
-                       if (heartbeat.is_last) barrier_->excuse_silence(*link->helper);
+                       if (heartbeat.is_last) barrier_->expect(*link->helper, Barrier::Duty::report);
                    },
                    [&](const Report& report) { record(*link->helper, report); },
                    // scancel reaches only one component of a heterogeneous step.
@@ -154,7 +159,7 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                    [&](const Stillness& stillness) { incidents_.hear(*link->helper, stillness); },
                    [&](const Notice& notice) { arrivals_.hear(notice); },
                    [&](const Finished&) {
-                       barrier_->excuse_silence(*link->helper);
+                       barrier_->expect(*link->helper, Barrier::Duty::none);
                        incidents_.leave(*link->helper);
                        links_.erase(link);
                    },
@@ -306,11 +311,17 @@ void Starter::publish() {
     orphans_.rescue();
 }
 
-/// srun waits ten minutes for a node that dies during the launch, and the ranks at exec would wait with it.
-void Starter::check_for_failed_nodes() {
-    std::vector<std::string> nodes = barrier_->nodes_to_inquire_after();
-    if (!nodes.empty()) nodes = those_that_failed(std::move(nodes), barrier_->helpers().front().hello.step);
-    if (!nodes.empty()) throw Error("{} went down during the launch", slurm::fold_hosts(nodes));
+void Starter::beat() {
+    barrier_->beat(srun::has_launched());
+
+    // srun waits ten minutes for a node that dies during the launch, and the ranks at exec would wait with
+    // it.
+    if (const auto failed = failed_nodes(*barrier_); !failed.empty())
+        throw Error("{} went down during the launch", slurm::fold_hosts(failed));
+    if (const auto slow = barrier_->slow_nodes();
+        !slow.empty() && !std::exchange(has_named_slow_nodes_, true))
+        srun::say(fmt::format("still waiting for {} to read the program's symbols", slurm::fold_hosts(slow)));
+    check_stragglers(false);
 }
 
 void Starter::check_stragglers(bool step_has_ended) {
@@ -342,7 +353,7 @@ void Starter::fail(const std::string& reason) {
     if (settings_.is_best_effort()) return withdraw(reason);
     const Abort abort{fmt::format("ending step {}: {}", to_string(table_.step), reason), true};
     tell_modules([&](Module& module) { module.aborted(abort); });
-    srun::end_step();
+    if (thread_.joinable()) srun::end_step();  // Else srun is exiting, and the signal would kill it.
 }
 
 }  // namespace debugger_stop

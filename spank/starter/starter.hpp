@@ -53,7 +53,7 @@ private:
     void record(Barrier::HelperId helper, const Report& report);
     void announce(const RankSet& arrived);
     void publish();
-    void check_for_failed_nodes();
+    void beat();
     void check_stragglers(bool step_has_ended);
     void withdraw(const std::string& reason);
     void fail(const std::string& reason);
@@ -76,6 +76,7 @@ private:
     std::vector<Callback> after_breakpoint_;
     bool is_heterogeneous_ = false;
     bool has_continued_ = false;
+    bool has_named_slow_nodes_ = false;
     bool has_timed_out_ = false;
     bool rank_was_killed_ = false;
 

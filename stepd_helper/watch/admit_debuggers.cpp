@@ -37,24 +37,36 @@ bool is_64_bit(pid_t process) {
     return pread(program.get(), &word_size, 1, EI_CLASS) == 1 && word_size == ELFCLASS64;
 }
 
-bool call_prctl(pid_t tracee) {
-    const auto before = processor::read_registers(tracee);
-    const std::string code = before ? read_memory(tracee, before->pc, sizeof(Address)) : "";
-    if (code.size() != sizeof(Address)) return before.has_value();
+/// Has it run the system call instruction at that address.
+bool call_prctl(pid_t tracee, const Registers& before, Address instruction) {
+    Registers call = processor::set_up_system_call(before, SYS_prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    call.pc = instruction;
+    processor::write_registers(tracee, call);
+    const bool has_entered = run_to_system_call(tracee);
+    if (!has_entered || !run_to_system_call(tracee)) return false;
+    processor::write_registers(tracee, before);
+    return true;
+}
+
+/// Writes no code, because a child can share its parent's memory. The instruction that made it serves again.
+bool admit_after_fork(pid_t tracee, const Registers& before) {
+    const std::string_view instruction = processor::system_call_instruction;
+    const Address address = before.pc - instruction.size();
+    return read_memory(tracee, address, instruction.size()) != instruction ||
+           call_prctl(tracee, before, address);
+}
+
+bool admit_after_exec(pid_t tracee, const Registers& before) {
+    const std::string code = read_memory(tracee, before.pc, sizeof(Address));
+    if (code.size() != sizeof(Address)) return true;
+
     const auto write_code = [&](const std::string& bytes) {
         Address word = 0;
         std::memcpy(&word, bytes.data(), sizeof word);
-        _PTRACE(PTRACE_POKETEXT, tracee, before->pc, word);
+        return _PTRACE(PTRACE_POKETEXT, tracee, before.pc, word) == 0;
     };
-
-    write_code(std::string(processor::system_call_instruction) + code);
-    processor::write_registers(
-        tracee, processor::set_up_system_call(*before, SYS_prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY));
-    const bool has_entered = run_to_system_call(tracee);
-    if (!has_entered || !run_to_system_call(tracee)) return false;
-    write_code(code);
-    processor::write_registers(tracee, *before);
-    return true;
+    if (!write_code(std::string(processor::system_call_instruction) + code)) return true;
+    return call_prctl(tracee, before, before.pc) && write_code(code);
 }
 
 }  // namespace
@@ -66,11 +78,14 @@ bool admit_debuggers(pid_t tracee, FirstStop stop) {
     // Out of execve, which would overwrite our registers.
     if (stop == FirstStop::after_exec && !run_to_system_call(tracee)) return false;
 
+    const auto before = processor::read_registers(tracee);
+    if (!before) return false;
+
     const auto block = [&](SignalMask mask) {
         _PTRACE(PTRACE_SETSIGMASK, tracee, sizeof mask.bits, &mask.bits);
     };
     block({UINT64_MAX});  // No handler may run in between.
-    if (!call_prctl(tracee)) return false;
+    if (!(stop == FirstStop::after_fork ? admit_after_fork : admit_after_exec)(tracee, *before)) return false;
     block(status.blocked);
     _PTRACE(PTRACE_INTERRUPT, tracee, 0, 0);  // If we have run it through a SIGSTOP, this brings that back.
     return true;

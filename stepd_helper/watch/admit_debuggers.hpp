@@ -4,7 +4,6 @@
 
 namespace debugger_stop {
 
-/// At both, a process has one thread, and memory of its own.
 enum class FirstStop { after_fork, after_exec };
 
 /// Has a tracee call prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY). The plugin does that for a task, so that Yama

@@ -216,7 +216,7 @@ void Watcher::handle_birth(const Tracee& parent, pid_t parent_thread, int event)
     if (process == 0) return;  // It has been killed already.
     tracees_[child] = {&hunt, process, has_own_memory ? nullptr : parent.breakpoints,
                        parent.is_leaving || is_of_no_interest};
-    tracees_[child].is_new_fork = has_own_memory;
+    tracees_[child].is_new_fork = event == PTRACE_EVENT_FORK;
     if (const auto early = unannounced_.extract(child)) handle(child, early.mapped());
 }
 

@@ -91,6 +91,14 @@ TEST_F(Crashes, AFaultIsReportedEvenIfAnotherThreadTakesItsHandlerAwayMeanwhile)
     }
 }
 
+TEST_F(Crashes, ADebugFileIsFoundAfterTheProgramsFirstProcessHasGone) {
+    output_of("cp " + programs +
+              "awkward split && objcopy --only-keep-debug split split.debug && "
+              "objcopy --strip-debug --add-gnu-debuglink=split.debug split");
+    EXPECT_THAT(run("srun --debugger-crash sh -c './split; ./split library nowhere'").err,
+                HasSubstr("in_library (awkward.c:"));
+}
+
 TEST_F(Crashes, HealthyJobsAndSurvivedFaultsGetNoReport) {
     const std::string output = batch(
         "srun --debugger-crash --debugger-hang=1m --mpi=pmix bash -c 'grep -q x /dev/null; doomed survive'");

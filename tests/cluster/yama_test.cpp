@@ -57,20 +57,8 @@ TEST_F(Yama, Scope1AdmitsDebuggersToWhatAWrapperStarts) {
 
 TEST_F(Yama, Scope1AdmitsDebuggersToAForkedWorkerAndLosesNoSignalOfIts) {
     set_scope(1);
-    write_file("pool", R"(#!/usr/bin/perl
-$| = 1;
-$SIG{USR1} = sub { exit 7 };
-for (1 .. 50) {
-    my $child = fork or do { sleep 1 while 1 };
-    kill USR1 => $child;
-    wait;
-    die "status $?" if $? != 7 << 8;
-}
-print "ready\n" unless fork;
-sleep;
-)");
-    const Command srun = start_until("srun --debugger-crash ./pool", "ready", 1);
-    EXPECT_THAT(output_of("sdebug gdb --ranks 0/0 -- -batch -ex backtrace"), HasSubstr("pause"));
+    const Command srun = start_until("srun --debugger-crash awkward workers", "ready", 1);
+    EXPECT_THAT(output_of("sdebug gdb --ranks 0/0 -- -batch -ex backtrace"), HasSubstr("fork_workers"));
 }
 
 TEST_F(Yama, Scope1ReportsAHangBehindAWrapperAndNoneBehindALauncherThatItCannotSeePast) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static volatile long turns;
@@ -64,6 +65,23 @@ static void count_signals(void) {
     printf("lost %d\n", sent - signals_seen);
 }
 
+static void leave(int signal) { _exit(signal); }
+
+// Signals each child as soon as it exists. The last worker stays.
+static void fork_workers(void) {
+    signal(SIGUSR1, leave);
+    for (int i = 0; i < 100; ++i) {
+        const pid_t child = fork();
+        while (child == 0) pause();
+        int status = 0;
+        kill(child, SIGUSR1);
+        waitpid(child, &status, 0);
+        if (WEXITSTATUS(status) != SIGUSR1) abort();
+    }
+    if (fork() == 0) rest();
+    wait(NULL);
+}
+
 int main(int argc, char** argv) {
     setlinebuf(stdout);
     const char* way = argc > 1 ? argv[1] : "";
@@ -74,6 +92,7 @@ int main(int argc, char** argv) {
     if (strcmp(way, "library") == 0) in_library(argv[2]);
     if (strcmp(way, "spin") == 0) spin();
     if (strcmp(way, "signals") == 0) count_signals();
+    if (strcmp(way, "workers") == 0) fork_workers();
     if (strcmp(way, "rest") == 0) rest();
     return 0;
 }

@@ -69,6 +69,18 @@ TEST_F(BarrierTest, MissesANodeOnlyOnceSlurmHasLaunchedThere) {
     EXPECT_THAT(barrier.stragglers(false).silent, ElementsAre("a"));
 }
 
+TEST_F(BarrierTest, GivesAHelperMinutesForItsReportAndNoLimitAfterIt) {
+    admit_both();
+    assign();
+    barrier.expect(0, Barrier::Duty::report);
+    barrier.record(1, {{{1, 10, RankState::stopped, "/bin/app"}}});
+    beat(300, true);
+    EXPECT_THAT(barrier.slow_nodes(), ElementsAre("a"));
+    EXPECT_FALSE(barrier.stragglers(false).any());
+    beat(1, true);
+    EXPECT_THAT(barrier.stragglers(false).silent, ElementsAre("a"));
+}
+
 TEST_F(BarrierTest, InquiresNowAndThenAfterANodeThatKeepsOthersWaiting) {
     beat(5, false);
     EXPECT_THAT(barrier.nodes_to_inquire_after(), ElementsAre());

@@ -24,7 +24,7 @@ public:
     struct Origin {
         Fd file;
         std::string name;  ///< As the process knows it.
-        std::string root;  ///< Where we find the process's "/".
+        Fd root;  ///< The process's "/", where its debug files are looked for, perhaps after it has gone.
         /// For a copy of a process's memory, whose pointers are relocated: where it was loaded.
         Address loaded_at = 0;
     };
@@ -65,6 +65,7 @@ public:
 
 private:
     std::string name_;
+    Fd root_;
     std::string debug_folders_;
     char* debug_folders_pointer_ = nullptr;
     std::shared_ptr<void> callbacks_;

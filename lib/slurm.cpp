@@ -18,8 +18,8 @@ char* slurm_conf_get_address(const char* node_name);
 char* slurm_xstrdup(const char* text);
 void slurm_xfree(void** pointer);
 
-// Only srun has these.
-[[gnu::weak, gnu::visibility("default")]] extern char opt[];
+// For srun's parsed options, which no other program has.
+[[gnu::weak, gnu::visibility("default")]] extern char opt;
 [[gnu::weak, gnu::visibility("default")]] bool slurm_option_isset(void* options, const char* name);
 }
 
@@ -236,7 +236,7 @@ std::string name_for_scontrol(StepId step) {
 
 bool srun_is_asynchronous() {
     constexpr bool has_the_option = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
-    return has_the_option && slurm_option_isset != nullptr && slurm_option_isset(opt, "async");
+    return has_the_option && &opt != nullptr && slurm_option_isset(&opt, "async");
 }
 
 void initialize() { slurm_init(nullptr); }

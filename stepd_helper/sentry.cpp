@@ -30,8 +30,8 @@ Address own_frame(const Backtrace& trace) {
 
 }  // namespace
 
-Sentry::Sentry(EventLoop& loop, const Plan& plan, NodeRanks& ranks, Send send, Callback on_change)
-    : plan_(plan),
+Sentry::Sentry(EventLoop& loop, Plan plan, NodeRanks& ranks, Send send, Callback on_change)
+    : plan_(std::move(plan)),
       ranks_(ranks),
       send_(std::move(send)),
       on_change_(std::move(on_change)),

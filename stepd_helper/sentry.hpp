@@ -9,7 +9,7 @@ class Sentry {
 public:
     using Send = std::function<void(const HelperMessage&)>;
 
-    Sentry(EventLoop& loop, const Plan& plan, NodeRanks& ranks, Send send, Callback on_change);
+    Sentry(EventLoop& loop, Plan plan, NodeRanks& ranks, Send send, Callback on_change);
 
     /// Returns whether the thread is to be held, which keeps the other ranks from dying of its end too soon.
     bool hear_of(const Watcher::Casualty& casualty);

@@ -13,7 +13,9 @@ std::multiset<std::string> comparable_lines(const std::string& description) {
     for (std::string_view line : split(description, "\n")) {
         const std::string_view name = line.substr(0, line.find('='));
         const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
-        if (has("_ID") || has("JOBID") || has("PORT") || has("_PID") || name.ends_with("_TIME")) line = name;
+        if (has("_ID") || has("SLUID") || has("JOBID") || has("PORT") || has("_PID") ||
+            name.ends_with("_TIME"))
+            line = name;
         lines.emplace(line);
     }
     return lines;

@@ -120,7 +120,8 @@ protected:
             EXPECT_EQ(outcome.status, 0) << part.command << "\n" << outcome;
             EXPECT_THAT(outcome.out + outcome.err, shows_all) << part.command;
         }
-        output_of("scancel --me");
+        // The steps first, for the fault in PMIx that the administrators' page describes.
+        run("squeue --me --steps --noheader --format %i | xargs -r scancel --signal=KILL; scancel --me");
         EXPECT_TRUE(empties());
         sruns.clear();
     }

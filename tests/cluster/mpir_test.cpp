@@ -17,6 +17,7 @@ public:
         tool.ask("starti " + arguments + " </dev/null >srun.out 2>&1");
         tool.ask("set var *(int*)&MPIR_being_debugged = 1");
         tool.ask("break MPIR_Breakpoint");
+        tool.ask("handle SIGPIPE nostop noprint pass");
         return tool;
     }
 
@@ -35,7 +36,7 @@ public:
     /// Lets srun run, and gives MPIR_debug_state at its next event, or "exit".
     std::string next_event() {
         const std::string answer = ask("continue");
-        if (answer.find(" MPIR_Breakpoint ()") != std::string::npos) return value("MPIR_debug_state");
+        if (answer.find(" MPIR_Breakpoint (") != std::string::npos) return value("MPIR_debug_state");
         return answer.find(") exited ") != std::string::npos ? "exit" : answer;
     }
 

@@ -72,7 +72,7 @@ static void fork_workers(void) {
     signal(SIGUSR1, leave);
     for (int i = 0; i < 100; ++i) {
         const pid_t child = fork();
-        while (child == 0) pause();
+        if (child == 0) _exit(pause());
         int status = 0;
         kill(child, SIGUSR1);
         waitpid(child, &status, 0);

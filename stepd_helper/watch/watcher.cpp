@@ -1,7 +1,9 @@
 #include "stepd_helper/watch/watcher.hpp"
 
+#include <linux/kcmp.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <csignal>
@@ -24,6 +26,12 @@ pid_t event_message(pid_t thread) {
     unsigned long message = 0;
     _PTRACE(PTRACE_GETEVENTMSG, thread, 0, &message);
     return static_cast<pid_t>(message);
+}
+
+/// The kind of event is only a good guess: it depends on the child's exit signal, and not on CLONE_VM.
+bool shares_memory(pid_t parent, pid_t child, int event) {
+    const long order = syscall(SYS_kcmp, parent, child, KCMP_VM, 0, 0);
+    return order < 0 ? event != PTRACE_EVENT_FORK : order == 0;
 }
 
 bool runs_setuid_program(pid_t process) {
@@ -208,7 +216,7 @@ bool Watcher::keep(pid_t thread) {
 void Watcher::handle_birth(const Tracee& parent, pid_t parent_thread, int event) {
     const pid_t child = event_message(parent_thread);
     Hunt& hunt = *parent.hunt;
-    const bool has_own_memory = event == PTRACE_EVENT_FORK;
+    const bool has_own_memory = !shares_memory(parent_thread, child, event);
     if (has_own_memory && parent.breakpoints) parent.breakpoints->remove_from_copy(child);
     // After vfork a child runs among our breakpoints, until it executes something.
     const bool is_of_no_interest = has_own_memory && hunt.quarry != 0 && !hunt.is_guard;

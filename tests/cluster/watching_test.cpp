@@ -56,7 +56,7 @@ TEST_F(Watching, ManyThreadsMayArriveAtOnceAndEarlierChildrenAreUnharmed) {
     output_of("touch go");
     expect_stop("--debugger-stop-at=meet family", "meet", "finished");
     const Outcome outcome = run("srun -N4 -n128 --debugger-stop-at=meet --debugger-timeout=0.1s family");
-    EXPECT_EQ(count_of(outcome.out, "forked child: status 0"), 256);
+    EXPECT_EQ(count_of(outcome.out, "child: status 0"), 4 * 128);
     EXPECT_EQ(count_of(outcome.out, "finished"), 128);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
 }

@@ -1,7 +1,9 @@
-// Usage: family LIBRARY. Calls meet() in a forked child, in a vforked one, and then in eight threads at once.
+// Usage: family LIBRARY. Calls meet() in children of every kind, and then in eight threads at once.
 // Then it opens the library and calls into it. Ranks from 2 on wait for the file "go" first.
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -19,9 +21,14 @@ static void* run(void* unused) {
     return unused;
 }
 
+static int meet_once(void* unused) {
+    meet();
+    return unused != NULL;
+}
+
 static void report(const char* who, pid_t child) {
     int status = -1;
-    waitpid(child, &status, 0);
+    waitpid(child, &status, __WALL);
     printf("%s child: status %d\n", who, status);
 }
 
@@ -39,6 +46,10 @@ int main(int argc, char** argv) {
         _exit(0);
     }
     report("vforked", child);
+    // To a tracer the first looks like a fork, and the second like a thread.
+    static _Alignas(16) char stack[65536];
+    report("cloned", clone(meet_once, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL));
+    report("cloned", clone(meet_once, stack + sizeof stack, 0, NULL));
 
     while (strtol(getenv("SLURM_PROCID"), NULL, 10) >= 2 && access("go", F_OK) != 0) usleep(20000);
     pthread_t threads[8];

@@ -1,6 +1,8 @@
 # Slurm refuses a plugin that was built for another of its releases.
+%if %{undefined slurm_release}
 %global slurm_number %(awk '$2 == "SLURM_VERSION_NUMBER" {print $3}' %{_includedir}/slurm/slurm_version.h)
 %global slurm_release %(n=%{slurm_number}; printf '%%d.%%02d' $((n >> 16)) $((n >> 8 & 255)))
+%endif
 
 # Debuggers take MPIR's types from the two shared objects themselves, so only the programs are stripped.
 %global debug_package %{nil}
@@ -40,6 +42,8 @@ MPI's message queues and deadlock reports.
 
 %prep
 %autosetup
+found=$(packaging/slurm-release)
+[ "$found" = %{slurm_release} ] || { echo "The compiler finds Slurm $found; add --define 'slurm_release $found'" >&2; exit 1; }
 
 %build
 %cmake -DBUILD_TESTING=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_INSTALL_LIBDIR=%{_lib}

@@ -1,6 +1,7 @@
 #include "debugger_stop/slurm.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <span>
@@ -237,6 +238,12 @@ std::string name_for_scontrol(StepId step) {
 bool srun_is_asynchronous() {
     constexpr bool has_the_option = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
     return has_the_option && &opt != nullptr && slurm_option_isset(&opt, "async");
+}
+
+/// From 26.05, --ignore-signals can turn SIGTERM off. Before it, each RPC that srun sends discards a pending
+/// SIGPIPE.
+int signal_that_ends_a_step() {
+    return SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0) ? SIGPIPE : SIGTERM;
 }
 
 void initialize() { slurm_init(nullptr); }

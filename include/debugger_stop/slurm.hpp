@@ -91,6 +91,9 @@ std::string name_for_scontrol(StepId step);
 /// In srun: whether it will only submit its step, and exit.
 bool srun_is_asynchronous();
 
+/// The signal on which srun is sure to kill its step.
+int signal_that_ends_a_step();
+
 /// Reads slurm.conf. srun has done that already; any other program must, before it calls the functions above.
 void initialize();
 

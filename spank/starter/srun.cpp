@@ -9,6 +9,7 @@
 
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/process.hpp"
+#include "debugger_stop/slurm.hpp"
 #include "debugger_stop/step_parts.hpp"
 #include "debugger_stop/text.hpp"
 #include "spank/spank.hpp"
@@ -50,8 +51,7 @@ void fill_missing_hosts(StepId step) {
 
 pid_t tracer() { return ProcessStatus::of(getpid()).tracer; }
 
-/// SIGTERM does the same, but --ignore-signals can turn that off.
-void end_step() { kill(getpid(), SIGPIPE); }
+void end_step() { kill(getpid(), slurm::signal_that_ends_a_step()); }
 
 void say(std::string_view line) { slurm_info("debugger-stop: %s", printable(line).c_str()); }
 

@@ -340,10 +340,12 @@ void Starter::check_stragglers(bool step_has_ended) {
 void Starter::withdraw(const std::string& reason) {
     srun::complain(fmt::format("step {} runs on without reports: {}", to_string(table_.step), reason));
     links_.clear();
+    std::set<StepId> components;
     for (const Barrier::Helper& helper : barrier_->helpers()) {
-        if (!helper.is_lost || helper.has_reported) continue;
-        loop_.post([step = helper.hello.step] { slurm::signal_step(step, SIGCONT); });
+        const bool cannot_hear = helper.is_lost || helper.duty == Barrier::Duty::report;
+        if (cannot_hear && !helper.has_reported) components.insert(helper.hello.step);
     }
+    for (const StepId step : components) loop_.post([step] { slurm::signal_step(step, SIGCONT); });
 }
 
 void Starter::fail(const std::string& reason) {
@@ -353,7 +355,8 @@ void Starter::fail(const std::string& reason) {
     if (settings_.is_best_effort()) return withdraw(reason);
     const Abort abort{fmt::format("ending step {}: {}", to_string(table_.step), reason), true};
     tell_modules([&](Module& module) { module.aborted(abort); });
-    if (thread_.joinable()) srun::end_step();  // Else srun is exiting, and the signal would kill it.
+    const bool srun_is_exiting = !thread_.joinable();  // The signal would then kill it.
+    if (!srun_is_exiting) srun::end_step();
 }
 
 }  // namespace debugger_stop

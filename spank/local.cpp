@@ -107,8 +107,10 @@ void init(spank_t spank) {
     }
 }
 
-void init_post_opt(const Site& site) {
+void init_post_opt(const Site& site, unsigned plugstack_lines) {
     if (!requested) return;
+    if (plugstack_lines > 1)
+        slurm_error("debugger-stop: ignoring all but the first line that names the plugin in plugstack.conf");
     if (site.unknown_argument != nullptr) {
         slurm_error("debugger-stop: ignoring the unknown argument '%s' in plugstack.conf",
                     site.unknown_argument);

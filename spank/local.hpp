@@ -7,7 +7,7 @@
 namespace debugger_stop::local {
 
 void init(spank_t spank);
-void init_post_opt(const Site& site);
+void init_post_opt(const Site& site, unsigned plugstack_lines);
 void user_init(spank_t spank);
 void exit();
 

@@ -42,9 +42,11 @@ std::string parse_name(std::string_view text) {
     return std::string(trim(text));
 }
 
-std::optional<Duration> site_timeout(const OptionValues& request) try {
+std::optional<Duration> site_timeout(const OptionValues& request, const Settings& settings) try {
     return request.site_timeout != nullptr ? parse_time_limit(request.site_timeout) : std::nullopt;
 } catch (const Error& error) {
+    // The site's mistake must not cost a job that wants only reports.
+    if (settings.is_best_effort() && !settings.keeps_crashed) return std::nullopt;
     throw Error("timeout= in plugstack.conf: {}", error.what());
 }
 
@@ -84,7 +86,7 @@ Settings Settings::parse(const OptionValues& request) {
     });
     with_option(request, Option::hang, [&](const char* text) { settings.hang = parse_time_limit(text); });
     settings.timeout_was_given = has_timeout || request.site_timeout != nullptr;
-    if (!has_timeout) settings.timeout = site_timeout(request);
+    if (!has_timeout) settings.timeout = site_timeout(request, settings);
     if (!settings.stop && !request.may_be_incomplete) refuse_idle_qualifiers(request, settings);
     return settings;
 }

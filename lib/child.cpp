@@ -79,10 +79,12 @@ Child::~Child() {
     if (owned_ && process_.signal(SIGKILL)) waitpid(process_.pid(), nullptr, 0);
 }
 
-Transcript run_to_end(std::vector<std::string> arguments) {
+Transcript run_to_end(std::vector<std::string> arguments,
+                      std::optional<std::vector<std::string>> environment) {
     Pipe output;
     const int both = output.write_end.get();
     Child child({.arguments = std::move(arguments),
+                 .environment = std::move(environment),
                  .descriptors = {Child::dev_null, both, both},
                  .signal_when_orphaned = SIGKILL});
     output.write_end = {};

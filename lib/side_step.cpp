@@ -20,6 +20,14 @@ bool bends_srun(std::string_view variable) {
 
 }  // namespace
 
+std::vector<std::string> environment_for_srun() {
+    std::vector<std::string> environment;
+    for (char** variable = environ; *variable != nullptr; ++variable) {
+        if (!bends_srun(*variable)) environment.emplace_back(*variable);
+    }
+    return environment;
+}
+
 Child::Options SideStep::launcher(const std::string& srun) const {
     Child::Options options;
     auto& arguments = options.arguments;
@@ -39,10 +47,7 @@ Child::Options SideStep::launcher(const std::string& srun) const {
     arguments.insert(arguments.end(), srun_options.begin(), srun_options.end());
     arguments.insert(arguments.end(), command.begin(), command.end());
 
-    options.environment.emplace();
-    for (char** variable = environ; *variable != nullptr; ++variable) {
-        if (!bends_srun(*variable)) options.environment->emplace_back(*variable);
-    }
+    options.environment = environment_for_srun();
     return options;
 }
 

@@ -61,6 +61,7 @@ void Fleet::launch(Deployment deployment) {
         {"--gres=none", "--chdir=/"},
         {installed_beside_us(AGENT_PATH), std::string(agent_protocol), to_argument(deployment.request)}};
     if (!deployment.job) step.srun_options = {"--chdir=/", "--time=5"};
+    if (!deployment.partition.empty()) step.srun_options.push_back("--partition=" + deployment.partition);
     for (const slurm::NodeTasks& share : deployment.nodes) step.nodes.push_back(share.node);
 
     Pipe input;
@@ -152,7 +153,7 @@ void Fleet::hear_end(Launch& launch) {
     launch.input.reset();
     launch.sockets = {};
     if (launch.lost_a_node) {  // The others may only have been cut short because of it.
-        Deployment rest{launch.deployment.job, launch.deployment.request};
+        Deployment rest{launch.deployment.job, launch.deployment.request, {}, launch.deployment.partition};
         for (auto& [node, share] : std::exchange(launch.awaited, {})) rest.nodes.push_back(std::move(share));
         this->launch(std::move(rest));
     }

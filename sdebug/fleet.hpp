@@ -16,6 +16,7 @@ struct Deployment {
     std::optional<slurm::Job> job;
     Request request;
     std::vector<slurm::NodeTasks> nodes;
+    std::string partition;  ///< Without a job, where to make one. Empty for Slurm's default.
 };
 
 /// Starts one agent a node through Slurm, and sees to it that each either answers in time or is accounted

@@ -25,6 +25,7 @@ Examples:
   sdebug stacks                         my job hangs; where?
   sdebug deadlock                       and who waits for whom?
   sdebug continue                       let them all run
+  sdebug doctor --nodes 'n[1-4]'        is it installed properly there?
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 done for only some ranks.)";
 

@@ -54,6 +54,7 @@ struct Transcript {
 };
 
 /// Throws only if the program cannot be run.
-Transcript run_to_end(std::vector<std::string> arguments);
+Transcript run_to_end(std::vector<std::string> arguments,
+                      std::optional<std::vector<std::string>> environment = {});
 
 }  // namespace debugger_stop

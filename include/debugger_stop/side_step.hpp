@@ -13,6 +13,9 @@ namespace debugger_stop {
 inline constexpr std::string_view agent_step_name = "sdebug";
 inline constexpr std::string_view tool_daemon_step_name = "tool-daemon";
 
+/// Ours, less the variables that would bend an srun: Slurm's, and those for our own options.
+std::vector<std::string> environment_for_srun();
+
 /// A step that runs one task on each of some nodes of a job, beside whatever the job is doing there.
 struct SideStep {
     std::optional<slurm::Job> job;  ///< Without one, srun makes an allocation of its own.
@@ -21,8 +24,7 @@ struct SideStep {
     std::vector<std::string> srun_options;
     std::vector<std::string> command;
 
-    /// How to start it with the given srun. It never waits for resources, and no inherited SLURM_ or SRUN_
-    /// variable bends it, our own options included.
+    /// How to start it with the given srun. Within a job, it never waits for resources.
     Child::Options launcher(const std::string& srun) const;
 };
 

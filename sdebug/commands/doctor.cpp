@@ -22,9 +22,16 @@ public:
         entry->hosts.push_back(host);
     }
 
-    bool has_fault() const {
-        return std::ranges::any_of(entries_,
-                                   [](const Entry& entry) { return entry.finding.grade == Grade::fault; });
+    void skip(const std::string& node, const std::string& state) {
+        add(node, {"nodes", Grade::note,
+                   fmt::format("not checked, because no job can start there now ({})", state)});
+        has_skipped_ = true;
+    }
+
+    ExitStatus status() const {
+        const auto is_fault = [](const Entry& entry) { return entry.finding.grade == Grade::fault; };
+        if (std::ranges::any_of(entries_, is_fault)) return ExitStatus::failed;
+        return has_skipped_ ? ExitStatus::partly_done : ExitStatus::done;
     }
 
     void print_as(Format format) const {
@@ -55,24 +62,67 @@ private:
         std::vector<std::string> hosts;
     };
     std::vector<Entry> entries_;
+    bool has_skipped_ = false;
 };
 
-Deployment on_nodes(const std::optional<slurm::Job>& job, const std::string& nodes, std::uint16_t port) {
+/// What sinfo says of a node.
+struct Availability {
+    std::string partition;  ///< The default one if the node is in it, and else the first.
+    std::string state;
+
+    bool can_take_a_job() const {
+        return state.empty() || state == "idle" || state == "completing" || state.starts_with("mixed");
+    }
+};
+
+std::map<std::string, Availability, std::less<>> survey_availability(const std::string& nodes) {
+    const Transcript sinfo =
+        run_to_end({"sinfo", "--noheader", "--Node", "--nodes=" + nodes, "--format=%N %P %T"});
+    std::map<std::string, Availability, std::less<>> result;
+    for (const std::string_view line : split(sinfo.output, "\n")) {
+        const auto words = split(line, " ");
+        if (words.size() != 3) continue;
+        const bool is_default = words[1].ends_with('*');
+        if (is_default || !result.contains(words[0]))
+            result[std::string(words[0])] = {std::string(is_default ? "" : words[1]), std::string(words[2])};
+    }
+    return result;
+}
+
+/// One job for each partition and state, so that a node that is busy holds up no idle one. A node that sinfo
+/// does not show is tried, and srun says what is wrong.
+std::vector<Deployment> in_new_jobs(const std::string& nodes, std::uint16_t port, Checkup& checkup) {
+    auto availability = survey_availability(nodes);
+    std::map<std::pair<std::string, std::string>, Deployment> jobs;
+    for (const std::string& node : slurm::expand_hosts(nodes)) {
+        const Availability& found = availability[node];
+        if (!found.can_take_a_job()) {
+            checkup.skip(node, found.state);
+            continue;
+        }
+        const Deployment empty{.request = {.task = CheckNode{port}}, .partition = found.partition};
+        jobs.try_emplace({found.partition, found.state}, empty).first->second.nodes.push_back({node});
+    }
+    std::vector<Deployment> deployments;
+    for (auto& [key, job] : jobs) deployments.push_back(std::move(job));
+    return deployments;
+}
+
+Deployment in_job(const slurm::Job& job, const std::string& nodes, std::uint16_t port) {
     Deployment deployment{job, {.task = CheckNode{port}}};
     for (const std::string& node : slurm::expand_hosts(nodes)) deployment.nodes.push_back({node});
     return deployment;
 }
 
-std::vector<Deployment> nodes_to_check(const Invocation& invocation, std::uint16_t port) {
+std::vector<Deployment> nodes_to_check(const Invocation& invocation, std::uint16_t port, Checkup& checkup) {
     const auto name = invocation.step ? invocation.step : current_allocation();
     if (!name)
-        return invocation.nodes ? std::vector{on_nodes(std::nullopt, *invocation.nodes, port)}
-                                : std::vector<Deployment>();
+        return invocation.nodes ? in_new_jobs(*invocation.nodes, port, checkup) : std::vector<Deployment>();
     const std::vector<slurm::Job> jobs = running_allocations(*name);
-    if (invocation.nodes) return {on_nodes(jobs.front(), *invocation.nodes, port)};
+    if (invocation.nodes) return {in_job(jobs.front(), *invocation.nodes, port)};
     std::vector<Deployment> deployments;
     std::ranges::transform(jobs, std::back_inserter(deployments),
-                           [&](const slurm::Job& job) { return on_nodes(job, job.nodes, port); });
+                           [&](const slurm::Job& job) { return in_job(job, job.nodes, port); });
     return deployments;
 }
 
@@ -80,27 +130,28 @@ std::vector<Deployment> nodes_to_check(const Invocation& invocation, std::uint16
 
 ExitStatus run_doctor(const Invocation& invocation) {
     const SrunPort port;
-    const std::vector<Deployment> deployments = nodes_to_check(invocation, port.number);
-
     Checkup checkup;
     checkup.add(host_name(), check_plugin());
     checkup.add(host_name(), check_program("gdb", "sdebug gdb needs it on this host"));
+    const std::vector<Deployment> deployments = nodes_to_check(invocation, port.number, checkup);
     const Survey answers =
         survey(deployments, invocation.timeout, [&](const slurm::NodeTasks& share, const Result& result) {
             for (const Finding& finding : std::get<Findings>(result).findings)
                 checkup.add(share.node, finding);
         });
     for (const Gap& gap : answers.missing.gaps()) {
-        checkup.add(host_name(),
-                    {"agent", Grade::fault,
-                     gap.reason + "; see sinfo, and install debugger-stop there under the same prefix"});
+        const auto says = [&](std::string_view words) { return gap.reason.find(words) != std::string::npos; };
+        const bool lacks_agent = says("execve()") || says("Exited with");  // Whichever srun printed first.
+        const char* fix =
+            lacks_agent ? "install debugger-stop there under the same prefix" : "see sinfo and squeue";
+        checkup.add(host_name(), {"agent", Grade::fault, fmt::format("{}; {}", gap.reason, fix)});
     }
-    if (deployments.empty()) {
+    if (deployments.empty() && invocation.nodes.value_or("").empty()) {
         checkup.add(host_name(),
                     {"nodes", Grade::note, "none was checked; name a job, or give --nodes LIST"});
     }
     checkup.print_as(invocation.format);
-    return checkup.has_fault() ? ExitStatus::failed : ExitStatus::done;
+    return checkup.status();
 }
 
 }  // namespace debugger_stop

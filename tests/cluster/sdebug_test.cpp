@@ -221,6 +221,47 @@ TEST_F(SdebugTrouble, DoctorPassesAGoodClusterAndNamesEachFault) {
         << outcome;
 }
 
+TEST_F(SdebugTrouble, DoctorFindsWhatOnlyAStepWouldMeet) {
+    const auto plugin_fault = [] {
+        return jq(run("sdebug doctor -f json").out, R"(.checks[] | select(.result == "fault") | .text)");
+    };
+    set_plugstack("optional " + plugin + " timeout=10x timout=1m");
+    EXPECT_THAT(plugin_fault(), AllOf(HasSubstr("'10x' is not a time"), HasSubstr("argument 'timout=1m'")));
+    EXPECT_THAT(output_of("srun --debugger-crash hello"), HasSubstr("hello"));
+
+    set_plugstack(fmt::format("optional {0}\noptional {0} timeout=1m", plugin));
+    EXPECT_THAT(plugin_fault(), HasSubstr("all but the first line"));
+    EXPECT_EQ(run("srun true").err, "");
+    StoppedStep step("-N2 -n4 hello");
+    EXPECT_EQ(step.stopped_ranks(), "0-3");
+    EXPECT_EQ(count_of(step.continue_to_end().out, "hello"), 4);
+
+    set_plugstack("optional " + plugin);
+    const std::string starter = plugin.substr(0, plugin.rfind('.')) + "_starter.so";
+    output_of("mount --bind /dev/null " + starter, "root");
+    afterwards("login", "umount " + starter);
+    EXPECT_THAT(plugin_fault(), HasSubstr("the installation is incomplete"));
+}
+
+TEST_F(SdebugTrouble, DoctorChecksTheNodesThatCanTakeAJobInAnyPartition) {
+    afterwards("login", "scontrol update partition=all nodes=ALL; scontrol delete partition=other");
+    output_of("scontrol update partition=all nodes=n[1-2]; scontrol create partition=other nodes=n[2-4]",
+              "root");
+    Command srun = start_ticking("srun -w n2 --exclusive ticker", 1);
+    cover("n4", "/opt/debugger-stop/libexec/sdebug-agent", "/dev/null");
+
+    const Outcome outcome = run("sdebug doctor --nodes n[1-3]");
+    EXPECT_THAT(outcome.out,
+                AllOf(ContainsRegex("ok +network +n\\[1,3\\]"), ContainsRegex("n2 +not checked.*allocated")));
+    EXPECT_EQ(outcome.status, 3) << outcome;
+    EXPECT_THAT(
+        run("sdebug doctor --nodes n1,n4,n9").out,
+        AllOf(ContainsRegex("ok +network +n1"), ContainsRegex("n4 ran no agent[^\n]*install debugger-stop"),
+              ContainsRegex("n9 ran no agent[^\n]*see sinfo")));
+    output_of("touch finish");
+    EXPECT_EQ(srun.finish().status, 0);
+}
+
 TEST_F(SdebugTrouble, BashCompletesCommandsOptionsAndSteps) {
     StoppedStep step("hello");
     const auto complete = [](const std::string& words) {

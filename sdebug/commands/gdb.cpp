@@ -72,6 +72,12 @@ private:
     std::list<Door> doors_;
 };
 
+/// gdb's own language cannot name a thread by its id.
+std::string switch_to(pid_t thread) {
+    return fmt::format("python [t.switch() for t in gdb.selected_inferior().threads() if t.ptid[1] == {}]",
+                       thread);
+}
+
 std::vector<std::string> opening_commands(const std::vector<Link>& links, const Rendezvous& rendezvous,
                                           bool prefer_local_files) {
     std::vector<std::string> commands{
@@ -94,14 +100,14 @@ std::vector<std::string> opening_commands(const std::vector<Link>& links, const 
                                          is_the_same_here(debuggee.executable)
                                              ? fmt::format("file \"{}\"", debuggee.executable.path)
                                              : fmt::format("file target:/proc/{}/exe", debuggee.pid),
-                                         fmt::format("attach {}", debuggee.pid), "thread name rank " + rank});
+                                         fmt::format("attach {}", debuggee.pid)});
+        // gdbserver 16 may have reported any thread.
+        commands.insert(commands.end(), {switch_to(debuggee.pid), "thread name rank " + rank});
         if (debuggee.crash) {
-            // gdb's own language cannot name a thread by its id, or a frame by its pc.
+            // gdb's own language cannot name a frame by its pc.
             commands.insert(
                 commands.end(),
-                {fmt::format(
-                     "python [t.switch() for t in gdb.selected_inferior().threads() if t.ptid[1] == {}]",
-                     debuggee.crash->thread),
+                {switch_to(debuggee.crash->thread),
                  fmt::format("python exec('f = gdb.newest_frame()\\nwhile f and f.pc() != {}: f = "
                              "f.older()\\nif f: f.select()')",
                              debuggee.crash->pc),

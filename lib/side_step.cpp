@@ -13,7 +13,7 @@ namespace {
 bool bends_srun(std::string_view variable) {
     const auto starts_with = [&](std::string_view prefix) { return variable.starts_with(prefix); };
     constexpr std::array finds_the_cluster{"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_SACK_"};
-    constexpr std::array describes_a_step{"SLURM", "SRUN_", "_SLURM_SPANK_", "PMI_", "PMIX_"};
+    constexpr std::array describes_a_step{"SLURM", "SRUN_", "SINFO_", "_SLURM_SPANK_", "PMI_", "PMIX_"};
     return std::ranges::any_of(describes_a_step, starts_with) &&
            std::ranges::none_of(finds_the_cluster, starts_with);
 }

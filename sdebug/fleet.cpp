@@ -60,7 +60,7 @@ void Fleet::launch(Deployment deployment) {
         std::string(agent_step_name),
         {"--gres=none", "--chdir=/"},
         {installed_beside_us(AGENT_PATH), std::string(agent_protocol), to_argument(deployment.request)}};
-    if (!deployment.job) step.srun_options = {"--chdir=/", "--time=5"};
+    if (!deployment.job) step.srun_options = {"--chdir=/", "--time=5", "--mem=256M"};
     if (!deployment.partition.empty()) step.srun_options.push_back("--partition=" + deployment.partition);
     for (const slurm::NodeTasks& share : deployment.nodes) step.nodes.push_back(share.node);
 

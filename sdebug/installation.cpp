@@ -1,5 +1,7 @@
 #include "sdebug/installation.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "debugger_stop/side_step.hpp"
@@ -20,25 +22,33 @@ std::string lines_with(std::string_view part, std::string_view text) {
     return fmt::format("{}", fmt::join(lines, "; "));
 }
 
-/// Empty if the plugin is loaded.
-std::string why_not_loaded(std::string_view help) {
+/// Empty if one copy of the plugin is loaded.
+std::string fault_in_loading() {
+    const std::string help = ask_srun({"--help"});
+    if (!lines_with("\"debugger-stop\" provided by both", help).empty())
+        return "plugstack.conf names two installations of it; remove one";
     if (!lines_with("--debugger-stop", help).empty()) return "";
     if (const std::string lines = lines_with("debugger_stop.so", help); !lines.empty())
         return lines + "; install the plugin at that path, built for this release of Slurm";
     if (const std::string lines = lines_with("spank: ", help); !lines.empty())
         return lines + "; mend that file";
-    return "Slurm does not load it; plugstack.conf, beside slurm.conf, must include debugger-stop.conf, and "
-           "that "
-           "must have the plugin's path: see debugger-stop(8)";
+    return "Slurm does not load it; plugstack.conf, beside slurm.conf, must include debugger-stop.conf, "
+           "and that must have the plugin's path: see debugger-stop(8)";
+}
+
+/// These options make srun load the starter and read the site's arguments. Then it refuses the last of them,
+/// before it has troubled the controller.
+std::string fault_in_use() {
+    std::string answer = ask_srun({"--test-only", "--debugger-crash=stop", "--debugger-ranks=0", "true"});
+    answer.resize(std::min(answer.size(), answer.find("debugger-stop: --debugger-ranks")));
+    return lines_with("debugger-stop: ", answer);
 }
 
 }  // namespace
 
 Finding check_plugin() try {
-    std::string fault = why_not_loaded(ask_srun({"--help"}));
-    // This loads the starter and reads the site's arguments, but submits nothing.
-    if (fault.empty())
-        fault = lines_with("debugger-stop: ", ask_srun({"--debugger-stop", "--test-only", "true"}));
+    std::string fault = fault_in_loading();
+    if (fault.empty()) fault = fault_in_use();
     if (!fault.empty()) return {"plugin", Finding::Grade::fault, fault};
     return {"plugin", Finding::Grade::ok, "loads in " + lines_with("slurm", ask_srun({"--version"}))};
 } catch (const std::exception& error) {

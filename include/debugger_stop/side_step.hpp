@@ -13,7 +13,7 @@ namespace debugger_stop {
 inline constexpr std::string_view agent_step_name = "sdebug";
 inline constexpr std::string_view tool_daemon_step_name = "tool-daemon";
 
-/// Ours, less the variables that would bend an srun: Slurm's, and those for our own options.
+/// Ours, less the variables that would bend srun or sinfo: Slurm's, and those for our own options.
 std::vector<std::string> environment_for_srun();
 
 /// A step that runs one task on each of some nodes of a job, beside whatever the job is doing there.

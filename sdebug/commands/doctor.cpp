@@ -71,17 +71,21 @@ struct Availability {
     std::string state;
 
     bool can_take_a_job() const {
-        return state.empty() || state == "idle" || state == "completing" || state.starts_with("mixed");
+        if (state.ends_with('*') || state.ends_with('$')) return false;  // Silent, or in maintenance.
+        return state.empty() ||
+               std::ranges::any_of(std::array{"idle", "mixed", "completing", "planned"},
+                                   [&](const char* word) { return state.starts_with(word); });
     }
 };
 
 std::map<std::string, Availability, std::less<>> survey_availability(const std::string& nodes) {
     const Transcript sinfo =
-        run_to_end({"sinfo", "--noheader", "--Node", "--nodes=" + nodes, "--format=%N %P %T"});
+        run_to_end({"sinfo", "--noheader", "--Node", "--nodes=" + nodes, "--format=%N %P %T %a"},
+                   environment_for_srun());
     std::map<std::string, Availability, std::less<>> result;
     for (const std::string_view line : split(sinfo.output, "\n")) {
         const auto words = split(line, " ");
-        if (words.size() != 3) continue;
+        if (words.size() != 4 || words[3] != "up") continue;
         const bool is_default = words[1].ends_with('*');
         if (is_default || !result.contains(words[0]))
             result[std::string(words[0])] = {std::string(is_default ? "" : words[1]), std::string(words[2])};

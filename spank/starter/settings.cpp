@@ -46,7 +46,7 @@ std::optional<Duration> site_timeout(const OptionValues& request, const Settings
     return request.site_timeout != nullptr ? parse_time_limit(request.site_timeout) : std::nullopt;
 } catch (const Error& error) {
     // The site's mistake must not cost a job that wants only reports.
-    if (settings.is_best_effort() && !settings.keeps_crashed) return std::nullopt;
+    if (!settings.may_stop_ranks()) return std::nullopt;
     throw Error("timeout= in plugstack.conf: {}", error.what());
 }
 

@@ -28,6 +28,7 @@ struct Settings {
 
     /// Nothing was asked for that the step should rather fail than run without.
     bool is_best_effort() const { return !stop && !proctable; }
+    bool may_stop_ranks() const { return !is_best_effort() || keeps_crashed; }
     std::optional<Duration> crash_timeout() const {
         return timeout_was_given ? timeout : std::chrono::minutes(30);
     }

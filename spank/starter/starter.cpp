@@ -66,7 +66,7 @@ void Starter::configure(const Settings& settings) {
     is_heterogeneous_ = settings.has_components;
     Contact contact = listener_.contact();
     if (settings.is_best_effort()) contact.if_we_fail = 'r';
-    if (settings.is_best_effort() && !settings.keeps_crashed) contact.may_stop_ranks = 'n';
+    if (!settings.may_stop_ranks()) contact.may_stop_ranks = 'n';
     // A SLURM_ variable that is set this early reaches every component, even with --export=NONE.
     check(setenv(Contact::variable, contact.text(), 1), "setenv");
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // Under Yama, lets the owner's debugger attach to srun.

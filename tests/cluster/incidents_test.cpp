@@ -54,7 +54,8 @@ TEST_F(Crashes, EveryWayOfFailingShowsItsStack) {
          "^rank 1 [^\n]*SIGSEGV.*write_through"},
         {"bash -c 'grep -q x /dev/null; brittle stop; exit $?'",
          "^ranks 0-3 [^\n]*exit status 4 [^\n]*was brittle\\)\n.*crack \\(brittle.f90:12\\)"},
-        {"brittle bounds", "^ranks 0-3 [^\n]*exit status 2\n.*crack \\(brittle.f90:14\\)"},
+        // Each rank first prints a backtrace of its own, so one may be too late to be counted in.
+        {"brittle bounds", "^rank[^\n]*exit status 2\n.*crack \\(brittle.f90:14\\)"},
         {"brittle segv", "^ranks 0-3 [^\n]*SIGSEGV.*crack \\(brittle.f90:13\\)"},
         {"/usr/bin/python3 -X faulthandler -c 'import ctypes; ctypes.string_at(8)'",
          "^ranks 0-3 [^\n]*SIGSEGV[^\n]*address 0x8\n"},

@@ -236,6 +236,10 @@ TEST_F(SdebugTrouble, DoctorFindsWhatOnlyAStepWouldMeet) {
     EXPECT_EQ(step.stopped_ranks(), "0-3");
     EXPECT_EQ(count_of(step.continue_to_end().out, "hello"), 4);
 
+    output_of(fmt::format("cp {} /tmp/debugger_stop.so", plugin), "root");
+    set_plugstack(fmt::format("optional {}\noptional /tmp/debugger_stop.so", plugin));
+    EXPECT_THAT(plugin_fault(), HasSubstr("two installations"));
+
     set_plugstack("optional " + plugin);
     const std::string starter = plugin.substr(0, plugin.rfind('.')) + "_starter.so";
     output_of("mount --bind /dev/null " + starter, "root");

@@ -86,7 +86,7 @@ std::string valid_opening(bool for_starter, unsigned messages) {
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     using namespace debugger_stop;
     [[maybe_unused]] static const bool prepared = (slurm::initialize(), true);
-    std::signal(SIGPIPE, SIG_IGN);  // It is also how the starter ends a step.
+    for (const int signal : {SIGPIPE, slurm::signal_that_ends_a_step()}) std::signal(signal, SIG_IGN);
     if (size == 0) return 0;
 
     const bool for_starter = (data[0] & 1) != 0;

@@ -108,6 +108,7 @@ std::vector<Deployment> in_new_jobs(const std::string& nodes, std::uint16_t port
         jobs.try_emplace({found.partition, found.state}, empty).first->second.nodes.push_back({node});
     }
     std::vector<Deployment> deployments;
+    deployments.reserve(jobs.size());
     for (auto& [key, job] : jobs) deployments.push_back(std::move(job));
     return deployments;
 }

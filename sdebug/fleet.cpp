@@ -26,8 +26,10 @@ Fleet::Fleet(EventLoop& loop, std::vector<Deployment> deployments, Duration time
     : loop_(loop), listener_(std::move(listener)), deadline_(loop), progress_beat_(loop) {
     for (Deployment& deployment : deployments) launch(std::move(deployment));
     deadline_.after(timeout, [this, timeout] {
-        for (Launch& launch : launches_)
+        for (Launch& launch : launches_) {
+            launch.has_timed_out = !launch.awaited.empty();
             give_up_on_all(launch, "did not answer in " + format_duration(timeout));
+        }
         check_settled();
     });
     progress_beat_.every(1s, [this] { progress_.show("waiting for " + slurm::fold_hosts(awaited_nodes())); });
@@ -36,7 +38,10 @@ Fleet::Fleet(EventLoop& loop, std::vector<Deployment> deployments, Duration time
 
 Fleet::~Fleet() {
     for (Launch& launch : launches_) {
-        if (launch.lost_a_node || !launch.awaited.empty()) launch.srun->process().signal(SIGTERM);
+        // After SIGTERM, srun can wait minutes for a dead node. If it is killed, its shepherd cancels the
+        // step, but not a job that is still queued.
+        const int signal = launch.has_timed_out && launch.deployment.job ? SIGKILL : SIGTERM;
+        if (launch.lost_a_node || !launch.awaited.empty()) launch.srun->process().signal(signal);
         launch.srun->abandon();
     }
 }

@@ -58,6 +58,7 @@ private:
         std::string complaints;
         int open_streams = 2;
         bool lost_a_node = false;
+        bool has_timed_out = false;
     };
 
     void launch(Deployment deployment);

@@ -75,6 +75,10 @@ void GdbserverProxy::from_gdb(Packet packet) {
         return;
     }
 
+    if (packet.is("qSymbol:")) {
+        is_looking_up_symbols_ = true;
+        symbol_asked_for_.reset();
+    }
     if (packet.is("QStartNoAckMode")) uses_acks_ = false;
     if (packet.is("QNonStop:")) is_non_stop_ = packet.is("QNonStop:1");
     // gdbserver passes these signals on when it detaches. A SIGSTOP is always one of ours, and a function
@@ -101,6 +105,7 @@ void GdbserverProxy::from_gdb(Packet packet) {
 
 void GdbserverProxy::from_server(Packet packet) {
     notice_attachment();
+    follow_symbol_lookup(packet);
     if (edit_stop_reply(packet) && !is_ending_) events_.to_gdb(packet.to_wire());
     if (is_ending_) take_leave();
 }
@@ -136,6 +141,15 @@ bool GdbserverProxy::edit_stop_reply(Packet& packet) {
     return true;
 }
 
+void GdbserverProxy::follow_symbol_lookup(const Packet& from_server) {
+    constexpr std::string_view question = "qSymbol:";
+    if (from_server.is(question)) {
+        symbol_asked_for_ = from_server.body.substr(question.size());
+    } else if (from_server.is("OK") && !symbol_asked_for_) {
+        is_looking_up_symbols_ = false;
+    }
+}
+
 void GdbserverProxy::notice_attachment() {
     if (is_attached_ || process_.tracer() != server_->process().pid()) return;
     is_attached_ = true;
@@ -157,9 +171,12 @@ void GdbserverProxy::end() {
 /// gdbserver works through what it was sent, and detaches when its input ends.
 void GdbserverProxy::take_leave() {
     if (resumption_ || !input_) return;
-    for (const std::string& removal : std::exchange(breakpoints_, {})) {
-        input_->write(Packet{.body = removal}.to_wire() + (uses_acks_ ? "+" : ""));
-    }
+    const auto send = [&](const std::string& body) {
+        input_->write(fmt::format("{0}{1}{0}", uses_acks_ ? "+" : "", Packet{.body = body}.to_wire()));
+    };
+    if (const auto name = std::exchange(symbol_asked_for_, {})) send("qSymbol::" + *name);  // Unknown.
+    if (is_looking_up_symbols_) return;
+    for (const std::string& removal : std::exchange(breakpoints_, {})) send(removal);
     input_.reset();
     patience_.after(std::chrono::seconds(10), [this] { server_->process().signal(SIGKILL); });
 }

@@ -40,6 +40,7 @@ private:
     void notice_attachment();
     void interrupt();
     void reply(const char* body) const;
+    void follow_symbol_lookup(const Packet& from_server);
     void take_leave();
     void finish();
 
@@ -65,6 +66,9 @@ private:
     bool owes_sigcont_ = false;
     bool is_interrupting_ = false;
     bool is_ending_ = false;
+    /// After qSymbol, gdbserver asks the questions, and takes any other request for a malformed answer.
+    bool is_looking_up_symbols_ = false;
+    std::optional<std::string> symbol_asked_for_;
     /// In all-stop mode: what gdbserver is busy with while the process runs.
     std::optional<Packet> resumption_;
     std::set<std::string> breakpoints_;  ///< Each as the packet that removes it.

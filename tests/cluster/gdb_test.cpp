@@ -80,6 +80,15 @@ TEST_F(Debugging, KillingGdbOrSdebugTakesTheBreakpointsOutAndLetsTheRanksRun) {
     EXPECT_EQ(output_of("ls /tmp"), "");
 }
 
+TEST_F(Debugging, NoBreakpointIsLeftIfGdbDiesWhileGdbserverAsksItForASymbol) {
+    Command srun = start_ticking("srun ticker", 1);
+    const Outcome outcome =
+        run("sdebug gdb -- -batch -ex 'set breakpoint always-inserted on' -ex 'break tick' "
+            "-ex 'pipe maint packet qSymbol:: | cat' -ex 'shell kill -KILL $PPID'");
+    EXPECT_THAT(outcome.out, HasSubstr("received: \"qSymbol:"));
+    expect_unharmed(srun, 1);
+}
+
 TEST_F(Debugging, KeepStoppedLeavesTheOthersAndNoStraySignalShowsInAThreadedRank) {
     Command srun = start_ticking("srun -N3 ticker", 3);
     output_of("sdebug stop");

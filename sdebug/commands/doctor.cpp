@@ -78,10 +78,10 @@ struct Availability {
     }
 };
 
-std::map<std::string, Availability, std::less<>> survey_availability(const std::string& nodes) {
+/// Of all nodes: asked about one alone, Slurm 22.05 calls it allocated when only part of it is.
+std::map<std::string, Availability, std::less<>> survey_availability() {
     const Transcript sinfo =
-        run_to_end({"sinfo", "--noheader", "--Node", "--nodes=" + nodes, "--format=%N %P %T %a"},
-                   environment_for_srun());
+        run_to_end({"sinfo", "--noheader", "--Node", "--format=%N %P %T %a"}, environment_for_srun());
     std::map<std::string, Availability, std::less<>> result;
     for (const std::string_view line : split(sinfo.output, "\n")) {
         const auto words = split(line, " ");
@@ -96,7 +96,7 @@ std::map<std::string, Availability, std::less<>> survey_availability(const std::
 /// One job for each partition and state, so that a node that is busy holds up no idle one. A node that sinfo
 /// does not show is tried, and srun says what is wrong.
 std::vector<Deployment> in_new_jobs(const std::string& nodes, std::uint16_t port, Checkup& checkup) {
-    auto availability = survey_availability(nodes);
+    auto availability = survey_availability();
     std::map<std::pair<std::string, std::string>, Deployment> jobs;
     for (const std::string& node : slurm::expand_hosts(nodes)) {
         const Availability& found = availability[node];

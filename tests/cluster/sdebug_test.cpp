@@ -252,6 +252,7 @@ TEST_F(SdebugTrouble, DoctorChecksTheNodesThatCanTakeAJobInAnyPartition) {
     output_of("scontrol update partition=all nodes=n[1-2]; scontrol create partition=other nodes=n[2-4]",
               "root");
     Command srun = start_ticking("srun -w n2 --exclusive ticker", 1);
+    EXPECT_THAT(output_of("srun -w n1 env -u SLURM_JOB_ID sdebug doctor --nodes n1"), HasSubstr("gdbserver"));
     cover("n4", "/opt/debugger-stop/libexec/sdebug-agent", "/dev/null");
 
     const Outcome outcome = run("sdebug doctor --nodes n[1-3]");

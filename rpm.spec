@@ -62,7 +62,7 @@ chmod 755 %{buildroot}%{_libdir}/debugger-stop/*.so
 %{_bindir}/sdebug
 %{_libdir}/debugger-stop/
 %{_libexecdir}/debugger-stop-helper
-%{_libexecdir}/sdebug-agent
+%attr(0711,root,root) %{_libexecdir}/sdebug-agent
 %{_datadir}/debugger-stop/
 %dir %{_datadir}/bash-completion
 %dir %{_datadir}/bash-completion/completions

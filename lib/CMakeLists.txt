@@ -28,4 +28,5 @@ target_include_directories(common SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 target_link_libraries(common PUBLIC project_headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+add_subdirectory(os)
 add_subdirectory(inspect)

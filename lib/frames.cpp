@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstring>
 #include <utility>
 
@@ -42,7 +43,8 @@ std::optional<std::string> FrameReader::await_next(int fd, std::chrono::steady_c
         const auto left =
             std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
         pollfd input{fd, POLLIN, 0};
-        if (left.count() <= 0 || poll(&input, 1, static_cast<int>(left.count())) <= 0) return std::nullopt;
+        const int timeout = left.count() > INT_MAX ? -1 : static_cast<int>(left.count());
+        if (left.count() <= 0 || poll(&input, 1, timeout) <= 0) return std::nullopt;
         const ssize_t size = read(fd, buffer.data(), buffer.size());
         if (size <= 0) return std::nullopt;
         feed({buffer.data(), static_cast<std::size_t>(size)});

@@ -46,6 +46,8 @@ std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
     status.parent = number("\nPPid:\t");
     status.tracer = number("\nTracerPid:\t");
     status.users = field("\nUid:\t");
+    if (constexpr std::string_view label = "\nVmLib:\t"; rest.find(label) != std::string_view::npos)
+        status.library_kilobytes = parse_number<std::size_t>(split(field(label), " ").at(0)).value_or(0);
     status.threads = number("\nThreads:\t");
     status.pending.bits = mask("\nSigPnd:\t");
     status.pending.bits |= mask("\nShdPnd:\t");
@@ -63,8 +65,19 @@ RankState ProcessStatus::rank_state() const {
     return state == 'T' || pending.has(SIGSTOP) ? RankState::stopped : RankState::running;
 }
 
+bool ProcessStatus::ignores(int signal) const {
+    const bool is_ignored_by_default =
+        signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH;
+    return ignored.has(signal) || (is_ignored_by_default && !caught.has(signal));
+}
+
 std::vector<pid_t> threads_of(pid_t process) {
     return numbers_in_folder(fmt::format("/proc/{}/task", process));
+}
+
+pid_t living_thread_of(pid_t process) {
+    const auto threads = ProcessStatus::of(process).state == 'Z' ? threads_of(process) : std::vector<pid_t>();
+    return threads.empty() ? process : threads.back();
 }
 
 std::vector<pid_t> children_of(pid_t process) {
@@ -93,9 +106,8 @@ std::vector<pid_t> family_of(pid_t process) {
     return family;
 }
 
-std::optional<long> system_call_of(pid_t thread) {
-    const std::string call = read_file(fmt::format("/proc/{}/syscall", thread)).value_or("");
-    return parse_number<long>(call.substr(0, call.find(' ')));
+std::string executable_of(pid_t process) {
+    return read_link(fmt::format("/proc/{}/exe", process)).value_or("");
 }
 
 std::string path_through(pid_t process, std::string_view path) {
@@ -107,13 +119,19 @@ bool runs_program(pid_t process, std::string_view name) {
     const auto is_named = [&](std::string_view path) {
         return path == name || (path.ends_with(name) && path[path.size() - name.size() - 1] == '/');
     };
-    if (is_named(read_link(fmt::format("/proc/{}/exe", process)).value_or(""))) return true;
+    if (is_named(executable_of(process))) return true;
 
     // comm is the name that was executed, before links and "#!" were followed, but is cut at 15 bytes.
     const std::string comm = read_file(fmt::format("/proc/{}/comm", process)).value_or("");
     if (trim(comm) != file_name(name).substr(0, 15)) return false;
     const std::string command_line = read_file(fmt::format("/proc/{}/cmdline", process)).value_or("");
     return trim(comm) == name || std::ranges::any_of(split(command_line, {"\0", 1}), is_named);
+}
+
+bool is_wrapper(std::string_view executable) {
+    return is_one_of(
+        file_name(executable),
+        "sh bash dash zsh ksh csh tcsh env time timeout nice nohup stdbuf numactl taskset bwrap");
 }
 
 Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
@@ -129,10 +147,7 @@ bool Process::signal(int signal) const { return signal_pidfd(pidfd_.get(), signa
 
 std::optional<ProcessStatus> Process::status() const {
     auto status = ProcessStatus::read(pid_);
-    if (status && status->state == 'Z' && status->threads > 1) {  // The main thread has called pthread_exit.
-        if (const auto threads = threads_of(pid_); !threads.empty())
-            status = ProcessStatus::read(threads.back());
-    }
+    if (status && status->state == 'Z') status = ProcessStatus::read(living_thread_of(pid_));
     return has_exited() ? std::nullopt : status;  // Checked afterwards, in case the pid was reused.
 }
 
@@ -140,8 +155,6 @@ RankState Process::state() const {
     if (const auto known = status()) return known->rank_state();
     return has_exited() ? RankState::exited : RankState::running;
 }
-
-std::string Process::executable() const { return read_link(fmt::format("/proc/{}/exe", pid_)).value_or(""); }
 
 std::string Process::why_untraceable() const {
     return tracer() != 0 ? "another debugger has it" : why_unreadable();

@@ -240,6 +240,8 @@ bool srun_is_asynchronous() {
     return has_the_option && &opt != nullptr && slurm_option_isset(&opt, "async");
 }
 
+bool srun_tests_debugging() { return &opt != nullptr && slurm_option_isset(&opt, "debugger-test"); }
+
 /// From 26.05, --ignore-signals can turn SIGTERM off. Before it, each RPC that srun sends discards a pending
 /// SIGPIPE.
 int signal_that_ends_a_step() {

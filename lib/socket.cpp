@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <sys/un.h>
 
+#include <array>
 #include <memory>
 
 #include "debugger_stop/text.hpp"
@@ -53,6 +54,12 @@ Fd listen_locally(const std::string& name) {
     Fd listener = local_socket(name, ::bind);
     check(listener ? listen(listener.get(), SOMAXCONN) : -1, "cannot listen on {}", in_quotes(name));
     return listener;
+}
+
+std::pair<Fd, Fd> socket_pair() {
+    std::array<int, 2> ends{};
+    check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot open a pair of sockets");
+    return {Fd(ends[0]), Fd(ends[1])};
 }
 
 Fd connect_locally(const std::string& name) { return local_socket(name, ::connect); }

@@ -50,7 +50,10 @@ add_executable(sdebug-agent
   agent/confined.cpp
   agent/control.cpp
   agent/debug_server.cpp
+  agent/for_helper/program_surveyor.cpp
+  agent/for_helper/serve.cpp
   agent/gdbserver_proxy.cpp
+  agent/helper_link.cpp
   agent/main.cpp
   agent/mpi/call.cpp
   agent/mpi/gate.cpp
@@ -63,7 +66,10 @@ add_executable(sdebug-agent
   agent/mpi/types.cpp
   agent/node_step.cpp
   agent/python_frames.cpp
-  agent/stacks.cpp)
+  agent/stacks.cpp
+  agent/trap_sweeper.cpp)
 target_link_libraries(sdebug-agent PRIVATE sdebug_shared inspect ${CMAKE_DL_LIBS})
 link_for_quick_start(sdebug-agent)
-install(TARGETS sdebug-agent RUNTIME DESTINATION ${HELPER_DIR})
+# Users may not read it, so the kernel starts it as not dumpable. The helper runs it outside the job's cgroups.
+install(TARGETS sdebug-agent RUNTIME DESTINATION ${HELPER_DIR}
+        PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_EXECUTE WORLD_EXECUTE)

@@ -45,11 +45,7 @@ DebugSession::DebugSession(const Invocation& invocation, Debug task, std::size_t
                            },
                        .on_settled = [this] { loop_.stop(); },
                        .on_message = [this](const AgentMessage& message) { hear_agent(message); },
-                       .on_all_gone =
-                           [this] {
-                               for (auto& [member, connection] : connections_)
-                                   end(connection, "its agent has gone");
-                           },
+                       .on_all_gone = [this] { lose_agents(); },
                    });
     loop_.run();
 
@@ -144,6 +140,10 @@ void DebugSession::hear(Connection& connection, const Files& files) {
     connection.locator.value().take_identities(files.files);
 }
 
+void DebugSession::hear(Connection& connection, const DebugTrap& news) {
+    connection.traps.push_back(news.trap);
+}
+
 void DebugSession::hear(Connection& connection, const DebugAttached& /*attached*/) {
     connection.is_attached = true;
     continue_the_others();
@@ -161,6 +161,32 @@ void DebugSession::end(Connection& connection, const std::string& problem) {
     connection.to_client.reset();
     continue_the_others();
     stop_when_done();
+}
+
+/// When their step is killed, nothing is left on the nodes to take gdb's breakpoints out.
+void DebugSession::lose_agents() {
+    constexpr std::size_t most_traps_in_an_argument = 500;
+    std::vector<std::pair<Selection, RemoveTraps>> batches;
+    for (const auto& [member, connection] : connections_) {
+        for (const PlantedTrap& trap : connection.has_ended ? std::vector<PlantedTrap>() : connection.traps) {
+            if (batches.empty() || batches.back().second.traps.size() == most_traps_in_an_argument)
+                batches.emplace_back().first.whole_ranks = {};
+            batches.back().first.whole_ranks.insert(member.rank);
+            batches.back().second.traps.push_back({connection.node, trap});
+        }
+    }
+    try {
+        for (const auto& [selection, task] : batches) {
+            const Survey answers = survey(target_, selection, task, invocation_.timeout,
+                                          [](const slurm::NodeTasks&, const Result&) {});
+            for (const Gap& gap : answers.missing.gaps())
+                warn(fmt::format("{} may still have breakpoints: {}", gap.ranks.described(),
+                                 printable(gap.reason)));
+        }
+    } catch (const Error& error) {  // Such as when the whole job has ended.
+        warn(error.what());
+    }
+    for (auto& [member, connection] : connections_) end(connection, "its agent has gone");
 }
 
 /// Once gdb has all its ranks. An MPI program could not pass MPI_Init while the others stayed stopped.

@@ -39,6 +39,7 @@ private:
         std::optional<Stream> to_client;
         std::optional<LibraryLocator> locator;
         PacketReader client_packets;
+        std::vector<PlantedTrap> traps;
         bool is_attached = false;
         bool has_ended = false;
     };
@@ -49,8 +50,10 @@ private:
     void hear(Connection& connection, const DebugAttached& attached);
     void hear(Connection& connection, const DebugEnded& ended);
     static void hear(Connection& connection, const DebugData& data);
+    static void hear(Connection& connection, const DebugTrap& news);
     static void hear(Connection& connection, const Files& files);
     void end(Connection& connection, const std::string& problem);
+    void lose_agents();
     void continue_the_others();
     void stop_when_done();
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "debugger_stop/duration.hpp"
+#include "debugger_stop/os/trap.hpp"
 #include "debugger_stop/rank_set.hpp"
 #include "debugger_stop/stack_set.hpp"
 #include "debugger_stop/starter_protocol.hpp"
@@ -20,7 +21,7 @@
 namespace debugger_stop {
 
 /// Rises with every released change to the messages.
-inline constexpr std::string_view agent_protocol = "protocol-2";
+inline constexpr std::string_view agent_protocol = "protocol-3";
 
 struct ListRanks {
     WIRE_FIELDS()
@@ -28,7 +29,8 @@ struct ListRanks {
 
 struct SetState {
     RankState wanted = RankState::running;
-    WIRE_FIELDS(wanted)
+    ContinueScope scope = ContinueScope::requested_stops;
+    WIRE_FIELDS(wanted, scope)
 };
 
 struct Debug {
@@ -48,8 +50,9 @@ struct TakeStacks {
     bool with_lines = true;
     bool full = false;
     unsigned samples = 1;
-    Duration budget{};  ///< No further sample is begun after this.
-    WIRE_FIELDS(with_lines, full, samples, budget)
+    Duration budget{};        ///< No further sample is begun after this.
+    bool with_python = true;  ///< It takes another program, py-spy.
+    WIRE_FIELDS(with_lines, full, samples, budget, with_python)
 };
 
 struct LookIntoMpi {
@@ -58,7 +61,19 @@ struct LookIntoMpi {
     WIRE_FIELDS(with_calls, patience)
 };
 
-using Task = std::variant<ListRanks, SetState, Debug, CheckNode, TakeStacks, LookIntoMpi>;
+/// The breakpoints of a Debug request whose agent has died.
+struct RemoveTraps {
+    struct OnNode {
+        std::string node;
+        PlantedTrap trap;
+        WIRE_FIELDS(node, trap)
+    };
+
+    std::vector<OnNode> traps;
+    WIRE_FIELDS(traps)
+};
+
+using Task = std::variant<ListRanks, SetState, Debug, CheckNode, TakeStacks, LookIntoMpi, RemoveTraps>;
 
 struct Request {
     StepId step;
@@ -144,13 +159,6 @@ struct Failure {
 
 using Result = std::variant<Failure, Listing, StateChange, DebugOffer, Findings, Stacks, RankLooks>;
 
-/// Ranks that could not be dealt with.
-struct Gap {
-    RankSet ranks;
-    std::string reason;
-    WIRE_FIELDS(ranks, reason)
-};
-
 struct Answer {
     RankSet alive;  ///< Of the chosen ranks. The node's others have exited.
     std::vector<Gap> gaps;
@@ -170,6 +178,13 @@ struct DebugAttached {
     WIRE_FIELDS(member)
 };
 
+/// gdb is about to plant it. sdebug has it removed if the agent dies.
+struct DebugTrap {
+    Member member;
+    PlantedTrap trap;
+    WIRE_FIELDS(member, trap)
+};
+
 /// From sdebug: its gdb has gone. From the agent: the process is free again.
 struct DebugEnded {
     Member member;
@@ -184,7 +199,7 @@ struct Files {
     WIRE_FIELDS(member, files)
 };
 
-using AgentMessage = std::variant<Answer, DebugData, DebugAttached, DebugEnded, Files>;
+using AgentMessage = std::variant<Answer, DebugData, DebugAttached, DebugTrap, DebugEnded, Files>;
 using FrontMessage = std::variant<DebugData, DebugEnded, Files>;
 
 /// As hexadecimal text, because Slurm logs a step's arguments.

@@ -4,7 +4,6 @@
 #include <csignal>
 
 #include "debugger_stop/error.hpp"
-#include "debugger_stop/inspect/names.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -39,8 +38,8 @@ NodeRanks::~NodeRanks() {
     }
 }
 
-void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_progress,
-                       const std::function<bool(const Watcher::Casualty&)>& on_casualty) {
+void NodeRanks::follow(const Plan& plan, EventLoop& loop, Inspector& inspector, const Callback& on_progress,
+                       const std::function<bool(const Watcher::Failure&)>& on_failure) {
     if (has_plan_ || plan.ranks.size() != slots_.size())
         throw Error("the plan does not fit this node's tasks");
     has_plan_ = true;
@@ -57,14 +56,16 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
             slot.report.executable = slot.process.executable();
             slot.is_news = true;
         };
-        watcher_.emplace(
-            loop, plan.program, plan.function,
-            Watcher::Events{identify,
-                            [this](Rank rank, bool was_given_up) { arrive(slot_of(rank), was_given_up); },
-                            [this](Rank rank, const std::string& text) {
-                                notices_.push_back({rank, text});
-                            },
-                            on_progress, guards_ ? on_casualty : nullptr});
+        watcher_.emplace(loop, inspector, plan.program, plan.function,
+                         Watcher::Events{.on_identified = identify,
+                                         .on_ended =
+                                             [this](Rank rank, Watcher::Outcome outcome) {
+                                                 end_watch(slot_of(rank), outcome);
+                                             },
+                                         .on_free = [this](Rank rank) { slot_of(rank).awaits_guard = true; },
+                                         .on_notice = std::bind_front(&NodeRanks::tell, this),
+                                         .on_progress = on_progress,
+                                         .on_failure = guards_ ? on_failure : nullptr});
     }
     const bool sample_is_old = Clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -72,7 +73,7 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, const Callback& on_pro
         slot.report.rank = plan.ranks[i];
         if (sample_is_old) slot.set_state(slot.observed_state());
         if (const std::string cause = plan.hang ? slot.process.why_unreadable() : ""; !cause.empty())
-            notices_.push_back({slot.report.rank, "a hang will not be reported, because " + cause});
+            tell(slot.report.rank, "a hang will not be reported, because " + cause);
         const bool is_chosen = to_stop_.contains(slot.report.rank);
         if (seeks && (is_chosen || !plan.program.empty()) && slot.report.state != RankState::exited)
             start_watch(slot);
@@ -90,22 +91,42 @@ NodeRanks::Slot& NodeRanks::slot_of(Rank rank) {
 
 void NodeRanks::start_watch(Slot& slot) {
     const Rank rank = slot.report.rank;
-    if (!watcher_->watch(rank, Process(slot.task), to_stop_.contains(rank))) {
-        return notices_.push_back(
-            {rank, "it cannot be watched beyond exec, because " + slot.process.why_untraceable()});
-    }
+    if (!watcher_->search(rank, Process(slot.task), to_stop_.contains(rank)))
+        return tell(rank, "it cannot be watched beyond exec, because " + slot.process.why_untraceable());
     slot.report.is_awaited = true;
     slot.stop = Stop::none;
     slot.set_state(RankState::running);
 }
 
-void NodeRanks::guard(const Slot& slot) {
+void NodeRanks::guard(Slot& slot) {
     const bool wants_guard = guards_ || (guards_wrappers_ && is_wrapper(slot.report.executable));
+    slot.awaits_guard = false;
     if (!wants_guard || slot.process.has_exited()) return;
-    const bool is_guarded = watcher_->guard(slot.report.rank, slot.process.pid());
-    if (guards_ && !is_guarded)
-        notices_.push_back(
-            {slot.report.rank, "a crash will not be reported, because " + slot.process.why_untraceable()});
+    if (!tool_is_attached_ && watcher_->guard(slot.report.rank, slot.process.pid())) return;
+    slot.awaits_guard = tool_is_attached_ || slot.process.tracer() != 0;
+    if (guards_ && !slot.awaits_guard && !slot.process.has_exited())
+        tell(slot.report.rank, "a crash will not be reported, because " + slot.process.why_unreadable());
+}
+
+void NodeRanks::yield_to_tool(bool ends_searches) {
+    tool_is_attached_ = true;
+    if (watcher_) watcher_->release_all(ends_searches);
+}
+
+void NodeRanks::stop_guarding() {
+    guards_ = guards_wrappers_ = false;
+    if (watcher_) watcher_->release_all(false);
+}
+
+void NodeRanks::tell(Rank rank, const std::string& text) {
+    constexpr std::size_t most_texts = 20;
+    if ((told_.size() == most_texts && !told_.contains(text)) || told_[text].contains(rank)) return;
+    told_[text].insert(rank);
+    notices_.push_back({rank, text});
+}
+
+void NodeRanks::tell_of_all(const std::string& text) {
+    for (const Slot& slot : slots_) tell(slot.report.rank, text);
 }
 
 bool NodeRanks::keep_crashed(Rank rank, const CrashSite& site) {
@@ -124,12 +145,17 @@ RankSet NodeRanks::crashed_ranks() const {
     return ranks;
 }
 
-void NodeRanks::arrive(Slot& slot, bool was_given_up) {
+void NodeRanks::end_watch(Slot& slot, Watcher::Outcome outcome) {
     if (slot.report.state == RankState::exited) return;
-    slot.report.is_awaited = false;
+    const bool was_given_up = outcome != Watcher::Outcome::arrived;
+    if (std::exchange(slot.report.is_awaited, false) && was_given_up && !slot.report.crash)
+        tell(slot.report.rank, "a debugger has taken over, so the watch has ended");
     slot.is_news = true;
     slot.report.was_given_up = was_given_up;
-    if (!to_stop_.contains(slot.report.rank) && !was_given_up) return guard(slot);
+    if (outcome == Watcher::Outcome::released || (!was_given_up && !to_stop_.contains(slot.report.rank))) {
+        slot.awaits_guard = true;
+        return;
+    }
     slot.stop = slot.report.crash ? Stop::crashed : Stop::timed;
     if (was_given_up && slot.is_taken_back) take_back(slot.report.rank);
     slot.stopped_at = Clock::now();
@@ -137,7 +163,7 @@ void NodeRanks::arrive(Slot& slot, bool was_given_up) {
 }
 
 std::optional<Rank> NodeRanks::lend(pid_t process) {
-    const auto rank = watcher_ ? watcher_->give_up(process) : std::nullopt;
+    const auto rank = watcher_ ? watcher_->hand_over(process) : std::nullopt;
     if (rank) slot_of(*rank).is_taken_back = false;
     return rank;
 }
@@ -148,14 +174,17 @@ void NodeRanks::take_back(Rank rank) {
     if (slot.stop == Stop::timed) slot.stop = Stop::owed_a_continue;
 }
 
-void NodeRanks::owe_continue(const RankSet& ranks) {
+void NodeRanks::owe_continue(const RankSet& ranks, ContinueScope scope) {
     for (Slot& slot : slots_) {
-        if (slot.stop != Stop::none && ranks.contains(slot.report.rank)) slot.stop = Stop::owed_a_continue;
+        const bool may_undo =
+            slot.awaits_its_user() || (slot.stop == Stop::crashed && scope == ContinueScope::also_crashes);
+        if (may_undo && ranks.contains(slot.report.rank)) slot.stop = Stop::owed_a_continue;
     }
 }
 
 bool NodeRanks::settle_debts() {
     for (Slot& slot : slots_) {
+        if (slot.awaits_guard && slot.stop == Stop::none && !tool_is_attached_) guard(slot);
         if (slot.stop != Stop::owed_a_continue) continue;
         // A rank that we watch is traced, but by no debugger.
         const RankState state =
@@ -171,7 +200,10 @@ bool NodeRanks::settle_debts() {
         if (state != RankState::traced) slot.stop = Stop::none;
         slot.set_state(state == RankState::stopped ? RankState::running : state);
     }
-    return std::ranges::count(slots_, Stop::owed_a_continue, &Slot::stop) > 0;
+    return std::ranges::any_of(slots_, [this](const Slot& slot) {
+        return slot.stop == Stop::owed_a_continue ||
+               (slot.awaits_guard && slot.stop == Stop::none && !tool_is_attached_);
+    });
 }
 
 std::optional<NodeRanks::Clock::time_point> NodeRanks::earliest_timed_stop() const {
@@ -233,9 +265,9 @@ void NodeRanks::adopt_stops(const RankSet& ranks) {
     }
 }
 
-std::vector<RankReport> NodeRanks::roll() const {
-    std::vector<RankReport> roll;
-    std::ranges::transform(slots_, std::back_inserter(roll), &Slot::report);
+Roll NodeRanks::roll() const {
+    Roll roll{{}, getpid(), watcher_ ? watcher_->stopped_processes() : std::vector<pid_t>()};
+    std::ranges::transform(slots_, std::back_inserter(roll.ranks), &Slot::report);
     return roll;
 }
 

@@ -22,7 +22,10 @@ bool slurm_has_sent_sigcont() {
 }  // namespace
 
 Session::Session(StoppedTasks stopped, int stepd_socket)
-    : ranks_(std::move(stopped.tasks), stopped.signal_on_failure),
+    : inspector_(loop_, {.on_connection = [this](Fd socket) { agents_->serve(std::move(socket)); },
+                         .on_lost = std::bind_front(&Session::lose_inspector, this),
+                         .on_progress = std::bind_front(&Session::settle, this)}),
+      ranks_(std::move(stopped.tasks), stopped.signal_on_failure),
       starter_token_(stopped.starter_token),
       stepd_socket_(stepd_socket),
       step_(stopped.step) {
@@ -48,25 +51,37 @@ void Session::hear_starter(const StarterMessage& message) {
                        start_timeout();
                    },
                    [&](const TakeSnapshot&) {
-                       if (ranks_.watcher() != nullptr) sentry_->send_snapshot();
+                       if (ranks_.watcher() != nullptr) send_snapshot();
                    },
-                   [&](const CrashReported& reported) { sentry_->release_casualties(reported.wants_more); },
-                   [&](const Continue& order) { continue_ranks(RankSet::all().without(order.except)); },
+                   [&](const CrashReported& reported) { crashes_->release_reported(reported.wants_more); },
+                   [&](const Continue& order) {
+                       continue_ranks(RankSet::all().without(order.except), ContinueScope::requested_stops);
+                   },
+                   [&](const ToolAttached& tool) {
+                       ranks_.yield_to_tool(tool.ends_searches);
+                       owes_ranks_released_ = true;
+                       report();
+                   },
+                   [&](const ToolDetached&) {
+                       ranks_.tool_has_left();
+                       settle();
+                   },
                },
                message);
 }
 
 void Session::follow(const Plan& plan) {
     heartbeat_.cancel();
-    send(Heartbeat{.is_last = true});
-
+    has_reports_ = plan.reports_crashes || plan.hang;
     const Callback on_change = [this] { settle(); };
-    ranks_.follow(plan, loop_, on_change,
-                  [this](const Watcher::Casualty& casualty) { return sentry_->hear_of(casualty); });
-    sentry_.emplace(loop_, plan, ranks_, std::bind_front(&Session::send, this), on_change);
-    if (plan.hang)
-        lookout_.emplace(loop_, *plan.hang, ranks_, [this](bool is_still) { send(Stillness{is_still}); });
     agents_.emplace(loop_, step_, ranks_, on_change);
+    crashes_.emplace(loop_, plan, ranks_, inspector_, std::bind_front(&Session::send, this), on_change);
+    ranks_.follow(plan, loop_, inspector_, on_change, std::bind_front(&CrashReporter::hear_of, &*crashes_));
+    if (plan.hang) {
+        hangs_.emplace(loop_, *plan.hang, ranks_, inspector_,
+                       HangDetector::Events{[this](bool is_still) { send(Stillness{is_still}); },
+                                            [this] { return !crashes_->failing_ranks().empty(); }});
+    }
     report();
 }
 
@@ -74,10 +89,37 @@ void Session::lose_starter(const std::string& problem) {
     if (!ranks_.has_plan())
         throw Error("lost srun before the tasks were stopped{}{}", problem.empty() ? "" : ": ", problem);
     starter_.reset();
-    lookout_.reset();
-    sentry_->stand_down();
-    continue_ranks(RankSet::all());
+    end_reports();
+    continue_ranks(RankSet::all(), ContinueScope::also_crashes);
     if (!stepd_) loop_.stop();
+}
+
+/// Without an agent we cannot tell which programs may be traced.
+void Session::lose_inspector(const std::string& reason) {
+    if (has_reports_) ranks_.tell_of_all("reports are off, because " + reason);
+    end_reports();
+}
+
+void Session::end_reports() {
+    if (hangs_) hangs_->stop();
+    ranks_.stop_guarding();
+    crashes_->stand_down();
+}
+
+void Session::send_snapshot() {
+    Roll roll = ranks_.roll();
+    std::erase_if(roll.ranks, [failing = crashes_->failing_ranks()](const RankReport& rank) {
+        return rank.state == RankState::exited || failing.contains(rank.rank);
+    });
+    RankSet chosen;
+    for (const RankReport& rank : roll.ranks) chosen.insert(rank.rank);
+    inspector_.ask(CollectStacks{std::move(roll)}, patience_for_a_snapshot,
+                   [this, chosen](const InspectionAnswer& answer) {
+                       const auto* snapshot = std::get_if<Snapshot>(&answer);
+                       send(snapshot != nullptr
+                                ? *snapshot
+                                : Snapshot{{}, {{chosen, std::get<InspectionFailure>(answer).reason}}});
+                   });
 }
 
 void Session::hear_stepd() {
@@ -112,17 +154,17 @@ void Session::start_timeout() {
 void Session::time_out() {
     const RankSet timed = ranks_.timed_ranks(NodeRanks::Clock::now() - time_allowed_.value());
     if (ranks_.any_is_waiting(timed)) send(TimedOut{});
-    continue_ranks(timed);
+    continue_ranks(timed, ContinueScope::requested_stops);
 }
 
-void Session::continue_ranks(const RankSet& ranks) {
-    ranks_.owe_continue(ranks);
+void Session::continue_ranks(const RankSet& ranks, ContinueScope scope) {
+    ranks_.owe_continue(ranks, scope);
     settle();
 }
 
 void Session::settle() {
     // The kernel tells nobody but the tracer when a trace ends.
-    if (ranks_.settle_debts()) debugger_poll_.after(200ms, [this] { settle(); });
+    if (ranks_.settle_debts() && !debugger_poll_.is_set()) debugger_poll_.after(200ms, [this] { settle(); });
     report();
 }
 
@@ -133,14 +175,21 @@ void Session::send(const HelperMessage& message) {
 void Session::report() {
     if (!ranks_.has_plan()) return;
     // With no starter, nobody would ever hear that a rank has arrived.
-    if (!starter_ && !ranks_.timed_ranks().empty()) return continue_ranks(RankSet::all());
+    if (!starter_ && !ranks_.timed_ranks().empty())
+        return continue_ranks(RankSet::all(), ContinueScope::requested_stops);
     start_timeout();
     for (const Notice& notice : ranks_.take_notices()) send(notice);
     const Report news = ranks_.take_news();
     if (std::exchange(function_was_found_, news.function_was_found) != news.function_was_found ||
         !news.ranks.empty())
         send(news);
-    if (!stepd_) send(Finished{});
+    if (owes_ranks_released_ && (ranks_.watcher() == nullptr || !ranks_.watcher()->is_releasing())) {
+        owes_ranks_released_ = false;
+        send(RanksReleased{});
+    }
+    if (stepd_) return;
+    crashes_->report_children();
+    send(Finished{});
 }
 
 }  // namespace debugger_stop

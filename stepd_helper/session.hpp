@@ -1,11 +1,11 @@
 #pragma once
 
 #include "debugger_stop/channel.hpp"
-#include "stepd_helper/agent_desk.hpp"
-#include "stepd_helper/lookout.hpp"
+#include "stepd_helper/agent_server.hpp"
+#include "stepd_helper/crash_reporter.hpp"
+#include "stepd_helper/hang_detector.hpp"
 #include "stepd_helper/node_ranks.hpp"
 #include "stepd_helper/privileged/stage.hpp"
-#include "stepd_helper/sentry.hpp"
 
 namespace debugger_stop {
 
@@ -19,31 +19,37 @@ private:
     void hear_starter(const StarterMessage& message);
     void follow(const Plan& plan);
     void lose_starter(const std::string& problem);
+    void lose_inspector(const std::string& reason);
+    void end_reports();
     void hear_stepd();
+    void send_snapshot();
 
     void look_for_outside_continue();
     void start_timeout();
     void time_out();
-    void continue_ranks(const RankSet& ranks);
+    void continue_ranks(const RankSet& ranks, ContinueScope scope);
     /// Continues the ranks that are owed it, and reports what has changed.
     void settle();
     void send(const HelperMessage& message);
     void report();
 
     EventLoop loop_;
+    Inspector inspector_;
     NodeRanks ranks_;
     Contact::Token starter_token_;
     std::optional<Channel<StarterMessage, HelperMessage>> starter_;
     int stepd_socket_;
     std::optional<Watch> stepd_;  // Gone once the last task has ended.
     StepId step_;
-    std::optional<AgentDesk> agents_;
-    std::optional<Sentry> sentry_;
-    std::optional<Lookout> lookout_;
+    std::optional<AgentServer> agents_;
+    std::optional<CrashReporter> crashes_;
+    std::optional<HangDetector> hangs_;
     Timer heartbeat_{loop_};
     std::optional<Duration> time_allowed_;
     NodeRanks::Clock::time_point published_at_;
     bool function_was_found_ = false;
+    bool owes_ranks_released_ = false;
+    bool has_reports_ = false;
     Timer timeout_{loop_};
     Timer outside_poll_{loop_};
     Timer debugger_poll_{loop_};

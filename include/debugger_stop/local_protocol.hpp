@@ -6,14 +6,14 @@
 #include <variant>
 
 #include "debugger_stop/fd.hpp"
-#include "debugger_stop/inspect/processor.hpp"
+#include "debugger_stop/os/trap.hpp"
 #include "debugger_stop/starter_protocol.hpp"
 
 namespace debugger_stop {
 
 /// Rises with every released change to the messages. It is in the socket's name, so an agent never finds a
 /// helper that speaks another.
-inline constexpr unsigned local_protocol_version = 1;
+inline constexpr unsigned local_protocol_version = 2;
 
 /// Listens on the step's socket.
 Fd listen_for_agents(StepId step);
@@ -40,7 +40,8 @@ using HelperNotice = std::variant<Roll, ThreadHeld>;
 /// gone.
 struct RanksContinued {
     RankSet ranks;
-    WIRE_FIELDS(ranks)
+    ContinueScope scope = ContinueScope::requested_stops;
+    WIRE_FIELDS(ranks, scope)
 };
 
 struct RanksStopped {
@@ -66,6 +67,8 @@ struct HandOver {
     WIRE_FIELDS(process)
 };
 
-using AgentNotice = std::variant<RanksContinued, RanksStopped, HoldThread, ReleaseThread, HandOver>;
+/// The helper removes each PlantedTrap that is still there when the agent hangs up.
+using AgentNotice =
+    std::variant<RanksContinued, RanksStopped, HoldThread, ReleaseThread, HandOver, PlantedTrap>;
 
 }  // namespace debugger_stop

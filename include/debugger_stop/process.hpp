@@ -28,7 +28,8 @@ struct ProcessStatus {
     pid_t process = 0;
     pid_t parent = 0;
     pid_t tracer = 0;
-    std::string users;  ///< The real, effective, saved and file-system user ids.
+    std::string users;                  ///< The real, effective, saved and file-system user ids.
+    std::size_t library_kilobytes = 0;  ///< Of code. It changes when a library is loaded or unloaded.
     unsigned threads = 0;
     SignalMask pending;
     SignalMask blocked;
@@ -40,10 +41,15 @@ struct ProcessStatus {
     /// One that has gone looks like a zombie with no parent or tracer.
     static ProcessStatus of(pid_t pid) { return read(pid).value_or(ProcessStatus{}); }
     RankState rank_state() const;
+    /// By its own choice, or by default.
+    bool ignores(int signal) const;
 };
 
 /// Empty if the process has gone.
 std::vector<pid_t> threads_of(pid_t process);
+
+/// The main thread, unless that has called pthread_exit. /proc then shows no memory for it.
+pid_t living_thread_of(pid_t process);
 
 std::vector<pid_t> children_of(pid_t process);
 
@@ -52,8 +58,8 @@ std::vector<pid_t> descendants_of(pid_t process);
 /// The process itself, and then those.
 std::vector<pid_t> family_of(pid_t process);
 
-/// The number of the system call that a thread sleeps or is stopped in.
-std::optional<long> system_call_of(pid_t thread);
+/// The absolute path of a process's program. Empty if it is setuid or execute-only, or has gone.
+std::string executable_of(pid_t process);
 
 /// A path of the process's, as we can open it: it may have a mount namespace of its own.
 std::string path_through(pid_t process, std::string_view path);
@@ -61,6 +67,9 @@ std::string path_through(pid_t process, std::string_view path);
 /// Whether a process runs the program `name`, which is a file name or the end of a path. A script goes by its
 /// own name as well as by its interpreter's.
 bool runs_program(pid_t process, std::string_view name);
+
+/// Whether a program is a shell, or something like env that only starts another.
+bool is_wrapper(std::string_view executable);
 
 /// kernel.yama.ptrace_scope, which is 0 without Yama; and what a higher one forbids, with the remedy.
 int yama_scope();
@@ -84,8 +93,7 @@ public:
     RankState state() const;
     /// 0 if it has none.
     pid_t tracer() const { return status().value_or(ProcessStatus{}).tracer; }
-    /// The absolute path of its program. Empty if it is setuid or execute-only, or has gone.
-    std::string executable() const;
+    std::string executable() const { return executable_of(pid_); }
 
     /// Why we may not trace it, with the remedy. Empty if we may.
     std::string why_untraceable() const;

@@ -25,6 +25,12 @@ constexpr std::string_view name_of(RankState state) {
     return "unknown";
 }
 
+/// The kinds of stop that a continue may undo.
+enum class ContinueScope : std::uint8_t {
+    requested_stops,  ///< Those of an option, of `sdebug stop` and of a debugger.
+    also_crashes,     ///< A rank that is kept at its crash then dies.
+};
+
 /// A rank, or one of several processes beneath a rank that is a wrapper or launcher.
 struct Member {
     Rank rank = 0;

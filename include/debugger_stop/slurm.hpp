@@ -91,6 +91,9 @@ std::string name_for_scontrol(StepId step);
 /// In srun: whether it will only submit its step, and exit.
 bool srun_is_asynchronous();
 
+/// In srun: whether it has --debugger-test, with which Slurm stops every task at exec.
+bool srun_tests_debugging();
+
 /// The signal on which srun is sure to kill its step.
 int signal_that_ends_a_step();
 

@@ -26,6 +26,8 @@ Fd connect_to_srun(const char* address, std::uint16_t port, Duration patience);
 
 /// Non-blocking Unix sockets. A name that starts with "@" is abstract.
 Fd listen_locally(const std::string& name);
+/// Two connected, blocking ones.
+std::pair<Fd, Fd> socket_pair();
 /// No descriptor on failure.
 Fd connect_locally(const std::string& name);
 /// No descriptor if nobody is calling.

@@ -15,6 +15,7 @@ struct Frame {
     std::string module;
 
     WIRE_FIELDS(function, file, line, module)
+    static Frame remark(const std::string& text) { return {"(" + text + ")"}; }
     auto operator<=>(const Frame&) const = default;
 };
 
@@ -32,6 +33,13 @@ struct StackSet {
     std::vector<Frame> frames;
     std::vector<Stack> stacks;
     WIRE_FIELDS(frames, stacks)
+};
+
+/// Ranks that could not be dealt with.
+struct Gap {
+    RankSet ranks;
+    std::string reason;
+    WIRE_FIELDS(ranks, reason)
 };
 
 class StackMerger {

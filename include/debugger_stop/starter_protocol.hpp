@@ -3,7 +3,7 @@
 //   1. The helper sends its token and a Hello, and then a Heartbeat a second. It reads nothing while its
 //      privileged trace is live. One that may not trace sends a Refusal instead, and exits.
 //   2. When every helper has said hello, the starter answers each with its own token and a Plan.
-//   3. The helper sends its last Heartbeat, carries the plan out, and sends a Report of all its ranks.
+//   3. The helper carries the plan out, and sends a Report of all its ranks. Its heartbeats end there.
 //   4. When all have reported and ranks have stopped, the starter says Published.
 //   5. The helper reports changes, and obeys Continue.
 //   6. When its last task has ended, the helper says Finished and waits for the starter to hang up.
@@ -24,7 +24,7 @@
 namespace debugger_stop {
 
 /// Rises with every released change to the messages. Hello alone must stay as it is, to carry the news.
-inline constexpr std::uint32_t starter_protocol_version = 1;
+inline constexpr std::uint32_t starter_protocol_version = 2;
 
 inline constexpr Duration heartbeat_period = std::chrono::seconds(1);
 
@@ -40,8 +40,7 @@ struct Hello {
 };
 
 struct Heartbeat {
-    bool is_last = false;  ///< The Report comes next, and reading symbols for it can take minutes.
-    WIRE_FIELDS(is_last)
+    WIRE_FIELDS()
 };
 
 /// After a crash has been reported, further failures are taken for its consequences for this long.
@@ -100,15 +99,32 @@ struct Crash {
     Rank rank = 0;
     std::string cause;
     std::optional<std::uint64_t> address;
-    StackSet stack;
+    std::vector<Frame> frames;  ///< Outermost first.
     bool can_be_kept = false;
-    WIRE_FIELDS(rank, cause, address, stack, can_be_kept)
+    WIRE_FIELDS(rank, cause, address, frames, can_be_kept)
 };
+
+/// A process beneath a rank has died of a signal, and the rank has gone on.
+struct ChildCrash {
+    Crash crash;
+    pid_t pid = 0;
+    std::string program;
+    WIRE_FIELDS(crash, pid, program)
+};
+
+/// The helper then answers without stacks.
+inline constexpr Duration patience_for_a_snapshot = std::chrono::seconds(10);
 
 /// The answer to TakeSnapshot.
 struct Snapshot {
     StackSet stacks;
-    WIRE_FIELDS(stacks)
+    std::vector<Gap> gaps;
+    WIRE_FIELDS(stacks, gaps)
+};
+
+/// The answer to ToolAttached: the helper traces none of the ranks that it was to let go of.
+struct RanksReleased {
+    WIRE_FIELDS()
 };
 
 /// Whether all the node's ranks have stood still for the time of --debugger-hang. Sent when that changes.
@@ -125,7 +141,7 @@ struct Refusal {
 };
 
 using HelperMessage = std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice,
-                                   Crash, Snapshot, Stillness, Refusal>;
+                                   Crash, Snapshot, Stillness, Refusal, ChildCrash, RanksReleased>;
 
 struct Plan {
     std::string token;
@@ -145,6 +161,7 @@ struct Published {
     WIRE_FIELDS(timeout)
 };
 
+/// Undoes requested stops only. A rank that is kept at its crash stays.
 struct Continue {
     RankSet except;  ///< Ranks whose arrival nobody has been told of yet.
     WIRE_FIELDS(except)
@@ -159,6 +176,19 @@ struct CrashReported {
     WIRE_FIELDS(wants_more)
 };
 
-using StarterMessage = std::variant<Plan, Published, Continue, TakeSnapshot, CrashReported>;
+/// A debugger has announced itself to srun. A process can have only one tracer, so the helper stops watching
+/// for crashes until ToolDetached.
+struct ToolAttached {
+    bool ends_searches =
+        false;  ///< Also stop watching for --debugger-stop-at and --debugger-program, for good.
+    WIRE_FIELDS(ends_searches)
+};
+
+struct ToolDetached {
+    WIRE_FIELDS()
+};
+
+using StarterMessage =
+    std::variant<Plan, Published, Continue, TakeSnapshot, CrashReported, ToolAttached, ToolDetached>;
 
 }  // namespace debugger_stop

@@ -13,13 +13,21 @@ public:
         signal_stop,  ///< A signal is about to be delivered; the tracer must pass it on or it is lost.
         group_stop,   ///< A stopping signal has taken effect.
         event_stop,   ///< A PTRACE_EVENT_*, which includes the answer to PTRACE_INTERRUPT.
+        call_stop,    ///< The entry to or exit from a system call, with PTRACE_O_TRACESYSGOOD.
     };
 
     explicit WaitStatus(int raw) : raw_(raw) {}
+    /// From what waitid gives.
+    explicit WaitStatus(const siginfo_t& news)
+        : raw_(news.si_code == CLD_EXITED                                 ? W_EXITCODE(news.si_status, 0)
+               : news.si_code == CLD_KILLED || news.si_code == CLD_DUMPED ? news.si_status
+                                                                          : W_STOPCODE(news.si_status)) {}
+
+    bool operator==(const WaitStatus&) const = default;
 
     Kind kind() const {
         if (!WIFSTOPPED(raw_)) return Kind::ended;
-        if (event() == 0) return Kind::signal_stop;
+        if (event() == 0) return stop_signal() == (SIGTRAP | 0x80) ? Kind::call_stop : Kind::signal_stop;
         return event() == PTRACE_EVENT_STOP && stop_signal() != SIGTRAP ? Kind::group_stop : Kind::event_stop;
     }
     int event() const { return raw_ >> 16; }

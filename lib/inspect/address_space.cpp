@@ -9,7 +9,8 @@
 
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/file.hpp"
-#include "debugger_stop/inspect/memory.hpp"
+#include "debugger_stop/os/file_stamp.hpp"
+#include "debugger_stop/os/memory.hpp"
 #include "debugger_stop/process.hpp"
 #include "debugger_stop/text.hpp"
 
@@ -18,6 +19,8 @@ namespace {
 
 constexpr std::string_view deleted = " (deleted)";
 constexpr std::string_view vdso = "[vdso]";
+/// Enough for the headers and the build id.
+constexpr std::size_t first_page_size = 1024;
 
 /// "start-end permissions offset device inode    path"
 AddressSpace::Mapping parse_mapping(std::string_view line) {
@@ -37,14 +40,16 @@ AddressSpace::Mapping parse_mapping(std::string_view line) {
     return mapping;
 }
 
+std::string read_maps(pid_t process) { return read_file(fmt::format("/proc/{}/maps", process)).value_or(""); }
+
 Fd open_to_read(const std::string& path) { return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)); }
 
 }  // namespace
 
 AddressSpace::AddressSpace(pid_t process, BinaryCache& binaries)
-    : process_(process),
-      binaries_(binaries),
-      text_(read_file(fmt::format("/proc/{}/maps", process)).value_or("")) {
+    : process_(process), binaries_(binaries), text_(read_maps(process)) {
+    if (text_.empty()) text_ = read_maps(process_ = living_thread_of(process));
+    program_ = executable_of(process_);
     for (const std::string_view line : split(text_, "\n")) mappings_.push_back(parse_mapping(line));
 }
 
@@ -58,11 +63,33 @@ std::optional<Location> AddressSpace::locate(Address address) {
     if (mapping == nullptr || !mapping->is_code) return std::nullopt;
     if (!mapping->path.starts_with('/') && mapping->path != vdso) return Location{};
 
-    auto known = binaries_.find(mapping->file);
-    if (known == binaries_.end())
-        known = binaries_.emplace(mapping->file, std::make_unique<Binary>(find_file(*mapping))).first;
+    Binary& binary = binary_of(*mapping);
     const std::uint64_t offset = address - mapping->start + mapping->offset;
-    return Location{known->second.get(), known->second->address_of_offset(offset).value_or(offset)};
+    return Location{&binary, binary.address_of_offset(offset).value_or(offset)};
+}
+
+Binary& AddressSpace::binary_of(const Mapping& mapping) {
+    Binary*& found = binaries_by_file_[mapping.file];
+    if (found != nullptr) return *found;
+
+    std::unique_ptr<Binary>& cached = binaries_[fmt::format("{} {}", mapping.file, version_of(mapping))];
+    if (!cached) cached = std::make_unique<Binary>(find_file(mapping));
+    if (!cached->is_open()) cached->open(find_file(mapping));
+    return *(found = cached.get());
+}
+
+/// A file that is rewritten in place keeps its inode, and on some file systems its time to the second.
+std::string AddressSpace::version_of(const Mapping& mapping) const {
+    const FileStamp stamp = FileStamp::of(is_program(mapping) ? fmt::format("/proc/{}/exe", process_)
+                                                              : path_through(process_, mapping.path))
+                                .value_or(FileStamp{});
+    return fmt::format("{} {}.{} {}", stamp.size, stamp.changed_seconds, stamp.changed_nanoseconds,
+                       std::hash<std::string>()(first_page_of(mapping)));
+}
+
+std::string AddressSpace::first_page_of(const Mapping& mapping) const {
+    const Mapping& first = *std::ranges::find(mappings_, mapping.file, &Mapping::file);
+    return first.offset == 0 ? read_memory(process_, first.start, first_page_size) : "";
 }
 
 /// A file that was replaced from another host, or mounted over, is not marked as deleted. Stacked file
@@ -72,10 +99,8 @@ bool AddressSpace::is_mapped_file(const Fd& file, const Mapping& mapping) const 
     struct stat status {};
     if (fstat(file.get(), &status) == 0 && mapping.file.ends_with(fmt::format(" {}", status.st_ino)))
         return true;
-    const Mapping& first = *std::ranges::find(mappings_, mapping.file, &Mapping::file);
-    std::string page(1024, '\0');
-    return pread(file.get(), page.data(), page.size(), static_cast<off_t>(first.offset)) >= 0 &&
-           page == read_memory(process_, first.start, page.size());
+    std::string page(first_page_size, '\0');
+    return pread(file.get(), page.data(), page.size(), 0) >= 0 && page == first_page_of(mapping);
 }
 
 Binary::Origin AddressSpace::find_file(const Mapping& mapping) const {
@@ -85,9 +110,8 @@ Binary::Origin AddressSpace::find_file(const Mapping& mapping) const {
                           is_deleted ? path.substr(0, path.size() - deleted.size()) : path,
                           Fd(open(path_through(process_, "/").c_str(), O_PATH | O_CLOEXEC))};
 
-    const std::string program = fmt::format("/proc/{}/exe", process_);
-    if (read_link(program) == path) {
-        origin.file = open_to_read(program);
+    if (is_program(mapping)) {
+        origin.file = open_to_read(fmt::format("/proc/{}/exe", process_));
     } else if (!is_deleted && path != vdso) {
         origin.file = open_to_read(path_through(process_, path));
         if (origin.file && !is_mapped_file(origin.file, mapping)) origin.file = {};

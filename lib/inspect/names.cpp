@@ -94,10 +94,4 @@ bool is_start_up_function(std::string_view function) {
         "__clone3 __GI___clone __GI___clone3 thread_start start_thread");
 }
 
-bool is_wrapper(std::string_view executable) {
-    return is_one_of(
-        file_name(executable),
-        "sh bash dash zsh ksh csh tcsh env time timeout nice nohup stdbuf numactl taskset bwrap");
-}
-
 }  // namespace debugger_stop

@@ -5,7 +5,7 @@
 
 #include <elfutils/libdwfl.h>
 
-#include "debugger_stop/inspect/processor.hpp"
+#include "debugger_stop/os/processor.hpp"
 #include "debugger_stop/stack_set.hpp"
 
 namespace debugger_stop {

@@ -34,26 +34,33 @@ std::vector<std::optional<Location>> fold_recursion(std::span<const Location> ca
     return result;
 }
 
-StackNamer::Description& StackNamer::describe(Location location) {
-    const auto [description, is_new] = descriptions_.try_emplace(location);
-    if (is_new && location.binary != nullptr) {
-        Description& found = description->second;
-        found.function = location.binary->function_at(location.address);
-        // A program may well have a function of its own called mpi_setup.
-        const bool may_be_mpi = is_mpi_library(location.binary->name()) ||
-                                found.function.starts_with("MPI_") || found.function.starts_with("PMPI_");
-        if (may_be_mpi) found.mpi_call = mpi_call_name(found.function);
-    }
-    return description->second;
+const std::string& StackNamer::function_at(Location location) {
+    auto& function = descriptions_[location].function;
+    if (!function)
+        function = location.binary != nullptr ? location.binary->function_at(location.address) : "";
+    return *function;
+}
+
+const std::string& StackNamer::mpi_call_at(Location location) {
+    auto& call = descriptions_[location].mpi_call;
+    if (call) return *call;
+    Binary* binary = location.binary;
+    const bool is_library = binary != nullptr && is_mpi_library(binary->name());
+    const bool has_mpi = is_library || (binary != nullptr &&
+                                        (binary->address_of("MPI_Init") || binary->address_of("PMPI_Init")));
+    // A program may well have a function of its own called mpi_setup.
+    const bool may_be_mpi = has_mpi && (is_library || function_at(location).starts_with("MPI_") ||
+                                        function_at(location).starts_with("PMPI_"));
+    return call.emplace(may_be_mpi ? mpi_call_name(function_at(location)) : "");
 }
 
 void StackNamer::append_frames(Location location, std::vector<std::uint32_t>& frames) {
-    Description& description = describe(location);
+    Description& description = descriptions_[location];
     if (description.frames.empty()) {
         const std::string module = location.binary != nullptr ? location.binary->name() : "";
-        std::vector<Frame> named{{description.function, "", 0, module}};
-        if (!style_.full && !description.mpi_call.empty()) {
-            named.front().function = description.mpi_call;
+        std::vector<Frame> named{{function_at(location), "", 0, module}};
+        if (!style_.full && !mpi_call_at(location).empty()) {
+            named.front().function = mpi_call_at(location);
         } else if (style_.with_lines && location.binary != nullptr) {
             named = location.binary->frames_at(location.address);
         }
@@ -72,19 +79,19 @@ std::vector<std::uint32_t> StackNamer::frames_of(const ThreadStack& stack) {
     std::vector<Location> calls;
     for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {
         calls.push_back(call->location);
-        if (!style_.full && !describe(call->location).mpi_call.empty()) break;
+        if (!style_.full && !mpi_call_at(call->location).empty()) break;
     }
 
     // Since glibc 2.41, every call that can wait ends in the same few functions.
     while (!style_.full && calls.size() > 1 &&
-           describe(calls.back()).function.find("_syscall_cancel") != std::string::npos)
+           function_at(calls.back()).find("_syscall_cancel") != std::string::npos)
         calls.pop_back();
 
     std::vector<std::optional<Location>> shown(calls.begin(), calls.end());
     if (!style_.full) {
         // Without libc's debug symbols, its start-up functions have no names.
         const auto own = std::ranges::find_if_not(calls, [&](Location location) {
-            const std::string& function = describe(location).function;
+            const std::string& function = function_at(location);
             return is_start_up_function(function) ||
                    (function.empty() && location.binary != nullptr &&
                     file_name(location.binary->name()).starts_with("libc.so"));
@@ -119,7 +126,7 @@ std::size_t StackNamer::progress_mark(const ThreadStack& stack, bool is_main_thr
     }
     const Backtrace::Call* innermost_of_program = nullptr;
     for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {
-        if (!describe(call->location).mpi_call.empty()) break;
+        if (!mpi_call_at(call->location).empty()) break;
         mix(call->location.address);
         if (program != nullptr && call->location.binary == program) innermost_of_program = &*call;
     }

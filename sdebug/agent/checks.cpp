@@ -24,6 +24,14 @@ Finding check_helper() {
     if (file.st_uid != 0 || (file.st_mode & (S_IWGRP | S_IWOTH | S_ISUID | S_ISGID)) != 0) {
         return {"helper", Grade::fault, "root runs " + path + "; give it to root, with mode 0755"};
     }
+    // The kernel starts a program that its user may not read as not dumpable.
+    const std::string agent = installed_beside_us("sdebug-agent");
+    if (stat(agent.c_str(), &file) == 0 && (file.st_uid != 0 || (file.st_mode & (S_IRGRP | S_IROTH)) != 0)) {
+        return {"helper", Grade::fault,
+                "it runs " + agent +
+                    " outside a job's cgroups, where users must not attach to it; give that to root, with "
+                    "mode 0711"};
+    }
     return {"helper", Grade::ok, path};
 }
 

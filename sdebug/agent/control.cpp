@@ -11,7 +11,8 @@ namespace {
 /// What it takes to stop or continue some ranks.
 class Orders {
 public:
-    Orders(NodeStep& step, bool is_stop) : step_(step), is_stop_(is_stop), gates_(step) {}
+    Orders(NodeStep& step, bool is_stop, ContinueScope scope)
+        : step_(step), is_stop_(is_stop), scope_(scope), gates_(step) {}
 
     void add(const Subject& subject) {
         const Rank rank = subject.member.rank;
@@ -20,7 +21,8 @@ public:
             add(rank, subject.process.pid(), subject.is_in_helpers_stop);
             // Stopping a wrapper alone would leave its program running.
             for (const pid_t pid : descendants_of(subject.process.pid())) add(rank, pid, false);
-        } else if (!is_stop_) {  // The helper continues it, with the signal that it is owed.
+        } else if (!is_stop_ && scope_ == ContinueScope::also_crashes) {  // The helper continues it, with the
+                                                                          // signal that it is owed.
             (step_.state_of(subject.process) == RankState::traced ? change.traced : change.changed)
                 .insert(rank);
         }
@@ -44,6 +46,7 @@ private:
 
     NodeStep& step_;
     bool is_stop_;
+    ContinueScope scope_;
     DebugGates gates_;
 };
 
@@ -63,16 +66,16 @@ Listing list_ranks(NodeStep& step) {
     return listing;
 }
 
-StateChange set_state(NodeStep& step, RankState wanted) {
-    const bool is_stop = wanted == RankState::stopped;
+StateChange set_state(NodeStep& step, const SetState& task) {
+    const bool is_stop = task.wanted == RankState::stopped;
     // Everything is looked at before anything is signalled: ranks that run again would crowd us off the node.
-    Orders orders(step, is_stop);
+    Orders orders(step, is_stop, task.scope);
     for (const Subject& subject : step.subjects()) orders.add(subject);
     StateChange& change = orders.change;
 
     // The helper continues the ranks that it stopped, because it may have to watch them from their first
     // step.
-    if (!is_stop) step.tell_helper(RanksContinued{orders.whole_ranks});
+    if (!is_stop) step.tell_helper(RanksContinued{orders.whole_ranks, task.scope});
     for (const auto& [rank, process] : orders.to_signal) {
         if (process.signal(is_stop ? SIGSTOP : SIGCONT) || errno != EPERM) {
             change.changed.insert(rank);

@@ -9,6 +9,7 @@
 #include "debugger_stop/text.hpp"
 #include "sdebug/agent/gdbserver_proxy.hpp"
 #include "sdebug/agent/tasks.hpp"
+#include "sdebug/agent/trap_sweeper.hpp"
 #include "sdebug/file_identity.hpp"
 #include "sdebug/lines.hpp"
 
@@ -82,6 +83,12 @@ private:
                                              step.tell_helper(RanksContinued{RankSet::only(member.rank)});
                                          tell_sdebug(DebugAttached{member});
                                      },
+                                 .on_trap =
+                                     [this, &step, member](const PlantedTrap& trap) {
+                                         sweeper_.note(trap);
+                                         step.tell_helper(trap);
+                                         tell_sdebug(DebugTrap{member, trap});
+                                     },
                                  .on_ended =
                                      [this, member](const std::string& problem) {
                                          tell_sdebug(DebugEnded{member, problem});
@@ -106,6 +113,7 @@ private:
                    message);
     }
 
+    TrapSweeper sweeper_;
     EventLoop loop_;
     LineReader lines_;
     std::map<Member, GdbserverProxy> proxies_;
@@ -115,5 +123,13 @@ private:
 }  // namespace
 
 void serve_debugger(NodeStep& step, const Debug& debug) { DebugServer(step, debug).run(); }
+
+void remove_traps(const RemoveTraps& task) {
+    TrapLedger ledger;
+    for (const auto& [node, trap] : task.traps) {
+        if (node == node_name()) ledger.add(trap);
+    }
+    ledger.remove_all();
+}
 
 }  // namespace debugger_stop

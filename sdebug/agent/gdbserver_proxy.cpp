@@ -90,8 +90,9 @@ void GdbserverProxy::from_gdb(Packet packet) {
     // After a fork, gdb turns to the child to take out its copies of the breakpoints.
     if (packet.is("Hgp"))
         is_about_us_ = packet.is("Hgp0.") || packet.is(fmt::format("Hgp{:x}.", process_.pid()));
-    if (packet.is("Z") && is_about_us_)
-        breakpoints_.insert("z" + packet.body.substr(1, packet.body.find(';') - 1));
+    if (packet.is("Z") && is_about_us_ &&
+        breakpoints_.insert("z" + packet.body.substr(1, packet.body.find(';') - 1)).second)
+        note_trap(packet);
     if (packet.is("z") && is_about_us_) breakpoints_.erase(packet.body);
     // No sooner: in non-stop mode, only the old stop holds the threads until gdb has collected them all.
     if ((resumes(packet) || (packet.is("D") && !keeps_stop_)) && std::exchange(was_stopped_, false))
@@ -150,6 +151,23 @@ void GdbserverProxy::follow_symbol_lookup(const Packet& from_server) {
     }
 }
 
+/// "Z0,ADDRESS,KIND" is for a trap instruction. The other types are in hardware.
+void GdbserverProxy::note_trap(const Packet& insertion) {
+    const auto fields = split(insertion.body, ",");
+    const auto address = fields.size() > 1 ? parse_number<Address>(fields[1], 16) : std::nullopt;
+    if (!address) return;
+    const TrapSite site =
+        insertion.is("Z0")
+            ? TrapSite{*address, read_memory(living_thread_of(process_.pid()), *address, TrapSite::context)}
+            : TrapSite{};
+    // gdb inserts its breakpoints anew each time that it resumes the process.
+    const auto [noted, is_new] = noted_traps_.try_emplace(site.address, site.original);
+    if (!is_new && std::exchange(noted->second, site.original) == site.original) return;
+    const PlantedTrap trap{process_.pid(), server_->process().pid(), site};
+    traps_.add(trap);
+    events_.on_trap(trap);
+}
+
 void GdbserverProxy::notice_attachment() {
     if (is_attached_ || process_.tracer() != server_->process().pid()) return;
     is_attached_ = true;
@@ -183,7 +201,10 @@ void GdbserverProxy::take_leave() {
 
 void GdbserverProxy::finish() {
     patience_.cancel();
-    const bool has_failed = server_->wait().shell_status() != 0 && !is_ending_;
+    const WaitStatus status = server_->wait();
+    if (status.shell_status() != 0) traps_.remove_all();
+    const bool has_failed = status.shell_status() != 0 && !is_ending_;
+    if (status.fatal_signal() != 0) complaints_ = "it was killed by " + signal_name(status.fatal_signal());
     is_ending_ = true;
     input_.reset();
     if (is_attached_ && (!keeps_stop_ || has_been_resumed_) &&

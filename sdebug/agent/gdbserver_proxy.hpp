@@ -4,6 +4,7 @@
 
 #include "debugger_stop/child.hpp"
 #include "debugger_stop/event_loop.hpp"
+#include "debugger_stop/os/trap.hpp"
 #include "sdebug/remote_packets.hpp"
 
 namespace debugger_stop {
@@ -14,12 +15,15 @@ namespace debugger_stop {
 ///   2. gdbserver interrupts by sending SIGINT to the process group, which is every rank of the node or none.
 ///      We send SIGSTOP to the one rank, which cannot block it or die of it, and show it to gdb as SIGINT.
 ///   3. When gdb vanishes, gdbserver detaches but leaves the breakpoints in. We take them out first.
+///      When gdbserver dies, we take them out ourselves.
 ///   4. An IDE's stop button asks for a kill. It gets a detach. gdb's `run` asks for one too, and is refused.
 class GdbserverProxy {
 public:
     struct Events {
         std::function<void(std::string)> to_gdb;
         Callback on_attached;
+        /// Before gdbserver gets the request. Others take the trap out if we die.
+        std::function<void(const PlantedTrap&)> on_trap;
         std::function<void(const std::string& problem)> on_ended;
     };
 
@@ -37,6 +41,7 @@ private:
     void from_server(Packet packet);
     /// Returns whether gdb is to see it.
     bool edit_stop_reply(Packet& packet);
+    void note_trap(const Packet& insertion);
     void notice_attachment();
     void interrupt();
     void reply(const char* body) const;
@@ -72,6 +77,8 @@ private:
     /// In all-stop mode: what gdbserver is busy with while the process runs.
     std::optional<Packet> resumption_;
     std::set<std::string> breakpoints_;  ///< Each as the packet that removes it.
+    std::map<Address, std::string> noted_traps_;
+    TrapLedger traps_;
 };
 
 }  // namespace debugger_stop

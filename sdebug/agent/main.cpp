@@ -1,4 +1,7 @@
 // sdebug-agent: sdebug starts one on each node, as the job's user, in a side step. See sdebug/protocol.hpp.
+// A helper also starts one, to read the job's files for it. See debugger_stop/inspection_protocol.hpp.
+
+#include <sys/prctl.h>
 
 #include <csignal>
 #include <cstdio>
@@ -6,7 +9,9 @@
 
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/file.hpp"
+#include "debugger_stop/inspection_protocol.hpp"
 #include "debugger_stop/overloaded.hpp"
+#include "sdebug/agent/for_helper/serve.hpp"
 #include "sdebug/agent/tasks.hpp"
 #include "sdebug/lines.hpp"
 
@@ -26,16 +31,24 @@ namespace {
 void serve(const Request& request) {
     if (const auto* check = std::get_if<CheckNode>(&request.task))
         return tell_sdebug(Answer{.result = check_node(*check)});
-    NodeStep step(request);
-    std::visit(Overloaded{
-                   [&](const ListRanks&) { tell_sdebug(step.answer(list_ranks(step))); },
-                   [&](const SetState& change) { tell_sdebug(step.answer(set_state(step, change.wanted))); },
-                   [&](const TakeStacks& task) { tell_sdebug(step.answer(take_stacks(step, task))); },
-                   [&](const LookIntoMpi& task) { tell_sdebug(step.answer(look_into_mpi(step, task))); },
-                   [&](const Debug& debug) { serve_debugger(step, debug); },
-                   [](const CheckNode&) {},
-               },
-               request.task);
+    if (const auto* traps = std::get_if<RemoveTraps>(&request.task)) {
+        remove_traps(*traps);
+        return tell_sdebug(Answer{.result = StateChange{}});
+    }
+    HelperLink helper(connect_to_helper(request.step));
+    NodeStep step(helper, request);
+    BinaryCache binaries;
+    std::visit(
+        Overloaded{
+            [&](const ListRanks&) { tell_sdebug(step.answer(list_ranks(step))); },
+            [&](const SetState& change) { tell_sdebug(step.answer(set_state(step, change))); },
+            [&](const TakeStacks& task) { tell_sdebug(step.answer(take_stacks(step, task, binaries))); },
+            [&](const LookIntoMpi& task) { tell_sdebug(step.answer(look_into_mpi(step, task))); },
+            [&](const Debug& debug) { serve_debugger(step, debug); },
+            [](const CheckNode&) {},
+            [](const RemoveTraps&) {},
+        },
+        request.task);
 }
 
 }  // namespace
@@ -43,7 +56,8 @@ void serve(const Request& request) {
 
 int main(int argc, char** argv) {
     using namespace debugger_stop;
-    if (argc != 3 || argv[1] != agent_protocol) {
+    const bool is_for_helper = argc == 2 && argv[1] == agent_for_helper;
+    if (!is_for_helper && (argc != 3 || argv[1] != agent_protocol)) {
         std::fputs("error: sdebug-agent is only for the sdebug of its own release\n", stderr);
         return EXIT_FAILURE;
     }
@@ -52,6 +66,8 @@ int main(int argc, char** argv) {
     const sigset_t child = signal_set({SIGCHLD});
     sigprocmask(SIG_BLOCK, &child, nullptr);
     raise_descriptor_limit();
+    if (is_for_helper) serve_helper();
+    prctl(PR_SET_DUMPABLE, 1);  // The file is execute-only for the sake of the other use.
     try {
         serve(from_argument(argv[2]));
     } catch (const std::exception& error) {

@@ -5,8 +5,6 @@
 
 #include "debugger_stop/child.hpp"
 #include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/frames.hpp"
 #include "debugger_stop/slurm.hpp"
 #include "debugger_stop/text.hpp"
 #include "sdebug/agent/tasks.hpp"
@@ -34,20 +32,23 @@ Roll ask_slurmstepd(const Request& request) {
     return roll;
 }
 
+bool is_agent(pid_t process) { return runs_program(process, "sdebug-agent"); }
+
+Roll find_ranks(HelperLink& helper, const Request& request) {
+    auto roll = helper.await_roll();
+    return roll ? std::move(*roll) : ask_slurmstepd(request);
+}
+
 }  // namespace
 
-NodeStep::NodeStep(const Request& request) : helper_(connect_to_helper(request.step)) {
-    const auto greeting = helper_ ? receive_from_helper() : std::nullopt;
-    auto roll = greeting ? std::optional(std::get<Roll>(*greeting)) : std::nullopt;
-    if (!roll) {
-        helper_ = {};
-        roll = ask_slurmstepd(request);
-    }
-    watcher_ = roll->helper;
-    watched_and_stopped_ = roll->watched_and_stopped;
-    const RankSet chosen = request.selection.ranks();
-    for (const RankReport& rank : roll->ranks) {
-        if (chosen.contains(rank.rank) && rank.state != RankState::exited) choose(rank, request.selection);
+NodeStep::NodeStep(HelperLink& helper, const Request& request)
+    : NodeStep(helper, find_ranks(helper, request), request.selection) {}
+
+NodeStep::NodeStep(HelperLink& helper, const Roll& roll, const Selection& selection)
+    : helper_(helper), watcher_(roll.helper), watched_and_stopped_(roll.watched_and_stopped) {
+    const RankSet chosen = selection.ranks();
+    for (const RankReport& rank : roll.ranks) {
+        if (chosen.contains(rank.rank) && rank.state != RankState::exited) choose(rank, selection);
     }
 }
 
@@ -90,66 +91,53 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
     }
 }
 
-void NodeStep::tell_helper(const AgentNotice& notice) const {
-    if (helper_) std::ignore = write_all(helper_.get(), frame(encode(notice)));  // Or it has just ended.
-}
-
-/// Nothing if the helper has been stopped.
-std::optional<HelperNotice> NodeStep::receive_from_helper() try {
-    const auto payload =
-        from_helper_.await_next(helper_.get(), std::chrono::steady_clock::now() + std::chrono::seconds(2));
-    return payload ? std::optional(decode<HelperNotice>(*payload)) : std::nullopt;
-} catch (const Error&) {
-    return std::nullopt;
-}
-
 bool NodeStep::is_watched(pid_t thread) const {
     return watcher_ != 0 && ProcessStatus::of(thread).tracer == watcher_;
 }
 
 RankState NodeStep::state_of(const Process& process) const {
-    const RankState state = process.state();
-    if (state != RankState::traced || !is_watched(process.pid())) return state;
+    using namespace std::chrono_literals;
+    RankState state = process.state();
+    // Another agent's look is no state of the rank's.
+    for (auto wait = 100us; state == RankState::traced && !is_watched(process.pid()); wait *= 2) {
+        if (const pid_t tracer = process.tracer(); tracer != 0 && !is_agent(tracer)) return state;
+        if (wait > 100ms) return RankState::running;
+        std::this_thread::sleep_for(wait);
+        state = process.state();
+    }
+    if (state != RankState::traced) return state;
     return std::ranges::count(watched_and_stopped_, process.pid()) > 0 ? RankState::stopped
                                                                        : RankState::running;
 }
 
 std::string NodeStep::pause(pid_t thread, const Look& look) {
+    using namespace std::chrono_literals;
     const auto attempt = [&] {
-        return is_watched(thread) ? pause_through_helper(thread, look) : pause_by_attaching(thread, look);
+        return is_watched(thread) ? helper_.pause(thread, look) : pause_by_attaching(thread, look);
     };
-    // Under --debugger-hang the helper attaches for a moment now and then. Once it has answered us, that is
-    // over.
     std::string obstacle = attempt();
-    const auto may_be_helpers_doing = [&] {
-        return helper_ && !obstacle.empty() && ProcessStatus::of(thread).state != 'D';
+    // Another agent, such as that of --debugger-hang, may have had it for a moment.
+    const auto may_have_been_an_agent = [&] {
+        const pid_t tracer = ProcessStatus::of(thread).tracer;
+        return obstacle == has_another_tracer && (tracer == 0 || tracer == watcher_ || is_agent(tracer));
     };
-    for (int again = 0; again < 2 && may_be_helpers_doing(); ++again) obstacle = attempt();
-    return obstacle;
-}
-
-std::string NodeStep::pause_through_helper(pid_t thread, const Look& look) {
-    tell_helper(HoldThread{thread});
-    std::optional<HelperNotice> answer;
-    while ((answer = receive_from_helper()) &&
-           std::get<ThreadHeld>(*answer).thread != thread) {  // One that came too late.
+    for (auto wait = 100us; wait < 100ms && may_have_been_an_agent(); wait *= 2) {
+        std::this_thread::sleep_for(wait);
+        obstacle = attempt();
     }
-    const auto registers = answer ? std::get<ThreadHeld>(*answer).registers : std::nullopt;
-    if (registers) look(*registers);
-    tell_helper(ReleaseThread{thread});
-    return registers ? "" : "it did not stop for the helper that watches it";
+    return obstacle;
 }
 
 void NodeStep::take_from_helper(const Process& process) const {
     using namespace std::chrono_literals;
-    if (!is_watched(process.pid())) return;
-    tell_helper(HandOver{process.pid()});
-    const auto any_is_watched = [&] {
-        return std::ranges::any_of(threads_of(process.pid()),
-                                   [&](pid_t thread) { return is_watched(thread); });
+    const bool was_watched = is_watched(process.pid());
+    if (was_watched) tell_helper(HandOver{process.pid()});
+    const auto is_ours = [&](pid_t thread) {
+        return is_watched(thread) || is_agent(ProcessStatus::of(thread).tracer);
     };
-    for (auto pause = 1ms; pause < 3s && any_is_watched(); pause *= 2) std::this_thread::sleep_for(pause);
-    process.await_stop_after_detach();
+    for (auto pause = 1ms; pause < 3s && std::ranges::any_of(threads_of(process.pid()), is_ours); pause *= 2)
+        std::this_thread::sleep_for(pause);
+    if (was_watched) process.await_stop_after_detach();
 }
 
 void NodeStep::add_gap(Rank rank, const std::string& reason) {

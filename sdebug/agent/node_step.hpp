@@ -1,9 +1,8 @@
 #pragma once
 
-#include "debugger_stop/frames.hpp"
 #include "debugger_stop/inspect/capture.hpp"
-#include "debugger_stop/local_protocol.hpp"
 #include "debugger_stop/process.hpp"
+#include "sdebug/agent/helper_link.hpp"
 #include "sdebug/protocol.hpp"
 
 namespace debugger_stop {
@@ -22,14 +21,16 @@ struct Subject {
 /// helper if it has one, and else from slurmstepd: a rank can rewrite its own environment.
 class NodeStep {
 public:
-    explicit NodeStep(const Request& request);
+    /// `helper` has yet to give its Roll.
+    NodeStep(HelperLink& helper, const Request& request);
+    NodeStep(HelperLink& helper, const Roll& roll, const Selection& selection);
 
     const std::vector<Subject>& subjects() const { return subjects_; }
 
     /// Does nothing if the step has no helper.
-    void tell_helper(const AgentNotice& notice) const;
+    void tell_helper(const AgentNotice& notice) const { helper_.tell(notice); }
 
-    /// These three see through the helper, which traces a rank while it watches for a function or a program.
+    /// These three see through the helper, which traces a rank while it watches it.
     RankState state_of(const Process& process) const;
     std::string pause(pid_t thread, const Look& look);
     void take_from_helper(const Process& process) const;
@@ -41,11 +42,8 @@ private:
     void choose(const RankReport& rank, const Selection& selection);
 
     bool is_watched(pid_t thread) const;
-    std::string pause_through_helper(pid_t thread, const Look& look);
-    std::optional<HelperNotice> receive_from_helper();
 
-    Fd helper_;
-    FrameReader from_helper_;
+    HelperLink& helper_;
     pid_t watcher_ = 0;
     std::vector<pid_t> watched_and_stopped_;
     std::vector<Subject> subjects_;

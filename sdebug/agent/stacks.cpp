@@ -18,8 +18,8 @@ using Frames = std::vector<std::uint32_t>;
 
 class StackTaker {
 public:
-    StackTaker(NodeStep& step, const TakeStacks& task)
-        : step_(step), task_(task), namer_(merger_, {task.with_lines, task.full}) {}
+    StackTaker(NodeStep& step, const TakeStacks& task, BinaryCache& binaries)
+        : step_(step), task_(task), binaries_(binaries), namer_(merger_, {task.with_lines, task.full}) {}
 
     Stacks take() {
         for (const Subject& subject : step_.subjects()) choose_processes(subject);
@@ -52,19 +52,16 @@ private:
 
     void look_at(Watched& watched) {
         const pid_t pid = watched.process.pid();
-        const std::vector<pid_t> threads = threads_of(pid);
-        // The main thread may have called pthread_exit, and then shows no memory.
-        std::optional<AddressSpace> space(std::in_place, pid, binaries_);
-        if (space->mappings().empty() && threads.size() > 1) space.emplace(threads.back(), binaries_);
+        AddressSpace space(pid, binaries_);
 
         std::map<pid_t, Frames> stacks;
         std::size_t mark = 0;
         std::string obstacle;
         bool any_was_read = false;
         std::chrono::microseconds longest_pause{};
-        for (const pid_t thread : space->mappings().empty() ? std::vector<pid_t>() : threads) {
+        for (const pid_t thread : space.mappings().empty() ? std::vector<pid_t>() : threads_of(pid)) {
             const ThreadStack stack =
-                capture_thread(*space, thread, std::bind_front(&NodeStep::pause, &step_));
+                capture_thread(space, thread, std::bind_front(&NodeStep::pause, &step_));
             if (stack.backtrace.calls.empty()) {
                 obstacle = stack.obstacle;
                 if (ProcessStatus::of(thread).state == 'Z') continue;
@@ -76,7 +73,7 @@ private:
         }
         if (!any_was_read) return report_unreadable(watched, obstacle);
 
-        if (runs_python(*space)) add_python_frames(pid, stacks, mark);
+        if (task_.with_python && runs_python(space)) add_python_frames(pid, stacks, mark);
         for (auto& [thread, frames] : stacks) {
             if (watched.member.worker)
                 frames.insert(frames.begin(),
@@ -122,7 +119,7 @@ private:
 
     NodeStep& step_;
     const TakeStacks& task_;
-    BinaryCache binaries_;
+    BinaryCache& binaries_;
     StackMerger merger_;
     StackNamer namer_;
     std::vector<Watched> processes_;
@@ -132,6 +129,8 @@ private:
 
 }  // namespace
 
-Stacks take_stacks(NodeStep& step, const TakeStacks& task) { return StackTaker(step, task).take(); }
+Stacks take_stacks(NodeStep& step, const TakeStacks& task, BinaryCache& binaries) {
+    return StackTaker(step, task, binaries).take();
+}
 
 }  // namespace debugger_stop

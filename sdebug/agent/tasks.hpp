@@ -14,12 +14,13 @@ std::string node_name();
 void tell_sdebug(const AgentMessage& message);
 
 Listing list_ranks(NodeStep& step);
-StateChange set_state(NodeStep& step, RankState wanted);
-Stacks take_stacks(NodeStep& step, const TakeStacks& task);
+StateChange set_state(NodeStep& step, const SetState& change);
+Stacks take_stacks(NodeStep& step, const TakeStacks& task, BinaryCache& binaries);
 RankLooks look_into_mpi(NodeStep& step, const LookIntoMpi& task);
 Findings check_node(const CheckNode& check);
 
 /// Answers, and then relays between sdebug and the gdbservers until all have ended.
 void serve_debugger(NodeStep& step, const Debug& debug);
+void remove_traps(const RemoveTraps& task);
 
 }  // namespace debugger_stop

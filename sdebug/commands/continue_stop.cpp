@@ -9,8 +9,8 @@ namespace {
 ExitStatus set_state(const Invocation& invocation, RankState wanted, std::string_view done) {
     const Target target = choose_target(invocation);
     StateChange all;
-    Survey answers = survey(target, invocation.selection, SetState{wanted}, invocation.timeout,
-                            [&](const slurm::NodeTasks&, const Result& result) {
+    Survey answers = survey(target, invocation.selection, SetState{wanted, ContinueScope::also_crashes},
+                            invocation.timeout, [&](const slurm::NodeTasks&, const Result& result) {
                                 all.changed.insert(std::get<StateChange>(result).changed);
                                 all.traced.insert(std::get<StateChange>(result).traced);
                             });

@@ -11,12 +11,13 @@ add_library(starter_core OBJECT
   srun.cpp
   starter.cpp
   tool_daemons.cpp
+  tool_presence.cpp
   modules/file.cpp
   modules/mpi2dd.cpp
   modules/mpir.cpp
   modules/terminal.cpp)
 target_compile_options(starter_core PRIVATE -g)
-target_link_libraries(starter_core PUBLIC inspect ${CMAKE_DL_LIBS})
+target_link_libraries(starter_core PUBLIC common ${CMAKE_DL_LIBS})
 define_relative_path(starter_core SDEBUG_PATH ${PLUGIN_DIR} ${CMAKE_INSTALL_BINDIR}/sdebug)
 
 add_srun_module(debugger_stop_starter exports.map entry.cpp)

@@ -10,7 +10,6 @@ namespace debugger_stop {
 namespace {
 
 constexpr auto patience_in_beats = static_cast<unsigned>(launch_patience / heartbeat_period);
-constexpr auto patience_for_a_report = static_cast<unsigned>(std::chrono::minutes(5) / heartbeat_period);
 
 }  // namespace
 
@@ -77,7 +76,6 @@ void Barrier::record(HelperId id, const Report& report) {
         entry.is_awaited = news.is_awaited && news.state != RankState::exited;
         if (!news.executable.empty()) entry.executable = table_.intern(news.executable);
     }
-    helper.duty = Duty::none;
     if (!std::exchange(helper.has_reported, true)) ++reported_;
 }
 
@@ -85,15 +83,6 @@ void Barrier::beat(bool tasks_are_forked) {
     ++beats_without_arrival_;
     if (tasks_are_forked) ++overdue_beats_;
     for (Helper& helper : helpers_) ++helper.silent_beats;
-}
-
-std::vector<std::string> Barrier::slow_nodes() const {
-    std::vector<std::string> nodes;
-    for (const Helper& helper : helpers_) {
-        if (helper.duty == Duty::report && helper.silent_beats > patience_in_beats)
-            nodes.push_back(helper.hello.node);
-    }
-    return nodes;
 }
 
 std::vector<std::string> Barrier::absent_nodes() const {
@@ -120,9 +109,7 @@ Barrier::Stragglers Barrier::stragglers(bool step_has_ended) const {
     for (const Helper& helper : helpers_) {
         if (helper.is_lost) {
             result.lost.push_back(helper.hello.node);
-        } else if (helper.duty != Duty::none &&
-                   helper.silent_beats >
-                       (helper.duty == Duty::report ? patience_for_a_report : patience_in_beats)) {
+        } else if (!helper.has_reported && helper.silent_beats > patience_in_beats) {
             result.silent.push_back(helper.hello.node);
         }
     }

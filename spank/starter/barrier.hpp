@@ -14,15 +14,11 @@ class Barrier {
 public:
     using HelperId = std::size_t;
 
-    /// What a helper must send next, in time.
-    enum class Duty { heartbeat, report, none };
-
     struct Helper {
         Hello hello;
         std::vector<Rank> ranks;
         bool has_reported = false;
         bool is_lost = false;
-        Duty duty = Duty::heartbeat;
         unsigned silent_beats = 0;
     };
 
@@ -50,15 +46,11 @@ public:
     bool all_have_reported() const { return has_ranks() && reported_ == helpers_.size(); }
 
     void heard_from(HelperId id) { helpers_.at(id).silent_beats = 0; }
-    void expect(HelperId id, Duty duty) { helpers_.at(id).duty = duty; }
     void lose(HelperId id) { helpers_.at(id).is_lost = true; }
 
     /// Time is counted in beats, not by the clock, because a debugger may keep srun stopped for minutes.
     void beat(bool tasks_are_forked);
     Stragglers stragglers(bool step_has_ended) const;
-
-    /// Those whose report has taken a few beats, and is not yet given up on.
-    std::vector<std::string> slow_nodes() const;
 
     /// While some nodes keep the others' ranks waiting: a few of them every few beats, to ask Slurm about.
     std::vector<std::string> nodes_to_inquire_after() const;

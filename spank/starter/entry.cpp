@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "debugger_stop/error.hpp"
+#include "debugger_stop/slurm.hpp"
 #include "debugger_stop/text.hpp"
 #include "spank/starter/srun.hpp"
 #include "spank/starter/starter.hpp"
@@ -27,13 +28,21 @@ bool succeeds(Action action) noexcept {
     }
 }
 
+/// Slurm cannot trace the tasks beside us, so the stop of --debugger-test is ours to make.
+Settings settings_for(const OptionValues& request) {
+    Settings settings = Settings::parse(request);
+    if (settings.stop || !slurm::srun_tests_debugging()) return settings;
+    settings.timeout.reset();
+    return settings.stopping_at_exec();
+}
+
 bool configure(const OptionValues& request) {
-    return succeeds([&] { starter().configure(Settings::parse(request)); });
+    return succeeds([&] { starter().configure(settings_for(request)); });
 }
 
 bool launch(const OptionValues& request, std::uint32_t step, bool tool_waits) {
     return succeeds(
-        [&] { starter().launch(Settings::parse(request), srun::describe_launch(step, tool_waits)); });
+        [&] { starter().launch(settings_for(request), srun::describe_launch(step, tool_waits)); });
 }
 
 /// srun is already inside exit, and would report success if the tasks ran to their end without being stopped.

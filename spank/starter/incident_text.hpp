@@ -10,9 +10,11 @@ namespace debugger_stop {
 using Lines = std::vector<std::string>;
 
 /// `crashes` are in the order in which they came. `others` are the stacks of the ranks that have not crashed.
-Lines crash_report(const std::vector<Crash>& crashes, const StackSet& others, const ProcessTable& table,
+Lines crash_report(const std::vector<Crash>& crashes, const Snapshot& others, const ProcessTable& table,
                    const Settings& settings);
 
-Lines stacks_report(Lines headlines, const StackSet& stacks, const ProcessTable& table);
+Lines child_crash_report(const std::vector<ChildCrash>& crashes, const ProcessTable& table);
+
+Lines stacks_report(Lines headlines, const Snapshot& snapshot, const ProcessTable& table);
 
 }  // namespace debugger_stop

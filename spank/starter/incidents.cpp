@@ -46,6 +46,7 @@ Incidents::Incidents(EventLoop& loop, const Settings& settings, const ProcessTab
       broadcast_(std::move(broadcast)),
       gathering_deadline_(loop),
       crash_settling_(loop),
+      child_settling_(loop),
       hang_recheck_(loop),
       limit_check_(loop),
       deadlock_check_(loop) {}
@@ -70,9 +71,24 @@ void Incidents::hear(Crash crash) {
     if (crashes_.size() == 1) crash_settling_.after(200ms, [this] { gather(); });
 }
 
+void Incidents::hear(ChildCrash crash) {
+    if (child_reports_ == most_crash_reports || crash.crash.rank >= table_.entries.size()) return;
+    child_crashes_.push_back(std::move(crash));
+    if (child_crashes_.size() == 1) child_settling_.after(200ms, [this] { print_child_crashes(); });
+}
+
+void Incidents::print_child_crashes() {
+    if (child_crashes_.empty()) return;
+    Lines lines = child_crash_report(std::exchange(child_crashes_, {}), table_);
+    if (++child_reports_ == most_crash_reports)
+        lines.emplace_back("further crashes of children will not be reported");
+    srun::report(lines);
+}
+
 void Incidents::hear(HelperId helper, const Snapshot& snapshot) {
     if (awaited_.erase(helper) == 0) return;
     gathering_->add(snapshot.stacks);
+    gaps_.insert(gaps_.end(), snapshot.gaps.begin(), snapshot.gaps.end());
     if (awaited_.empty()) print_due_reports();
 }
 
@@ -120,25 +136,27 @@ void Incidents::gather() {
     gathering_.emplace();
     awaited_ = present_;
     broadcast_(TakeSnapshot{});
-    gathering_deadline_.after(awaited_.empty() ? 0s : 10s, [this] { print_due_reports(); });
+    gathering_deadline_.after(awaited_.empty() ? 0s : patience_for_a_snapshot + 2s,
+                              [this] { print_due_reports(); });
 }
 
 void Incidents::print_due_reports() {
     gathering_deadline_.cancel();
     crash_settling_.cancel();
     awaited_.clear();
-    const StackSet stacks = gathering_ ? gathering_->result() : StackSet();
+    const Snapshot snapshot{gathering_ ? gathering_->result() : StackSet(), std::exchange(gaps_, {})};
     gathering_.reset();
 
     if (!crashes_.empty()) {
-        srun::report(crash_report(std::exchange(crashes_, {}), stacks, table_, settings_));
+        print_child_crashes();
+        srun::report(crash_report(std::exchange(crashes_, {}), snapshot, table_, settings_));
         quiet_until_ = std::chrono::steady_clock::now() + aftermath;
         broadcast_(CrashReported{++crash_reports_ < most_crash_reports});
     }
     if (!due_headlines_.empty()) {
-        srun::report(stacks_report(std::exchange(due_headlines_, {}), stacks, table_));
+        srun::report(stacks_report(std::exchange(due_headlines_, {}), snapshot, table_));
         const auto is_mpi_call = [](const Frame& frame) { return frame.function.starts_with("MPI_"); };
-        if (!present_.empty() && std::ranges::any_of(stacks.frames, is_mpi_call))
+        if (!present_.empty() && std::ranges::any_of(snapshot.stacks.frames, is_mpi_call))
             deadlock_check_.start("deadlock", table_.step);
     }
 }

@@ -26,11 +26,13 @@ public:
     void start();
 
     void hear(Crash crash);
+    void hear(ChildCrash crash);
     void hear(HelperId helper, const Snapshot& snapshot);
     void hear(HelperId helper, Stillness stillness);
 
     /// Prints what has been gathered, however little.
     void print_due_reports();
+    void print_child_crashes();
 
 private:
     void gather();
@@ -43,6 +45,7 @@ private:
     std::set<HelperId> present_;
 
     std::optional<StackMerger> gathering_;
+    std::vector<Gap> gaps_;
     std::set<HelperId> awaited_;
     Timer gathering_deadline_;
 
@@ -50,6 +53,10 @@ private:
     Timer crash_settling_;
     unsigned crash_reports_ = 0;
     std::chrono::steady_clock::time_point quiet_until_;
+
+    std::vector<ChildCrash> child_crashes_;
+    Timer child_settling_;
+    unsigned child_reports_ = 0;
 
     std::vector<std::string> due_headlines_;
     std::set<HelperId> still_;

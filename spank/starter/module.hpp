@@ -7,6 +7,7 @@
 #include "debugger_stop/process_table.hpp"
 #include "spank/starter/settings.hpp"
 #include "spank/starter/srun.hpp"
+#include "spank/starter/tool_presence.hpp"
 
 namespace debugger_stop {
 
@@ -18,15 +19,20 @@ class StepControl {
 public:
     virtual EventLoop& loop() = 0;
 
-    /// Continues the stopped ranks. One that a debugger has is continued when that lets go.
+    /// Continues the stopped ranks, except those that are kept at a crash. One that a debugger has is
+    /// continued when that lets go.
     virtual void continue_ranks() = 0;
 
     /// Whether some node has yet to tell srun that its tasks have ended. Only then are srun's table and its
     /// MPIR_Breakpoint safe to use.
     virtual bool step_lives() const = 0;
 
+    /// Whether a tool has announced itself through this interface. The helpers let go of the ranks for it.
+    virtual void set_tool_present(ToolInterface interface, bool is_present) = 0;
+
     /// Has MPIR_Breakpoint called, if the step lives, and then `afterwards`. Modules that ask while they are
-    /// being told of the same event share one call, which comes when all have been told.
+    /// being told of the same event share one call, which comes when all have been told, and the helpers have
+    /// let go.
     virtual void notify_tool(Callback afterwards) = 0;
 
     /// The step's nodes, each once, under the component of the job that holds them.

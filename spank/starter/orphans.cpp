@@ -21,13 +21,8 @@ std::string obituary(const std::vector<Barrier::Helper>& lost) {
 
 }  // namespace
 
-Orphans::Orphans(EventLoop& loop, const Settings& settings, const ProcessTable& table,
-                 std::function<bool()> any_helper_is_left)
-    : settings_(settings),
-      table_(table),
-      any_helper_is_left_(std::move(any_helper_is_left)),
-      rescue_(loop),
-      errand_(loop) {}
+Orphans::Orphans(EventLoop& loop, const Settings& settings, const ProcessTable& table)
+    : settings_(settings), table_(table), rescue_(loop), errand_(loop) {}
 
 void Orphans::rescue_soon() {
     if (!rescue_.is_set()) rescue_.after(1s, [this] { rescue(); });
@@ -45,9 +40,8 @@ void Orphans::rescue() {
         if (settings_.stop && std::ranges::any_of(helper.ranks, is_awaited))
             throw Error("{} while it watched ranks for {}", obituary({helper}), settings_.place());
     }
-    // If all have gone, the step is being killed.
-    if (!lost.empty() && (settings_.reports_crashes || settings_.hang) && any_helper_is_left_())
-        srun::complain(obituary(lost) + ", so reports will lack its ranks");
+    if (!lost.empty() && settings_.has_reports() && !std::exchange(has_told_of_reports_, true))
+        srun::complain(obituary(lost) + ", so reports are off for the ranks there");
 
     std::erase_if(lost, [&](const Barrier::Helper& helper) {
         return std::ranges::all_of(helper.ranks, needs_no_help);

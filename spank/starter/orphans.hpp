@@ -10,8 +10,7 @@ namespace debugger_stop {
 /// though it can continue only the whole step.
 class Orphans {
 public:
-    Orphans(EventLoop& loop, const Settings& settings, const ProcessTable& table,
-            std::function<bool()> any_helper_is_left);
+    Orphans(EventLoop& loop, const Settings& settings, const ProcessTable& table);
 
     void add(const Barrier::Helper& lost) { lost_.push_back(lost); }
 
@@ -25,8 +24,8 @@ private:
 
     const Settings& settings_;
     const ProcessTable& table_;
-    std::function<bool()> any_helper_is_left_;
     std::vector<Barrier::Helper> lost_;
+    bool has_told_of_reports_ = false;
     Timer rescue_;
     SdebugErrand errand_;
 };

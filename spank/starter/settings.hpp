@@ -27,8 +27,9 @@ struct Settings {
     static Settings parse(const OptionValues& request);
 
     /// Nothing was asked for that the step should rather fail than run without.
-    bool is_best_effort() const { return !stop && !proctable; }
-    bool may_stop_ranks() const { return !is_best_effort() || keeps_crashed; }
+    bool is_best_effort() const { return !stop; }
+    bool may_stop_ranks() const { return stop || keeps_crashed; }
+    bool has_reports() const { return reports_crashes || hang; }
     std::optional<Duration> crash_timeout() const {
         return timeout_was_given ? timeout : std::chrono::minutes(30);
     }

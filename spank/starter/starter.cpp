@@ -77,12 +77,18 @@ void Starter::launch(const Settings& settings, const Launch& launch) {
     settings_ = settings;
     if (launch.tool_waits && !settings_.stop)
         settings_ = settings_.stopping_at_exec();  // As srun would have for it.
-    to_stop_ = settings_.ranks_to_stop(launch.rank_count);
     table_.step = launch.step;
     table_.starter_host = host_name();
     table_.starter_pid = getpid();
     barrier_.emplace(table_, launch.rank_count, slurm::expand_hosts(launch.nodes));
-    for (const auto& module : modules_) module->before_spawn(launch);
+    try {
+        to_stop_ = settings_.ranks_to_stop(launch.rank_count);
+        for (const auto& module : modules_) module->before_spawn(launch);
+    } catch (const std::exception& error) {
+        // The controller frees a step only when its nodes report its end. So it is launched all the same, and
+        // ended while its tasks wait at exec.
+        refusal_ = error.what();
+    }
 
     phase_ = Phase::launching;
     listener_.start([this](Fd socket) { connect(std::move(socket)); });
@@ -97,6 +103,7 @@ void Starter::finish() {
     }
     links_.clear();
     arrivals_.flush();
+    incidents_.print_child_crashes();
     incidents_.print_due_reports();
     // If srun never launched the step, it has said why.
     if (phase_ == Phase::launching && srun::has_launched()) check_stragglers(true);
@@ -141,9 +148,7 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                        throw Error("on {} {} (sdebug doctor checks other nodes)", refusal.node,
                                    refusal.problem);
                    },
-                   [&](const Heartbeat& heartbeat) {
-                       if (heartbeat.is_last) barrier_->expect(*link->helper, Barrier::Duty::report);
-                   },
+                   [](const Heartbeat&) {},
                    [&](const Report& report) { record(*link->helper, report); },
                    // scancel reaches only one component of a heterogeneous step.
                    [&](const ContinuedFromOutside&) {
@@ -155,11 +160,12 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                                              format_duration(*settings_.timeout)));
                    },
                    [&](Crash& crash) { incidents_.hear(std::move(crash)); },
+                   [&](ChildCrash& crash) { incidents_.hear(std::move(crash)); },
+                   [&](const RanksReleased&) { tools_.hear_released(); },
                    [&](const Snapshot& snapshot) { incidents_.hear(*link->helper, snapshot); },
                    [&](const Stillness& stillness) { incidents_.hear(*link->helper, stillness); },
                    [&](const Notice& notice) { arrivals_.hear(notice); },
                    [&](const Finished&) {
-                       barrier_->expect(*link->helper, Barrier::Duty::none);
                        incidents_.leave(*link->helper);
                        links_.erase(link);
                    },
@@ -181,15 +187,26 @@ void Starter::disconnect(Links::iterator link, const std::string& problem) {
     if (phase_ == Phase::published) orphans_.rescue_soon();
 }
 
-void Starter::broadcast(const StarterMessage& message) {
+std::size_t Starter::broadcast(const StarterMessage& message) {
+    std::size_t count = 0;
     for (Link& link : links_) {
-        if (link.helper) link.channel->send(message);
+        if (!link.helper) continue;
+        link.channel->send(message);
+        ++count;
     }
+    return count;
 }
 
 bool Starter::step_lives() const {
     return std::ranges::any_of(links_,
                                [](const Link& link) { return link.helper && link.channel->peer_is_open(); });
+}
+
+void Starter::set_tool_present(ToolInterface interface, bool is_present) {
+    if (!is_present) return tools_.leave(interface);
+    // A tool that was there before the table was published is waiting for the ranks to arrive.
+    const bool ends_searches = phase_ == Phase::published && !arrivals_.unannounced().empty();
+    if (settings_.has_reports() || ends_searches) tools_.arrive(interface, {ends_searches});
 }
 
 void Starter::notify_tool(Callback afterwards) {
@@ -198,7 +215,7 @@ void Starter::notify_tool(Callback afterwards) {
 }
 
 void Starter::call_breakpoint_if_asked() {
-    if (after_breakpoint_.empty()) return;
+    if (after_breakpoint_.empty() || tools_.is_releasing()) return;
     if (srun::has_launched() && step_lives()) MPIR_Breakpoint();
     for (const Callback& callback : std::exchange(after_breakpoint_, {})) callback();
 }
@@ -226,6 +243,7 @@ void Starter::send_plans() {
     if (phase_ != Phase::launching || !step_lives()) return;
     // No hook tells when srun has filled its table. The last node's word to srun left with its Hello.
     if (!srun::has_launched()) return launch_poll_.after(1ms, [this] { send_plans(); });
+    if (refusal_) return fail(*refusal_);
 
     // With --het-group, the step may lack the component after which the job is named.
     const auto components = nodes_by_job();
@@ -318,9 +336,6 @@ void Starter::beat() {
     // it.
     if (const auto failed = failed_nodes(*barrier_); !failed.empty())
         throw Error("{} went down during the launch", slurm::fold_hosts(failed));
-    if (const auto slow = barrier_->slow_nodes();
-        !slow.empty() && !std::exchange(has_named_slow_nodes_, true))
-        srun::say(fmt::format("still waiting for {} to read the program's symbols", slurm::fold_hosts(slow)));
     check_stragglers(false);
 }
 
@@ -338,12 +353,12 @@ void Starter::check_stragglers(bool step_has_ended) {
 /// The step runs on without us. A helper continues its ranks when we hang up, and Slurm does it for those
 /// that cannot.
 void Starter::withdraw(const std::string& reason) {
-    srun::complain(fmt::format("step {} runs on without reports: {}", to_string(table_.step), reason));
+    srun::complain(fmt::format("step {} runs on without {}: {}", to_string(table_.step),
+                               settings_.has_reports() ? "reports" : "its table", reason));
     links_.clear();
     std::set<StepId> components;
     for (const Barrier::Helper& helper : barrier_->helpers()) {
-        const bool cannot_hear = helper.is_lost || helper.duty == Barrier::Duty::report;
-        if (cannot_hear && !helper.has_reported) components.insert(helper.hello.step);
+        if (helper.is_lost && !helper.has_reported) components.insert(helper.hello.step);
     }
     for (const StepId step : components) loop_.post([step] { slurm::signal_step(step, SIGCONT); });
 }
@@ -352,8 +367,9 @@ void Starter::fail(const std::string& reason) {
     if (std::exchange(phase_, Phase::failed) == Phase::failed) return;
     beat_.cancel();
     listener_.close();
-    if (settings_.is_best_effort()) return withdraw(reason);
-    const Abort abort{fmt::format("ending step {}: {}", to_string(table_.step), reason), true};
+    if (!has_failed()) return withdraw(reason);
+    const Abort abort{fmt::format("ending step {}: {}", to_string(table_.step), refusal_.value_or(reason)),
+                      true};
     tell_modules([&](Module& module) { module.aborted(abort); });
     const bool srun_is_exiting = !thread_.joinable();  // The signal would then kill it.
     if (!srun_is_exiting) srun::end_step();

@@ -22,7 +22,7 @@ public:
     /// Starts the thread on which everything private runs.
     void launch(const Settings& settings, const Launch& launch);
     void finish();
-    bool has_failed() const { return phase_ == Phase::failed && !settings_.is_best_effort(); }
+    bool has_failed() const { return phase_ == Phase::failed && (refusal_ || !settings_.is_best_effort()); }
 
 private:
     enum class Phase { configuring, launching, came_to_nothing, published, failed };
@@ -36,6 +36,7 @@ private:
     EventLoop& loop() override { return loop_; }
     void continue_ranks() override;
     bool step_lives() const override;
+    void set_tool_present(ToolInterface interface, bool is_present) override;
     void notify_tool(Callback afterwards) override;
     std::map<std::uint32_t, std::vector<std::string>> nodes_by_job() const override;
 
@@ -46,7 +47,7 @@ private:
     void connect(Fd socket);
     void receive(Links::iterator link, HelperMessage message);
     void disconnect(Links::iterator link, const std::string& problem);
-    void broadcast(const StarterMessage& message);
+    std::size_t broadcast(const StarterMessage& message);
 
     void send_plans();
     Plan plan_for(const std::vector<Rank>& ranks) const;
@@ -71,12 +72,14 @@ private:
     ProcessTable table_;
     Incidents incidents_{loop_, settings_, table_,
                          [this](const StarterMessage& message) { broadcast(message); }};
-    Orphans orphans_{loop_, settings_, table_, [this] { return !links_.empty(); }};
+    Orphans orphans_{loop_, settings_, table_};
+    ToolPresence tools_{loop_, std::bind_front(&Starter::broadcast, this),
+                        [this] { call_breakpoint_if_asked(); }};
     std::optional<Barrier> barrier_;
+    std::optional<std::string> refusal_;
     std::vector<Callback> after_breakpoint_;
     bool is_heterogeneous_ = false;
     bool has_continued_ = false;
-    bool has_named_slow_nodes_ = false;
     bool has_timed_out_ = false;
     bool rank_was_killed_ = false;
 

@@ -16,8 +16,9 @@
 namespace debugger_stop {
 namespace {
 
-/// The step's cgroup does not limit slurmstepd's children.
-constexpr rlim_t memory_limit = rlim_t{512} << 20;
+/// The step's cgroup does not limit slurmstepd's children. The helper needs a few megabytes. Its agent, which
+/// holds debug information, raises its own limit to the hard one.
+constexpr rlimit memory_limit{.rlim_cur = rlim_t{256} << 20, .rlim_max = rlim_t{2} << 30};
 
 void set_capabilities(const char* text) {
     const std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap_free)> wanted(cap_from_text(text),
@@ -38,7 +39,8 @@ void shed_what_slurmstepd_passed_on() {
 
     rlimit memory{};
     check(getrlimit(RLIMIT_DATA, &memory), "getrlimit");
-    memory.rlim_cur = memory.rlim_max = std::min(memory.rlim_max, memory_limit);
+    memory = {std::min(memory.rlim_max, memory_limit.rlim_cur),
+              std::min(memory.rlim_max, memory_limit.rlim_max)};
     check(setrlimit(RLIMIT_DATA, &memory), "cannot limit memory");
     raise_descriptor_limit();
 }

@@ -31,10 +31,16 @@ add_program(ticker ticker.c LINK Threads::Threads)
 add_program(solver solver.cpp FLAGS -O2 -DOMPI_SKIP_MPICXX -Wno-attributes LINK PkgConfig::openmpi sdebug_core)
 target_link_options(solver PRIVATE LINKER:--no-gc-sections)
 add_program(waiter waiter.c FLAGS -O2 -fomit-frame-pointer LINK Threads::Threads)
+add_program(blocked blocked.c LINK Threads::Threads)
+add_program(loader loader.c)
+add_program(hello-asan hello.c FLAGS -fsanitize=address LINK -fsanitize=address)
+add_program(hello-static-asan hello.c FLAGS -fsanitize=address LINK -fsanitize=address -static-libasan)
 add_program(awkward awkward.c FLAGS -fno-stack-protector)
 
 enable_language(Fortran)
 add_program(heat heat.f90)
+
+install_in_sandbox(FILES train.py melt.lammps Churn.java DESTINATION programs)
 
 add_library(callback MODULE callback.c)
 target_compile_options(callback PRIVATE -g -O2)

@@ -8,7 +8,7 @@ install_in_sandbox(TARGETS simulated-launch DESTINATION programs)
 
 # Any compiler can check the fuzz target; `./dev fuzz` links it with clang.
 add_library(fuzz_target OBJECT fuzz_messages.cpp)
-target_link_libraries(fuzz_target PUBLIC inspect)
+target_link_libraries(fuzz_target PUBLIC os)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer")
   add_executable(fuzz-messages)
   target_link_libraries(fuzz-messages PRIVATE fuzz_target stand_in_srun starter_core helper_core)

@@ -69,13 +69,11 @@ TEST_F(BarrierTest, MissesANodeOnlyOnceSlurmHasLaunchedThere) {
     EXPECT_THAT(barrier.stragglers(false).silent, ElementsAre("a"));
 }
 
-TEST_F(BarrierTest, GivesAHelperMinutesForItsReportAndNoLimitAfterIt) {
+TEST_F(BarrierTest, ExpectsHeartbeatsOnlyUntilAHelperHasReported) {
     admit_both();
     assign();
-    barrier.expect(0, Barrier::Duty::report);
     barrier.record(1, {{{1, 10, RankState::stopped, "/bin/app"}}});
-    beat(300, true);
-    EXPECT_THAT(barrier.slow_nodes(), ElementsAre("a"));
+    beat(5, true);
     EXPECT_FALSE(barrier.stragglers(false).any());
     beat(1, true);
     EXPECT_THAT(barrier.stragglers(false).silent, ElementsAre("a"));

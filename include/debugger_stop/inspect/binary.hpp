@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "debugger_stop/fd.hpp"
-#include "debugger_stop/inspect/processor.hpp"
+#include "debugger_stop/os/processor.hpp"
 #include "debugger_stop/stack_set.hpp"
 
-struct Dwfl;
 struct Dwfl_Module;
 
 namespace debugger_stop {
@@ -34,6 +33,12 @@ public:
     Binary(const Binary&) = delete;
     ~Binary();
 
+    /// Lets go of the file, so that it can be unmounted or deleted. What has been looked up is remembered.
+    void close();
+    bool is_open() const { return session_ != nullptr; }
+    /// The same file again.
+    void open(Origin origin);
+
     const std::string& name() const { return name_; }
     Dwfl_Module* module() const { return module_; }
 
@@ -57,25 +62,32 @@ public:
     };
     /// The functions, by address.
     const std::vector<Symbol>& symbols();
+    /// Null if no function covers the address.
+    const Symbol* symbol_at(Address address);
     /// Of a function or a variable that this file defines.
     std::optional<Address> address_of(const std::string& symbol);
+
+    /// Whether the file defines the symbol, or takes it from a library.
+    bool mentions(const std::string& symbol);
+
+    /// As much of the range as the file holds.
+    std::string code_at(Address address, std::size_t size) const;
 
     /// In hexadecimal. Empty if the linker gave it none.
     std::string build_id() const;
 
 private:
+    struct Session;
+
     std::string name_;
-    Fd root_;
-    std::string debug_folders_;
-    char* debug_folders_pointer_ = nullptr;
-    std::shared_ptr<void> callbacks_;
-    Dwfl* session_ = nullptr;
+    std::unique_ptr<Session> session_;
     Dwfl_Module* module_ = nullptr;
     Address bias_ = 0;
 
     std::unordered_map<Address, std::unique_ptr<UnwindRule>> rules_;
     std::optional<std::vector<Symbol>> symbols_;
     std::unordered_map<std::string, std::optional<Address>> addresses_;
+    std::unordered_map<std::string, bool> mentions_;
     std::unique_ptr<SourceIndex> source_;
 };
 

@@ -19,7 +19,4 @@ bool is_run_time_library(std::string_view path);
 /// Whether this only gets a program or thread under way.
 bool is_start_up_function(std::string_view function);
 
-/// Whether a program is a shell, or something like env that only starts another.
-bool is_wrapper(std::string_view executable);
-
 }  // namespace debugger_stop

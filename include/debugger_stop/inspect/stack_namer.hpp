@@ -24,21 +24,20 @@ public:
     std::size_t progress_mark(const ThreadStack& stack, bool is_main_thread);
 
     /// The function of a location, from the symbol table alone.
-    const std::string& function_at(Location location) { return describe(location).function; }
+    const std::string& function_at(Location location);
     /// Empty unless that function is one of MPI's.
-    const std::string& mpi_call_at(Location location) { return describe(location).mpi_call; }
+    const std::string& mpi_call_at(Location location);
 
 private:
+    /// Each part is filled on demand: symbols and lines are dear, and most frames are folded away.
     struct Description {
-        std::string function;
-        std::string mpi_call;
-        /// Filled on demand: lines are dear, and most frames are folded away.
+        std::optional<std::string> function;
+        std::optional<std::string> mpi_call;
         std::vector<std::uint32_t> frames;
     };
 
-    Description& describe(Location location);
     void append_frames(Location location, std::vector<std::uint32_t>& frames);
-    std::uint32_t remark(const std::string& text) { return merger_.intern({"(" + text + ")"}); }
+    std::uint32_t remark(const std::string& text) { return merger_.intern(Frame::remark(text)); }
 
     StackMerger& merger_;
     NamingStyle style_;

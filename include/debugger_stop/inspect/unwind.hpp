@@ -1,7 +1,7 @@
 #pragma once
 
 #include "debugger_stop/inspect/address_space.hpp"
-#include "debugger_stop/inspect/memory.hpp"
+#include "debugger_stop/inspect/memory_copy.hpp"
 
 namespace debugger_stop {
 

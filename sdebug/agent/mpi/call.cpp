@@ -18,10 +18,11 @@ bool is_programs_own(const Backtrace::Call& call) {
 class ThreadInMpi {
 public:
     ThreadInMpi(AddressSpace& space, const PausedThread& paused, StackNamer& namer)
-        : stack(capture_thread(space, paused.thread, [&](pid_t, const Look& look) {
-              if (paused.registers) look(*paused.registers);
-              return paused.obstacle;
-          })) {
+        : stack(paused.registers ? capture_stopped_thread(space, paused.thread, *paused.registers)
+                                 : capture_thread(space, paused.thread, [&](pid_t, const Look&) {
+                                       return paused.obstacle.empty() ? "it has just woken up"
+                                                                      : paused.obstacle;
+                                   })) {
         for (std::size_t frame = 0; frame < calls.size(); ++frame) {
             const Location location = calls[frame].location;
             if (!namer.mpi_call_at(location).empty()) call = frame;

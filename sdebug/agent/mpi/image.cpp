@@ -2,14 +2,12 @@
 
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/inspect/names.hpp"
-#include "debugger_stop/process.hpp"
 
 namespace debugger_stop {
 
 MpiImage::MpiImage(AddressSpace& space) : process_(space.process()) {
-    const std::string program = Process(process_).executable();
     for (const AddressSpace::Mapping& mapping : space.mappings()) {
-        const bool is_program = !program.empty() && mapping.path.starts_with(program);
+        const bool is_program = space.is_program(mapping);
         if (!mapping.is_code || !(is_program || is_mpi_library(mapping.path))) continue;
         const Location start = space.locate(mapping.start).value();
         if (start.binary == nullptr) continue;

@@ -112,10 +112,12 @@ private:
                      [&] { action(threads); });
     }
 
-    /// A thread that cannot be paused is left as it is.
+    /// A thread that cannot be paused is left as it is. So is one that a pause would disturb: it is asleep.
     void while_paused(std::span<PausedThread> threads, const std::function<void()>& action) {
         for (; !threads.empty(); threads = threads.subspan(1)) {
             PausedThread& first = threads.front();
+            first.obstacle.clear();
+            if (!can_be_paused(first.thread)) continue;
             first.obstacle = step_.pause(first.thread, [&](const Registers& registers) {
                 first = {first.thread, registers};
                 while_paused(threads.subspan(1), action);

@@ -1,7 +1,5 @@
 #include "sdebug/agent/mpi/queue_reader.hpp"
 
-#include <climits>
-
 #include "debugger_stop/error.hpp"
 #include "debugger_stop/process.hpp"
 #include "debugger_stop/text.hpp"
@@ -60,16 +58,11 @@ void drop_idle_communicators(Queues& queues) {
     queues.communicators = std::move(busy);
 }
 
-std::string library_named_at(const MpiImage& image, Address address) {
-    const std::string bytes = read_memory(image.process(), address, PATH_MAX);
-    return bytes.substr(0, bytes.find('\0'));
-}
-
 }  // namespace
 
 QueueReader::Read QueueReader::prepare(Rank rank, const MpiImage& image) try {
     const auto name = image.find("MPIR_dll_name");
-    const std::string library = name ? library_named_at(image, name->address) : "";
+    const std::string library = name ? read_text(image.process(), name->address) : "";
     if (library.empty())
         throw Error(
             "its MPI has no queue library; MPICH and its kin have one if built with --enable-debuginfo");

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "debugger_stop/inspect/binary.hpp"
-#include "debugger_stop/inspect/memory.hpp"
+#include "debugger_stop/inspect/memory_copy.hpp"
 
 namespace debugger_stop {
 

@@ -16,6 +16,7 @@ public:
 
     void init(const Settings& settings) override {
         pattern_ = settings.proctable;
+        no_rank_runs_ = settings.stops_all_at_exec();
         if (!pattern_) return;
         // A folder that is named after the job can be tried only once there is a job.
         const std::string path = expand_output_path(*pattern_, {0, 0});
@@ -28,7 +29,19 @@ public:
     }
 
     void after_spawn(const ProcessTable& table) override {
-        if (!pattern_) return;
+        if (pattern_) no_rank_runs_ ? write(table) : write_or_complain(table);
+    }
+
+    void changed(const ProcessTable& table, const RankSet& /*arrived*/) override {
+        if (!pattern_ || rewrite_.is_set()) return;
+        // News comes node by node. The pause grows with the table, so that writing takes a small part of the
+        // time.
+        rewrite_.after(Duration(200 + table.entries.size() / 100),
+                       [this, &table] { write_or_complain(table); });
+    }
+
+private:
+    void write(const ProcessTable& table) const {
         AtomicFile file(expand_output_path(*pattern_, table.step), purpose);
         TableJson json(table.step, table.starter_host, table.starter_pid,
                        [&](std::string_view text) { file.write(text); });
@@ -39,23 +52,17 @@ public:
         file.commit();
     }
 
-    void changed(const ProcessTable& table, const RankSet& /*arrived*/) override {
-        if (!pattern_ || rewrite_.is_set()) return;
-        // News comes node by node. The pause grows with the table, so that writing takes a small part of the
-        // time.
-        rewrite_.after(Duration(200 + table.entries.size() / 100), [this, &table] {
-            try {
-                after_spawn(table);
-            } catch (const std::exception& error) {  // Too late to be worth the step's life.
-                pattern_.reset();
-                srun::complain(error.what());
-            }
-        });
+    /// Once a rank has started, the file is not worth the step's life.
+    void write_or_complain(const ProcessTable& table) try {
+        write(table);
+    } catch (const std::exception& error) {
+        pattern_.reset();
+        srun::complain(error.what());
     }
 
-private:
     Timer rewrite_;
     std::optional<std::string> pattern_;
+    bool no_rank_runs_ = false;
 };
 
 }  // namespace

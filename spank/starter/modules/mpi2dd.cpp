@@ -46,8 +46,12 @@ public:
         fill(table, RankSet::first(processes_.size()));
         MPI2DD_info.proctable = processes_.data();
         MPI2DD_info.proctable_size = static_cast<std::int32_t>(processes_.size());
+        look_for_tool();
         raise(State::start, being_debugged);
-        poll_.every(tool_poll_period, [this] { obey_gate(); });
+        poll_.every(tool_poll_period, [this] {
+            look_for_tool();
+            obey_gate();
+        });
     }
 
     void changed(const ProcessTable& table, const RankSet& arrived) override {
@@ -79,6 +83,10 @@ private:
         MPI2DD_info.debug_state = state;
         if ((MPI2DD_info.debugger_flags & if_flags) == if_flags)
             control_.notify_tool([this] { obey_gate(); });
+    }
+
+    void look_for_tool() {
+        control_.set_tool_present(ToolInterface::mpi2dd, (MPI2DD_info.debugger_flags & being_debugged) != 0);
     }
 
     void obey_gate() {

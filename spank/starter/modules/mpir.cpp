@@ -106,11 +106,18 @@ private:
 
     void look_for_tool() {
         const bool announced = fifo_announces_a_tool();
-        if (MPIR_being_debugged == 0) return served_tool_.reset();
+        if (MPIR_being_debugged == 0) {
+            control_.set_tool_present(ToolInterface::mpir, false);
+            return served_tool_.reset();
+        }
         // A tool that died has left the flag set, so the next one shows only as another tracer.
         const pid_t tool = srun::tracer();
-        if (!announced && served_tool_ && (tool == 0 || tool == served_tool_)) return;
+        if (!announced && served_tool_ && (tool == 0 || tool == served_tool_)) {
+            if (tool != served_tool_) control_.set_tool_present(ToolInterface::mpir, false);
+            return;
+        }
         served_tool_ = tool;
+        control_.set_tool_present(ToolInterface::mpir, true);
         raise_spawn_event();
     }
 

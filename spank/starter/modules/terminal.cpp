@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/inspect/names.hpp"
+#include "debugger_stop/process.hpp"
 #include "debugger_stop/slurm.hpp"
 #include "debugger_stop/text.hpp"
 #include "spank/starter/module.hpp"

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "debugger_stop/os/memory.hpp"
+
+namespace debugger_stop {
+
+/// A process's memory, read once and on demand.
+class MemoryCopy {
+public:
+    explicit MemoryCopy(pid_t process) : process_(process) {}
+
+    void fetch(Address address, std::size_t size);
+    /// The thread runs again, so what has not been copied by now cannot be trusted.
+    void seal() { is_sealed_ = true; }
+    /// The first address that was asked for after seal(), and that the copy lacks.
+    std::optional<Address> first_miss() const { return first_miss_; }
+
+    /// Nothing unless all of them can be read. The view lasts until the next call.
+    std::optional<std::string_view> bytes_at(Address address, std::size_t size);
+    /// An unsigned number of up to eight bytes.
+    std::optional<Address> word_at(Address address, std::size_t size = sizeof(Address));
+    /// A hash of what has been copied from this address on.
+    std::size_t digest_from(Address address) const;
+
+private:
+    std::string_view copied_from(Address address) const;
+
+    pid_t process_;
+    std::map<Address, std::string> pieces_;
+    bool is_sealed_ = false;
+    std::optional<Address> first_miss_;
+};
+
+}  // namespace debugger_stop

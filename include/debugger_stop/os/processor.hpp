@@ -1,0 +1,91 @@
+// All that depends on the processor. lib/os has one small file for each kind.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "debugger_stop/wire.hpp"
+
+namespace debugger_stop {
+
+using Address = std::uint64_t;
+
+/// The general registers, by their DWARF numbers. While unwinding, some are unknown.
+struct Registers {
+    static constexpr unsigned count = 32;
+
+    Address pc = 0;
+    std::array<std::optional<Address>, count> values;
+    WIRE_FIELDS(pc, values)
+};
+
+namespace processor {
+
+// Calls of functions
+
+extern const unsigned stack_pointer;
+extern const unsigned frame_pointer;
+/// The bytes below the stack pointer that a function may use.
+inline constexpr Address red_zone = 128;
+
+/// Whether a function leaves this register as it found it, unless its unwind information says where it is
+/// saved.
+bool is_preserved(unsigned number);
+
+/// Where a call leaves its return address: in this register, or else on the stack.
+extern const std::optional<unsigned> link_register;
+
+/// Drops the bits that are not part of a return address.
+Address plain_code_address(Address address);
+
+/// Takes the bytes before a return address. Gives the function that they call, if they are a direct call.
+std::optional<Address> direct_call_target(std::string_view code, Address return_address);
+
+/// Takes a function's first bytes. Gives how far its prologue leaves the stack pointer below the frame
+/// pointer, if it has the usual form.
+std::optional<Address> frame_size(std::string_view code);
+
+// Breakpoints
+
+extern const std::string_view trap_instruction;
+/// How far the program counter is past that instruction when the trap is reported.
+extern const Address trap_overshoot;
+
+// System calls
+
+extern const std::string_view system_call_instruction;
+extern const unsigned call_number_register;
+extern const std::array<unsigned, 6> argument_registers;
+inline constexpr unsigned result_register = 0;
+
+/// The machine code of os/detour.hpp. Its system call is its second instruction.
+std::string_view detour_code();
+
+// The rest take a thread that is in a ptrace-stop.
+
+/// These two fail if it has been killed. On AArch64 they also fail for a 32-bit program.
+std::optional<Registers> read_registers(pid_t thread);
+void write_registers(pid_t thread, const Registers& registers);
+
+bool is_64_bit(pid_t thread);
+
+/// If the thread's last instruction was a system call, this is its number. Otherwise it means nothing.
+long last_call_number(pid_t thread, const Registers& registers);
+/// That call's first argument, unless a signal handler has run since.
+std::optional<Address> last_call_first_argument(pid_t thread, const Registers& registers);
+
+/// At a syscall-entry-stop this picks the call to make. -1 tells the kernel that the thread is in none.
+void set_call_number(pid_t thread, long number);
+
+/// Has the thread make its last system call again.
+void restart_call(pid_t thread, Registers registers, Address first_argument);
+
+/// Turns off the hardware breakpoints and watchpoints that a debugger has left.
+void clear_debug_registers(pid_t thread);
+
+}  // namespace processor
+}  // namespace debugger_stop

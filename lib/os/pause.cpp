@@ -1,0 +1,79 @@
+#include "debugger_stop/os/pause.hpp"
+
+#include <csignal>
+
+#include "debugger_stop/os/interrupted_call.hpp"
+#include "debugger_stop/os/memory.hpp"
+#include "debugger_stop/process.hpp"
+#include "debugger_stop/ptrace.hpp"
+#include "debugger_stop/wait_status.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Leaves the stop uncollected: the kernel then still has the signal in it, should we die before passing it
+/// on.
+std::optional<WaitStatus> await_stop(pid_t thread) {
+    using Clock = std::chrono::steady_clock;
+    const sigset_t child = signal_set({SIGCHLD});
+    const auto deadline = Clock::now() + std::chrono::seconds(2);
+    do {
+        siginfo_t news{};
+        if (waitid(P_PID, thread, &news, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) break;
+        if (news.si_pid != 0) {
+            const WaitStatus status(news);
+            // This hands its end on to its parent.
+            if (status.kind() == WaitStatus::Kind::ended) waitpid(thread, nullptr, __WALL | WNOHANG);
+            return status;
+        }
+        const timespec moment{0, 20'000'000};
+        if (sigtimedwait(&child, nullptr, &moment) < 0 && ProcessStatus::of(thread).state == 'D') break;
+    } while (Clock::now() < deadline);
+    return std::nullopt;
+}
+
+/// The thread may have entered a call just before we asked it to stop.
+void undo_interruption(pid_t thread, WaitStatus status) {
+    if (status.kind() != WaitStatus::Kind::group_stop)
+        resume_interrupted_call(thread, status.signal_to_pass());
+}
+
+}  // namespace
+
+bool can_be_paused(pid_t thread) {
+    const auto blocked = BlockedThread::read(thread);
+    return !blocked || !blocked->call || restarts_exactly(thread, *blocked->call) ||
+           ProcessStatus::of(thread).state != 'S';
+}
+
+std::string pause_by_attaching(pid_t thread, const Look& look) {
+    if (_PTRACE(PTRACE_SEIZE, thread, 0, 0) != 0) {
+        const auto status = ProcessStatus::read(thread);
+        if (!status || status->state == 'Z') return "it has exited";
+        // A thread of ours that did not stop in time at an earlier look is still attached.
+        if (status->tracer != getpid())
+            return status->tracer != 0 || MemoryFile(thread) ? has_another_tracer
+                                                             : "the kernel refuses access to it";
+    }
+    _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
+    const auto status = await_stop(thread);
+    if (!status) return in_deep_sleep;
+    const auto registers = processor::read_registers(thread);
+    if (!registers) return "it has exited";
+
+    undo_interruption(thread, *status);
+    look(*registers);
+    ptrace_detach(thread, status->signal_to_pass());
+    return "";
+}
+
+void release_late_threads() {
+    siginfo_t news{};
+    while (waitid(P_ALL, 0, &news, WSTOPPED | WNOHANG | __WALL) == 0 && news.si_pid != 0) {
+        const WaitStatus status(news);
+        undo_interruption(news.si_pid, status);
+        ptrace_detach(std::exchange(news.si_pid, 0), status.signal_to_pass());
+    }
+}
+
+}  // namespace debugger_stop

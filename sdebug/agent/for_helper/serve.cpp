@@ -1,0 +1,185 @@
+#include "sdebug/agent/for_helper/serve.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <mutex>
+#include <thread>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/file.hpp"
+#include "debugger_stop/inspect/names.hpp"
+#include "debugger_stop/inspect/stack_namer.hpp"
+#include "debugger_stop/overloaded.hpp"
+#include "sdebug/agent/for_helper/program_surveyor.hpp"
+#include "sdebug/agent/tasks.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// What is remembered of the job's files is dropped when there are more.
+constexpr std::size_t most_binaries = 2000;
+
+/// Ends this process when the helper has gone, even if the main thread is stuck in a read. Before that it
+/// removes the breakpoints that the helper may have left.
+class HelperDeathWatch {
+public:
+    HelperDeathWatch() {
+        std::thread([this] {
+            pollfd hangup{STDIN_FILENO, POLLRDHUP, 0};
+            poll(&hangup, 1, -1);
+            const std::lock_guard lock(mutex_);
+            traps_.remove_from_code();
+            _exit(EXIT_SUCCESS);
+        }).detach();
+    }
+
+    void note(pid_t process, const ProgramSurvey& survey) {
+        const std::lock_guard lock(mutex_);
+        for (const Breakpoint& breakpoint : survey.breakpoints)
+            traps_.add({process, helper_, breakpoint.site});
+    }
+
+private:
+    pid_t helper_ = getppid();
+    std::mutex mutex_;
+    TrapLedger traps_;
+};
+
+/// Answers questions, and remembers what it has learnt of each file.
+class Inspections {
+public:
+    explicit Inspections(HelperLink& helper) : helper_(helper) {}
+
+    InspectionAnswer answer(const Inspection& inspection) try {
+        StackNamer& namer = inspection.with_lines ? namer_ : namer_without_lines_;
+        return std::visit(
+            Overloaded{
+                [&](const SurveyProgram& question) -> InspectionAnswer { return surveyor_.survey(question); },
+                [&](const ExamineFailure& question) -> InspectionAnswer { return examine(question, namer); },
+                [&](const MarkProgress& question) -> InspectionAnswer { return mark(question.roll); },
+                [&](const CollectStacks& question) -> InspectionAnswer {
+                    return collect(question.roll, inspection.with_lines);
+                },
+            },
+            inspection.question);
+    } catch (const std::bad_alloc&) {
+        std::abort();  // The helper asks another agent, without lines.
+    } catch (const std::exception& error) {
+        return InspectionFailure{error.what()};
+    }
+
+    void close_files() {
+        for (const auto& [key, binary] : binaries_) {
+            if (binary) binary->close();
+        }
+    }
+    bool is_full() const { return binaries_.size() > most_binaries; }
+
+private:
+    FailedStack examine(const ExamineFailure& question, StackNamer& namer) {
+        AddressSpace space(question.thread, binaries_);
+        if (space.mappings().empty() || !question.registers.values[processor::stack_pointer])
+            throw Error("it has gone, or is not dumpable");
+        ThreadStack stack = capture_stopped_thread(space, question.thread, question.registers);
+
+        FailedStack result;
+        auto& calls = stack.backtrace.calls;
+        const auto faulted =
+            std::ranges::find_if(calls, [&fault = question.handled_fault](const Backtrace::Call& call) {
+                return fault && call.pc == fault->pc && call.stack_pointer == fault->stack_pointer;
+            });
+        result.is_in_handler = faulted != calls.end();
+        if (result.is_in_handler) calls.erase(calls.begin(), faulted);
+
+        const auto own = std::ranges::find_if(calls, [](const Backtrace::Call& call) {
+            return call.location.binary != nullptr && !is_run_time_library(call.location.binary->name());
+        });
+        result.own_pc = own != calls.end() ? own->pc : 0;
+        for (const std::uint32_t frame : namer.frames_of(stack))
+            result.frames.push_back(frames_.frame(frame));
+        return result;
+    }
+
+    ProgressMarks mark(const Roll& roll) {
+        NodeStep step(helper_, roll, Selection{});
+        const auto can_be_judged = [&](pid_t pid) {
+            const Process process(pid);
+            const RankState state = step.state_of(process);
+            return state == RankState::exited || (state == RankState::running &&
+                                                  (process.why_unreadable().empty() || process.has_exited()));
+        };
+        ProgressMarks result;
+        for (const Subject& subject : step.subjects()) {
+            if (std::ranges::all_of(family_of(subject.process.pid()), can_be_judged)) {
+                result.marks.push_back({subject.member.rank, mark_rank(step, subject)});
+            } else {
+                result.any_is_unknown = true;
+            }
+        }
+        return result;
+    }
+
+    std::uint64_t mark_rank(NodeStep& step, const Subject& subject) {
+        std::uint64_t mark = 0;
+        for (const auto& [member, pid] : processes_of(subject.member.rank, subject.process.pid(), false)) {
+            AddressSpace space(pid, binaries_);
+            for (const pid_t thread : threads_of(pid)) {
+                const ThreadStack stack =
+                    capture_thread(space, thread, std::bind_front(&NodeStep::pause, &step));
+                mark = mark * 31 + namer_.progress_mark(stack, thread == pid);
+            }
+        }
+        return mark;
+    }
+
+    Snapshot collect(const Roll& roll, bool with_lines) {
+        NodeStep step(helper_, roll, Selection{});
+        Stacks stacks = take_stacks(step, {.with_lines = with_lines, .with_python = false}, binaries_);
+        return {std::move(stacks.set), step.answer({}).gaps};
+    }
+
+    HelperLink& helper_;
+    BinaryCache binaries_;
+    ProgramSurveyor surveyor_{binaries_};
+    StackMerger frames_;
+    StackNamer namer_{frames_, {}};
+    StackNamer namer_without_lines_{frames_, {.with_lines = false}};
+};
+
+void limit_ourselves() {
+    prctl(PR_SET_DUMPABLE, 0);
+    rlimit memory{};
+    getrlimit(RLIMIT_DATA, &memory);
+    memory.rlim_cur = memory.rlim_max;
+    setrlimit(RLIMIT_DATA, &memory);
+}
+
+}  // namespace
+
+void serve_helper() {
+    limit_ourselves();
+    HelperDeathWatch death_watch;
+    HelperLink helper{Fd(agents_local_socket)};
+    std::optional<Inspections> inspections(std::in_place, helper);
+    FrameReader questions;
+    while (true) {  // Until the other thread ends the process.
+        const auto payload = questions.await_next(STDIN_FILENO, std::chrono::steady_clock::now() + 1s);
+        release_late_threads();
+        if (!payload) continue;
+
+        const auto inspection = decode<Inspection>(*payload);
+        const InspectionAnswer answer = inspections->answer(inspection);
+        if (const auto* survey = std::get_if<ProgramSurvey>(&answer))
+            death_watch.note(std::get<SurveyProgram>(inspection.question).process, *survey);
+        if (!inspection.more_follow) inspections->close_files();
+        if (inspections->is_full()) inspections.emplace(helper);
+        std::ignore = write_all(STDIN_FILENO, frame(encode(answer)));
+    }
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,22 @@
+#include "spank/starter/tool_presence.hpp"
+
+namespace debugger_stop {
+
+void ToolPresence::arrive(ToolInterface interface, ToolAttached order) {
+    if (!present_.insert(interface).second) return;
+    awaited_ += broadcast_(order);
+    // A helper may die, or have a thread that is in uninterruptible sleep.
+    patience_.after(launch_patience, [this] {
+        if (std::exchange(awaited_, 0) > 0) on_released_();
+    });
+}
+
+void ToolPresence::leave(ToolInterface interface) {
+    if (present_.erase(interface) > 0 && present_.empty()) broadcast_(ToolDetached{});
+}
+
+void ToolPresence::hear_released() {
+    if (awaited_ > 0 && --awaited_ == 0) on_released_();
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,65 @@
+#include "stepd_helper/agent_server.hpp"
+
+#include "debugger_stop/overloaded.hpp"
+#include "debugger_stop/socket.hpp"
+
+namespace debugger_stop {
+
+AgentServer::AgentServer(EventLoop& loop, StepId step, NodeRanks& ranks, Callback on_change)
+    : loop_(loop),
+      ranks_(ranks),
+      on_change_(std::move(on_change)),
+      listener_(listen_for_agents(step)),
+      watch_(loop, listener_.get(), [this] { admit(); }) {}
+
+void AgentServer::admit() {
+    Fd socket = accept_from(listener_);
+    if (!socket || !peer_is_same_user(socket)) return;
+    serve(std::move(socket));
+    agents_.back().channel->send(ranks_.roll());
+}
+
+void AgentServer::serve(Fd socket) {
+    const auto agent = agents_.emplace(agents_.end());
+    agent->channel = std::make_shared<AgentChannel>(
+        loop_, std::move(socket), [this, agent](const AgentNotice& notice) { hear(*agent, notice); },
+        [this, agent](const std::string&) {
+            agent->traps.remove_from_code();
+            while (!agent->held_threads.empty()) release(*agent, *agent->held_threads.begin());
+            for (const Rank rank : agent->borrowed_ranks) ranks_.take_back(rank);
+            agents_.erase(agent);
+            on_change_();
+        });
+}
+
+void AgentServer::hear(Agent& agent, const AgentNotice& notice) {
+    std::visit(
+        Overloaded{
+            [&](const RanksContinued& continued) { ranks_.owe_continue(continued.ranks, continued.scope); },
+            [&](const RanksStopped& stopped) { ranks_.adopt_stops(stopped.ranks); },
+            [&](const HoldThread& request) { hold(agent, request.thread); },
+            [&](const ReleaseThread& request) { release(agent, request.thread); },
+            [&](const HandOver& request) {
+                if (const auto rank = ranks_.lend(request.process)) agent.borrowed_ranks.insert(*rank);
+            },
+            [&](const PlantedTrap& trap) { agent.traps.add(trap); },
+        },
+        notice);
+    on_change_();
+}
+
+void AgentServer::hold(Agent& agent, pid_t thread) {
+    Watcher* watcher = ranks_.watcher();
+    if (watcher == nullptr || !watcher->is_tracing(thread) || !agent.held_threads.insert(thread).second)
+        return agent.channel->send(ThreadHeld{thread});
+    watcher->tracer().hold(thread, Tracer::Hold::look, [thread, waits = std::weak_ptr(agent.channel)] {
+        if (const auto channel = waits.lock())
+            channel->send(ThreadHeld{thread, processor::read_registers(thread)});
+    });
+}
+
+void AgentServer::release(Agent& agent, pid_t thread) {
+    if (agent.held_threads.erase(thread) > 0) ranks_.watcher()->tracer().release(thread, Tracer::Hold::look);
+}
+
+}  // namespace debugger_stop

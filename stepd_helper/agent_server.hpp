@@ -1,0 +1,45 @@
+#pragma once
+
+#include <list>
+#include <set>
+
+#include "debugger_stop/channel.hpp"
+#include "debugger_stop/local_protocol.hpp"
+#include "stepd_helper/node_ranks.hpp"
+
+namespace debugger_stop {
+
+/// The helper's side of local_protocol.hpp: serves the agents of the step's own user, and undoes what one has
+/// left when it hangs up.
+class AgentServer {
+public:
+    /// `on_change` is called when an agent has changed something in `ranks`.
+    AgentServer(EventLoop& loop, StepId step, NodeRanks& ranks, Callback on_change);
+
+    /// For the helper's own agent, which gets no Roll here.
+    void serve(Fd socket);
+
+private:
+    using AgentChannel = Channel<AgentNotice, HelperNotice>;
+
+    struct Agent {
+        std::shared_ptr<AgentChannel> channel;
+        std::set<pid_t> held_threads;
+        std::set<Rank> borrowed_ranks;
+        TrapLedger traps;
+    };
+
+    void admit();
+    void hear(Agent& agent, const AgentNotice& notice);
+    void hold(Agent& agent, pid_t thread);
+    void release(Agent& agent, pid_t thread);
+
+    EventLoop& loop_;
+    NodeRanks& ranks_;
+    Callback on_change_;
+    Fd listener_;
+    Watch watch_;
+    std::list<Agent> agents_;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,189 @@
+#include "stepd_helper/crash_reporter.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/text.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = FatalEvent::Kind;
+
+constexpr Duration patience_for_a_stack = 20s;
+constexpr Duration patience_for_the_starter = 30s;
+/// A script that fails of its command's crash does so within moments.
+constexpr Duration time_for_a_script_to_fail = 1s;
+constexpr unsigned most_child_crashes = 64;
+
+bool runs_wrapper(pid_t process) { return is_wrapper(executable_of(process)); }
+
+std::string name_of(const Fault& fault) {
+    return fmt::format("{} ({})", signal_name(fault.signal), sigdescr_np(fault.signal));
+}
+
+std::string cause_of(const Watcher::Failure& failure) {
+    const FatalEvent& event = failure.event;
+    if (event.kind == Kind::mpi_abort) return "MPI_Abort";
+    if (event.kind != Kind::exit) return name_of(event.fault);
+    if (failure.process == failure.ranks_process) return fmt::format("exit status {}", event.exit_status);
+    return fmt::format("exit status {} (the last command to exit so was {})", event.exit_status,
+                       file_name(executable_of(failure.process)));
+}
+
+bool has_only_wrappers_above(const Watcher::Failure& failure) {
+    for (pid_t process = failure.process; process != failure.ranks_process;) {
+        process = ProcessStatus::of(process).parent;
+        if (!runs_wrapper(process)) return false;
+    }
+    return true;
+}
+
+}  // namespace
+
+CrashReporter::CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, Inspector& inspector, Send send,
+                             Callback on_change)
+    : plan_(std::move(plan)),
+      ranks_(ranks),
+      inspector_(inspector),
+      send_(std::move(send)),
+      on_change_(std::move(on_change)),
+      patience_(loop),
+      children_due_(loop),
+      crash_timeout_(loop) {}
+
+bool CrashReporter::hear_of(const Watcher::Failure& failure) {
+    if (!is_on_duty_) return false;
+    return is_ranks_failure(failure) ? hear_of_rank(failure) : hear_of_child(failure);
+}
+
+/// Of any other child, only time tells whether its rank fails too.
+bool CrashReporter::is_ranks_failure(const Watcher::Failure& failure) const {
+    if (failure.process == failure.ranks_process || failure.event.kind == Kind::mpi_abort) return true;
+    if (failure.event.kind == Kind::exit) return false;
+    // MPI_Init starts threads. MPI cannot replace a process that has called it.
+    const bool is_mpi_rank = failure.has_mpi && ProcessStatus::of(failure.process).threads > 1;
+    return is_mpi_rank || (plan_.keeps_crashed && has_only_wrappers_above(failure));
+}
+
+bool CrashReporter::hear_of_rank(const Watcher::Failure& failure) {
+    if (!wants_report() && !(plan_.keeps_crashed && failure.event.can_be_halted())) return false;
+
+    // A script's commands fail all the time. One of them matters only if the script then fails in the same
+    // way.
+    const bool is_script = runs_wrapper(failure.process);
+    const auto command = failed_commands_.extract({failure.rank, failure.event.shell_status()});
+    if (is_script && !command && failure.event.kind == Kind::exit) return false;
+    const SharedExamination examination = is_script && command ? command.mapped() : examine(failure);
+    std::erase_if(crashed_children_,
+                  [&](const CrashedChild& child) { return child.examination == examination; });
+
+    held_.push_back({failure, examination});
+    examination->then([this, examination, can_be_kept = failure.event.can_be_halted()] {
+        examination->crash->can_be_kept = can_be_kept;
+        if (wants_report()) send_(*examination->crash);
+        patience_.after(wants_report() ? patience_for_the_starter : 0s, [this] { release_examined(); });
+    });
+    return true;
+}
+
+bool CrashReporter::hear_of_child(const Watcher::Failure& failure) {
+    const bool is_exit = failure.event.kind == Kind::exit;
+    // A script passes on its command's status, and timeout(1) its signal.
+    const bool only_passes_it_on =
+        runs_wrapper(failure.process) &&
+        (is_exit || std::ranges::count(crashed_children_, failure.process, &CrashedChild::parent) > 0);
+    const bool is_to_report = !is_exit && !only_passes_it_on && child_crashes_++ < most_child_crashes;
+    const bool is_scripts_command =
+        !only_passes_it_on && wants_report() && runs_wrapper(failure.ranks_process);
+    if (!is_to_report && (!is_scripts_command || inspector_.is_stalled())) return false;
+
+    const Callback let_die = [this, thread = failure.thread] { ranks_.watcher()->let_die(thread); };
+    const SharedExamination examination = examine(failure, is_to_report ? Callback() : let_die);
+    if (is_scripts_command) failed_commands_[{failure.rank, failure.event.shell_status()}] = examination;
+    examination->then(let_die);
+    if (!is_to_report) return true;
+
+    const CrashedChild child{failure.rank, failure.process, ProcessStatus::of(failure.process).parent,
+                             executable_of(failure.process), examination};
+    examination->then([this, child] {
+        crashed_children_.push_back(child);
+        children_due_.after(time_for_a_script_to_fail, [this] { report_children(); });
+    });
+    return true;
+}
+
+CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& failure, Callback on_stall) {
+    const FatalEvent& event = failure.event;
+    auto examination = std::make_shared<Examination>();
+    const ExamineFailure question{failure.thread,
+                                  processor::read_registers(failure.thread).value_or(Registers{}),
+                                  event.handled ? std::optional(event.handled->place) : std::nullopt};
+    const auto on_answer =
+        [examination, handled = event.handled,
+         plain = Crash{failure.rank, cause_of(failure), event.fault.address}](InspectionAnswer answer) {
+            Crash& crash = examination->crash.emplace(plain);
+            if (auto* stack = std::get_if<FailedStack>(&answer)) {
+                crash.frames = std::move(stack->frames);
+                examination->own_pc = stack->own_pc;
+                // MPI, Fortran and Python catch a fault, print something, and raise it again.
+                if (stack->is_in_handler && handled) {
+                    crash.cause = name_of(*handled);
+                    crash.address = handled->address;
+                }
+            } else {
+                crash.frames = {Frame::remark("no stack: " + std::get<InspectionFailure>(answer).reason)};
+            }
+            for (const Callback& callback : std::exchange(examination->when_done, {})) callback();
+        };
+    inspector_.ask(question, patience_for_a_stack, on_answer, std::move(on_stall));
+    return examination;
+}
+
+void CrashReporter::report_children() {
+    for (const CrashedChild& child : std::exchange(crashed_children_, {}))
+        send_(ChildCrash{*child.examination->crash, child.pid, child.program});
+}
+
+RankSet CrashReporter::failing_ranks() const {
+    RankSet ranks;
+    for (const HeldRank& held : held_) ranks.insert(held.failure.rank);
+    return ranks;
+}
+
+void CrashReporter::release_reported(bool wants_more) {
+    wants_reports_ = wants_more;
+    quiet_until_ = NodeRanks::Clock::now() + aftermath;
+    release_examined();
+}
+
+void CrashReporter::release_examined() {
+    patience_.cancel();
+    held_.remove_if([this](const HeldRank& held) {
+        const Watcher::Failure& failure = held.failure;
+        const auto& crash = held.examination->crash;
+        const bool is_to_keep = plan_.keeps_crashed && failure.event.can_be_halted() && is_on_duty_;
+        if (is_to_keep && !crash) return false;
+        if (!is_to_keep || !ranks_.keep_crashed(failure.rank, {failure.thread, held.examination->own_pc,
+                                                               crash->cause, failure.event.fault.signal})) {
+            ranks_.watcher()->let_die(failure.thread);
+        } else if (plan_.crash_timeout && !crash_timeout_.is_set()) {
+            crash_timeout_.after(*plan_.crash_timeout, [this] {
+                ranks_.owe_continue(ranks_.crashed_ranks(), ContinueScope::also_crashes);
+                on_change_();
+            });
+        }
+        return true;
+    });
+    on_change_();
+}
+
+void CrashReporter::stand_down() {
+    is_on_duty_ = false;
+    release_reported(false);
+}
+
+}  // namespace debugger_stop

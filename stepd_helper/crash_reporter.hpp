@@ -1,0 +1,80 @@
+#pragma once
+
+#include <list>
+
+#include "stepd_helper/node_ranks.hpp"
+
+namespace debugger_stop {
+
+/// The node's part of --debugger-crash: decides which failures are the rank's, has the agent take their
+/// stacks, and sends them to the starter.
+class CrashReporter {
+public:
+    using Send = std::function<void(const HelperMessage&)>;
+
+    CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, Inspector& inspector, Send send,
+                  Callback on_change);
+
+    /// Returns whether the thread is to be held, which keeps the other ranks from dying of its end too soon.
+    bool hear_of(const Watcher::Failure& failure);
+    /// Lets the reported ranks die, or keeps them for a debugger.
+    void release_reported(bool wants_more);
+    /// The ranks that are held at a failure.
+    RankSet failing_ranks() const;
+
+    /// Reports the children that have crashed, without waiting any longer for their ranks to fail too.
+    void report_children();
+    /// Nobody is left to report to.
+    void stand_down();
+
+private:
+    /// A failure's stack, which the agent may still be working on.
+    struct Examination {
+        std::optional<Crash> crash;
+        Address own_pc = 0;
+        std::vector<Callback> when_done;
+
+        void then(Callback callback) { crash ? callback() : when_done.push_back(std::move(callback)); }
+    };
+    using SharedExamination = std::shared_ptr<Examination>;
+
+    struct HeldRank {
+        Watcher::Failure failure;
+        SharedExamination examination;
+    };
+
+    struct CrashedChild {
+        Rank rank = 0;
+        pid_t pid = 0;
+        pid_t parent = 0;
+        std::string program;
+        SharedExamination examination;
+    };
+
+    bool is_ranks_failure(const Watcher::Failure& failure) const;
+    bool hear_of_rank(const Watcher::Failure& failure);
+    bool hear_of_child(const Watcher::Failure& failure);
+    SharedExamination examine(const Watcher::Failure& failure, Callback on_stall = {});
+    bool wants_report() const { return wants_reports_ && NodeRanks::Clock::now() >= quiet_until_; }
+    void release_examined();
+
+    const Plan plan_;
+    NodeRanks& ranks_;
+    Inspector& inspector_;
+    Send send_;
+    Callback on_change_;
+
+    std::list<HeldRank> held_;
+    /// For each rank that is a script, and each status as a shell gives it: the last command to end so.
+    std::map<std::pair<Rank, int>, SharedExamination> failed_commands_;
+    std::vector<CrashedChild> crashed_children_;  ///< Not reported yet.
+    unsigned child_crashes_ = 0;
+    bool wants_reports_ = true;
+    bool is_on_duty_ = true;
+    NodeRanks::Clock::time_point quiet_until_;
+    Timer patience_;
+    Timer children_due_;
+    Timer crash_timeout_;
+};
+
+}  // namespace debugger_stop

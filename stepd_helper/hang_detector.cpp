@@ -1,0 +1,44 @@
+#include "stepd_helper/hang_detector.hpp"
+
+#include <algorithm>
+
+namespace debugger_stop {
+
+using namespace std::chrono_literals;
+
+bool HangDetector::Place::has_moved(std::uint64_t now) {
+    const bool moved = std::exchange(was_away, mark.value_or(now) != now) && was_away;
+    if (moved || !mark) mark = now;
+    return moved;
+}
+
+HangDetector::HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, Inspector& inspector,
+                           Events events)
+    : limit_(limit), ranks_(ranks), inspector_(inspector), events_(std::move(events)), next_look_(loop) {
+    look_later();
+}
+
+void HangDetector::look_later() {
+    next_look_.after(std::clamp<Duration>(limit_ / 5, 200ms, 30s), [this] {
+        inspector_.ask(MarkProgress{ranks_.roll()}, 20s,
+                       [this](const InspectionAnswer& answer) { hear(answer); });
+    });
+}
+
+void HangDetector::hear(const InspectionAnswer& answer) {
+    if (is_stopped_) return;
+    bool may_be_moving = true;
+    if (const auto* look = std::get_if<ProgressMarks>(&answer)) {
+        may_be_moving = look->any_is_unknown || events_.is_any_failing();
+        for (const auto [rank, mark] : look->marks) may_be_moving |= places_[rank].has_moved(mark);
+    } else if (!inspector_.is_lost()) {
+        ranks_.tell_of_all("a hang may go unreported, because " + std::get<InspectionFailure>(answer).reason);
+    }
+
+    if (may_be_moving) last_progress_ = NodeRanks::Clock::now();
+    const bool is_still = NodeRanks::Clock::now() - last_progress_ >= limit_;
+    if (std::exchange(is_still_, is_still) != is_still) events_.on_change(is_still);
+    look_later();
+}
+
+}  // namespace debugger_stop

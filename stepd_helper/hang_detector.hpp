@@ -1,0 +1,50 @@
+#pragma once
+
+#include "stepd_helper/node_ranks.hpp"
+
+namespace debugger_stop {
+
+/// The node's part of --debugger-hang: has the agent look at the ranks now and then, to see whether any has
+/// moved.
+class HangDetector {
+public:
+    struct Events {
+        /// All ranks have stood still for the limit, or that is over.
+        std::function<void(bool is_still)> on_change;
+        /// Whether some rank is held at a failure, which the others then wait for.
+        std::function<bool()> is_any_failing;
+    };
+
+    HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, Inspector& inspector, Events events);
+
+    void stop() {
+        next_look_.cancel();
+        is_stopped_ = true;
+    }
+
+private:
+    /// Where a rank was last seen to be. One that polls between sleeps is now and then caught elsewhere, so
+    /// it has moved only if it is away at two looks running.
+    struct Place {
+        std::optional<std::uint64_t> mark;
+        bool was_away = false;
+
+        bool has_moved(std::uint64_t now);
+    };
+
+    void look_later();
+    void hear(const InspectionAnswer& answer);
+
+    Duration limit_;
+    NodeRanks& ranks_;
+    Inspector& inspector_;
+    Events events_;
+
+    std::map<Rank, Place> places_;
+    NodeRanks::Clock::time_point last_progress_ = NodeRanks::Clock::now();
+    bool is_still_ = false;
+    bool is_stopped_ = false;
+    Timer next_look_;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,341 @@
+#include "stepd_helper/tracer/tracer.hpp"
+
+#include <linux/kcmp.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "debugger_stop/error.hpp"
+#include "debugger_stop/process.hpp"
+#include "debugger_stop/ptrace.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = WaitStatus::Kind;
+
+Fd open_child_signals() {
+    const sigset_t child = signal_set({SIGCHLD});
+    return Fd(check(signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
+}
+
+/// si_pid is 0 if there is no news.
+siginfo_t poll_news(idtype_t type, pid_t id, int options) {
+    siginfo_t news{};
+    waitid(type, id, &news, options | WNOHANG | __WALL);
+    return news;
+}
+
+void interrupt(pid_t thread) { _PTRACE(PTRACE_INTERRUPT, thread, 0, 0); }
+
+pid_t event_message(pid_t thread) {
+    unsigned long message = 0;
+    _PTRACE(PTRACE_GETEVENTMSG, thread, 0, &message);
+    return static_cast<pid_t>(message);
+}
+
+/// The kind of event is only a good guess: it depends on the child's exit signal, and not on CLONE_VM.
+bool shares_memory(pid_t parent, pid_t child, int event) {
+    const long order = syscall(SYS_kcmp, parent, child, KCMP_VM, 0, 0);
+    return order < 0 ? event != PTRACE_EVENT_FORK : order == 0;
+}
+
+bool has_trap_pending(pid_t thread) {
+    const ProcessStatus status = ProcessStatus::of(thread);
+    return status.pending.has(SIGTRAP) && !status.blocked.has(SIGTRAP);
+}
+
+/// Whether the thread, once resumed, may take a signal that was sent to its whole process and is ignored.
+bool may_take_ignored_signal(pid_t thread) {
+    std::array<siginfo_t, 4> pending{};
+    __ptrace_peeksiginfo_args range{0, PTRACE_PEEKSIGINFO_SHARED, pending.size()};
+    const long count = _PTRACE(PTRACE_PEEKSIGINFO, thread, &range, pending.data());
+    if (count <= 0) return false;
+    const ProcessStatus status = ProcessStatus::of(thread);
+    return status.threads > 1 &&
+           std::any_of(pending.begin(), pending.begin() + count, [&](const siginfo_t& info) {
+               return status.ignores(info.si_signo) && !status.blocked.has(info.si_signo);
+           });
+}
+
+}  // namespace
+
+Tracer::Tracer(EventLoop& loop, Events events)
+    : loop_(loop),
+      events_(std::move(events)),
+      child_signals_(open_child_signals()),
+      watch_(loop, child_signals_.get(), [this] { collect_stops(); }),
+      stray_check_(loop) {}
+
+bool Tracer::seize(pid_t process, Group group, bool dies_with_us) {
+    const unsigned options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                             PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD |
+                             (events_.on_fatal ? PTRACE_O_TRACEEXIT : 0) |
+                             (dies_with_us ? PTRACE_O_EXITKILL : 0);
+    const auto breakpoints = std::make_shared<Breakpoints>();
+    const std::size_t at_first = tracees_.size();
+    // A thread that is not ours yet may start another. An untraced one would die of a breakpoint.
+    for (std::size_t before = SIZE_MAX; std::exchange(before, tracees_.size()) != tracees_.size();) {
+        for (const pid_t thread : threads_of(process)) {
+            if (_PTRACE(PTRACE_SEIZE, thread, 0, options) == 0)
+                tracees_.try_emplace(thread, loop_, Thread{thread, process, group, breakpoints});
+        }
+    }
+    return tracees_.size() > at_first;
+}
+
+Tracer::Tracee* Tracer::tracee(pid_t thread) {
+    const auto found = tracees_.find(thread);
+    return found != tracees_.end() ? &found->second : nullptr;
+}
+
+const Tracer::Thread* Tracer::find(pid_t thread) const {
+    const auto found = tracees_.find(thread);
+    return found != tracees_.end() ? &found->second : nullptr;
+}
+
+std::vector<pid_t> Tracer::threads_where(const std::function<bool(const Thread&)>& condition) const {
+    std::vector<pid_t> threads;
+    for (const auto& [id, thread] : tracees_) {
+        if (condition(thread)) threads.push_back(id);
+    }
+    return threads;
+}
+
+void Tracer::hold(pid_t thread, Hold reason, Callback on_held) {
+    Tracee* held = tracee(thread);
+    if (held == nullptr) return;
+    held->holds.push_back(reason);
+    if (held->state == Tracee::State::running) interrupt(thread);
+    if (!on_held) return;
+    held->state == Tracee::State::held ? on_held() : held->on_held.push_back(std::move(on_held));
+}
+
+void Tracer::release(pid_t thread, Hold reason) {
+    if (!is_held(thread, reason)) return;
+    Tracee& held = tracees_.at(thread);
+    held.holds.erase(std::ranges::find(held.holds, reason));
+    if (std::ranges::count(held.holds, Hold::look) == 0) held.on_held.clear();
+    if (held.state == Tracee::State::held) move_on(held);
+}
+
+bool Tracer::is_held(pid_t thread, Hold reason) const {
+    const auto found = tracees_.find(thread);
+    return found != tracees_.end() && std::ranges::count(found->second.holds, reason) > 0;
+}
+
+void Tracer::set_signal(pid_t thread, int signal) {
+    if (Tracee* stopped = tracee(thread)) stopped->signal = signal;
+}
+
+void Tracer::let_go(pid_t thread, Fate fate) {
+    Tracee* leaving = tracee(thread);
+    if (leaving == nullptr) return;
+    leaving->fate = std::max(leaving->fate, fate);
+    if (leaving->state == Tracee::State::running) interrupt(thread);
+}
+
+void Tracer::let_go_with_privileges(pid_t thread) {
+    if (Tracee* leaving = tracee(thread)) leaving->repeated_exec.emplace(thread);
+    let_go(thread);
+}
+
+void Tracer::collect_stops() {
+    signalfd_siginfo ignored{};
+    std::ignore = read(child_signals_.get(), &ignored, sizeof ignored);
+    // A bounded batch, so that a busy rank cannot keep us from our other work.
+    for (int batch = 0; batch < 1000; ++batch) {
+        const siginfo_t news = poll_news(P_ALL, 0, WEXITED | WNOWAIT);
+        if (news.si_pid == 0) return events_.on_progress();
+        handle(news.si_pid, WaitStatus(news));
+    }
+    kill(getpid(), SIGCHLD);
+    events_.on_progress();
+}
+
+void Tracer::handle(pid_t thread, WaitStatus status) {
+    // After an exec in another thread than the first, ptrace refuses all requests until the stop is taken.
+    if (status.kind() == Kind::ended || status.event() == PTRACE_EVENT_EXEC) {
+        const siginfo_t news = poll_news(P_PID, thread, WEXITED);
+        if (news.si_pid != 0) status = WaitStatus(news);
+    }
+    Tracee* known = tracee(thread);
+    if (known == nullptr) return handle_stranger(thread, status);
+    if (status.kind() == Kind::ended) return forget(thread);
+
+    known->stop = status;
+    known->signal = status.signal_to_pass();
+    known->is_group_stopped = status.kind() == Kind::group_stop;
+    handle_stop(*known, std::exchange(known->state, Tracee::State::handling));
+    move_on(*known);
+}
+
+void Tracer::handle_stranger(pid_t thread, WaitStatus status) {
+    if (status.kind() == Kind::ended) {
+        unannounced_.erase(thread);
+        events_.on_child_ended(thread, status);
+    } else if (status.event() == PTRACE_EVENT_EXIT) {  // It was killed before its parent could tell of it.
+        unannounced_.erase(thread);
+        ptrace_detach(thread);
+    } else {
+        const siginfo_t news = poll_news(P_PID, thread, WSTOPPED);
+        unannounced_.insert_or_assign(thread, news.si_pid != 0 ? WaitStatus(news) : status);
+        if (!stray_check_.is_set()) stray_check_.after(100ms, [this] { release_strays(); });
+    }
+}
+
+void Tracer::handle_stop(Tracee& tracee, Tracee::State before) {
+    const WaitStatus stop = tracee.stop;
+    if (tracee.stepping_over) {
+        // An interrupt can come between the step and its trap.
+        if (stop.event() == PTRACE_EVENT_STOP && has_trap_pending(tracee.id)) return;
+        // Whatever stop ends a step, the breakpoint goes back. If the instruction has not run, it is hit
+        // again.
+        tracee.breakpoints->put_back(*std::exchange(tracee.stepping_over, {}));
+        if (tracee.signal == SIGTRAP) return set_signal(tracee.id, 0);
+    }
+    if (tracee.signal == SIGTRAP && handle_trap(tracee)) return;
+    if (before == Tracee::State::forked && stop.event() == PTRACE_EVENT_STOP) events_.on_forked(tracee);
+    if (before == Tracee::State::forked || before == Tracee::State::newborn) return;
+
+    std::optional<FatalEvent> fatal;
+    switch (stop.event()) {
+        case PTRACE_EVENT_FORK:
+        case PTRACE_EVENT_VFORK:
+        case PTRACE_EVENT_CLONE: return handle_birth(tracee);
+        case PTRACE_EVENT_EXEC: return handle_exec(tracee);
+        case PTRACE_EVENT_EXIT:
+            tracee.holds.clear();  // Only SIGKILL gets a held thread here.
+            fatal = tracee.fatal_events.at_exit(tracee.id, event_message(tracee.id));
+            break;
+        default:
+            if (stop.kind() == Kind::call_stop)
+                return tracee.repeated_exec ? tracee.repeated_exec->at_call_stop()
+                                            : tracee.waits.at_call_stop();
+            const bool is_to_stop = tracee.is_group_stopped || tracee.fate == Fate::leaves_stopped;
+            tracee.waits.at_interruption(is_to_stop ? SIGSTOP : tracee.signal);
+            if (events_.on_fatal) fatal = tracee.fatal_events.at_signal(tracee.id, tracee.signal);
+    }
+    if (fatal) events_.on_fatal(tracee, *fatal);
+}
+
+void Tracer::handle_birth(Tracee& parent) {
+    const pid_t id = event_message(parent.id);
+    const bool is_thread = tgkill(parent.process, id, 0) == 0;
+    const bool has_own_memory = !is_thread && !shares_memory(parent.id, id, parent.stop.event());
+    if (!is_thread && tgkill(id, id, 0) != 0) return;  // It has been killed already.
+    if (has_own_memory) parent.breakpoints->remove_from_copy(id);
+
+    // After vfork a child runs among our breakpoints, until it executes something.
+    const Thread thread{id, is_thread ? parent.process : id, parent.group,
+                        has_own_memory ? std::make_shared<Breakpoints>() : parent.breakpoints,
+                        is_thread ? parent.fate : std::min(parent.fate, Fate::leaves)};
+    Tracee& child = tracees_.try_emplace(id, loop_, thread).first->second;
+    child.state = has_own_memory ? Tracee::State::forked : Tracee::State::newborn;
+    events_.on_birth(parent, child);
+    if (const auto early = unannounced_.extract(id)) handle(id, early.mapped());
+}
+
+void Tracer::handle_exec(Tracee& tracee) {
+    // A thread that executes takes the main thread's id, and its own is never heard of again.
+    if (const pid_t former = event_message(tracee.id); former != tracee.id) forget(former);
+    tracee.breakpoints = std::make_shared<Breakpoints>();
+    tracee.waits = WaitTracker(loop_, tracee.id);
+    tracee.fatal_events = {};
+    events_.on_exec(tracee);
+}
+
+bool Tracer::handle_trap(Tracee& tracee) const {
+    auto registers = processor::read_registers(tracee.id);
+    if (!registers) return false;
+    registers->pc -= processor::trap_overshoot;
+    const auto purpose = tracee.breakpoints->purpose_at(registers->pc);
+    if (!purpose) return false;
+    processor::write_registers(tracee.id, *registers);
+    tracee.signal = 0;
+    tracee.at_breakpoint = registers->pc;
+    if (tracee.fate == Fate::stays) events_.on_breakpoint(tracee, *purpose);
+    return true;
+}
+
+void Tracer::move_on(Tracee& tracee) {
+    if (tracee.holds.empty() && tracee.fate == Fate::stays) return resume(tracee);
+    if (tracee.repeated_exec && !tracee.repeated_exec->is_ready()) return resume(tracee);
+
+    // At a system call's stop, a cut call cannot be resumed yet. A signal must not wait for a hold, unless it
+    // is the reason for it.
+    const bool is_in_call = tracee.stop.kind() == Kind::call_stop && !tracee.repeated_exec;
+    const bool has_signal = tracee.signal != 0 && !tracee.holds.empty() && !is_held(tracee.id, Hold::failure);
+    if (is_in_call || has_signal) {
+        interrupt(tracee.id);
+        return resume(tracee);
+    }
+    // A thread may have hit a breakpoint just before it was asked to stop. Untraced, it would die of that.
+    if (tracee.stepping_over ||
+        (tracee.holds.empty() && tracee.stop.event() == PTRACE_EVENT_STOP && has_trap_pending(tracee.id))) {
+        tracee.state = Tracee::State::running;
+        ptrace_resume(tracee.id);
+        return;
+    }
+    if (!tracee.holds.empty()) return keep_held(tracee);
+
+    tracee.state = Tracee::State::running;  // Detaching fails if it has been killed, and its end is to come.
+    if (ptrace_detach(tracee.id, tracee.signal)) forget(tracee.id);
+}
+
+void Tracer::keep_held(Tracee& tracee) {
+    if (std::exchange(tracee.state, Tracee::State::held) == Tracee::State::held) return;
+    const siginfo_t news = poll_news(P_PID, tracee.id, WSTOPPED);
+    if (news.si_pid != 0 && WaitStatus(news).event() == PTRACE_EVENT_EXIT && tracee.stop != WaitStatus(news))
+        return handle(tracee.id, WaitStatus(news));
+    for (const Callback& on_held : std::exchange(tracee.on_held, {})) on_held();
+}
+
+void Tracer::resume(Tracee& tracee) {
+    tracee.state = Tracee::State::running;
+    int request = PTRACE_CONT;
+    if (tracee.waits.wants_call_stops() || tracee.repeated_exec) request = PTRACE_SYSCALL;
+    if (tracee.is_group_stopped && !tracee.stepping_over) request = PTRACE_LISTEN;
+    if (const auto breakpoint = std::exchange(tracee.at_breakpoint, {});
+        breakpoint && tracee.breakpoints->lift(*breakpoint)) {
+        tracee.stepping_over = breakpoint;
+        request = PTRACE_SINGLESTEP;
+    }
+    protect_siblings(tracee);
+    _PTRACE(request, tracee.id, 0, tracee.signal);
+}
+
+/// While a thread is stopped, the kernel wakes another for a signal to the process. If the first takes that
+/// signal when it is resumed, the other returns from its call early and never stops. So we make it stop.
+void Tracer::protect_siblings(Tracee& tracee) {
+    if (std::exchange(tracee.was_nudged, false) || tracee.stop.event() == PTRACE_EVENT_EXIT ||
+        !may_take_ignored_signal(tracee.id))
+        return;
+    for (auto& [id, sibling] : tracees_) {
+        if (sibling.process != tracee.process || id == tracee.id || sibling.state != Tracee::State::running)
+            continue;
+        sibling.was_nudged = true;
+        interrupt(id);
+    }
+}
+
+/// A parent that is killed in the middle of a fork never tells of its child.
+void Tracer::release_strays() {
+    std::erase_if(unannounced_, [&](const auto& stray) {
+        const ProcessStatus status = ProcessStatus::of(stray.first);
+        const auto may_tell = [&](const Thread& thread) {
+            return thread.process == status.process || thread.process == status.parent;
+        };
+        return threads_where(may_tell).empty() && ptrace_detach(stray.first, stray.second.signal_to_pass());
+    });
+    if (!unannounced_.empty()) stray_check_.after(100ms, [this] { release_strays(); });
+}
+
+void Tracer::forget(pid_t thread) {
+    if (const auto gone = tracees_.extract(thread)) events_.on_gone(gone.mapped());
+}
+
+}  // namespace debugger_stop

@@ -110,6 +110,12 @@ std::string executable_of(pid_t process) {
     return read_link(fmt::format("/proc/{}/exe", process)).value_or("");
 }
 
+std::string program_name(pid_t process) {
+    const std::string path = executable_of(process);
+    return !path.empty() ? path
+                         : std::string(trim(read_file(fmt::format("/proc/{}/comm", process)).value_or("")));
+}
+
 std::string path_through(pid_t process, std::string_view path) {
     return fmt::format("/proc/{}/{}{}", process, path.starts_with('/') ? "root" : "cwd/", path);
 }

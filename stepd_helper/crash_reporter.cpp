@@ -19,7 +19,7 @@ constexpr Duration patience_for_the_starter = 30s;
 constexpr Duration time_for_a_script_to_fail = 1s;
 constexpr unsigned most_child_crashes = 64;
 
-bool runs_wrapper(pid_t process) { return is_wrapper(executable_of(process)); }
+bool runs_wrapper(pid_t process) { return is_wrapper(program_name(process)); }
 
 std::string name_of(const Fault& fault) {
     return fmt::format("{} ({})", signal_name(fault.signal), sigdescr_np(fault.signal));
@@ -31,7 +31,7 @@ std::string cause_of(const Watcher::Failure& failure) {
     if (event.kind != Kind::exit) return name_of(event.fault);
     if (failure.process == failure.ranks_process) return fmt::format("exit status {}", event.exit_status);
     return fmt::format("exit status {} (the last command to exit so was {})", event.exit_status,
-                       file_name(executable_of(failure.process)));
+                       file_name(program_name(failure.process)));
 }
 
 bool has_only_wrappers_above(const Watcher::Failure& failure) {
@@ -108,7 +108,7 @@ bool CrashReporter::hear_of_child(const Watcher::Failure& failure) {
     if (!is_to_report) return true;
 
     const CrashedChild child{failure.rank, failure.process, ProcessStatus::of(failure.process).parent,
-                             executable_of(failure.process), examination};
+                             program_name(failure.process), examination};
     examination->then([this, child] {
         crashed_children_.push_back(child);
         children_due_.after(time_for_a_script_to_fail, [this] { report_children(); });

@@ -1,5 +1,7 @@
 #include "stepd_helper/inspector.hpp"
 
+#include <algorithm>
+
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/socket.hpp"
 #include "debugger_stop/text.hpp"
@@ -21,7 +23,7 @@ Inspector::~Inspector() { drop_agent(); }
 
 void Inspector::ask(Inspection::Question question, Duration limit, OnAnswer on_answer, Callback on_stall) {
     pending_.push_back({{std::move(question)}, limit, std::move(on_answer), std::move(on_stall)});
-    if (!deadline_.is_set()) send_next();
+    deadline_.is_set() ? make_way_for_a_report() : send_next();
 }
 
 void Inspector::start_agent() {
@@ -66,10 +68,22 @@ void Inspector::send_next() {
     next.inspection.more_follow = pending_.size() > 1;
     channel_->send(next.inspection);
     stall_.after(longest_wait_of_a_healthy_thread, [this] { stall(); });
-    deadline_.after(next.limit, [this, limit = next.limit] {
-        drop_agent();
-        answer(InspectionFailure{"reading the job's files took more than " + format_duration(limit)});
-    });
+    deadline_.after(next.limit, [this, limit = next.limit] { time_out(limit); });
+}
+
+void Inspector::time_out(Duration limit) {
+    drop_agent();
+    answer(InspectionFailure{"reading the job's files took more than " + format_duration(limit)});
+}
+
+void Inspector::make_way_for_a_report() {
+    const auto is_routine = [](const Pending& pending) {
+        const auto* survey = std::get_if<SurveyProgram>(&pending.inspection.question);
+        return survey != nullptr ? survey->goal != SurveyProgram::Goal::function
+                                 : std::holds_alternative<MarkProgress>(pending.inspection.question);
+    };
+    if (is_stalled_ && is_routine(pending_.front()) && !std::ranges::all_of(pending_, is_routine))
+        deadline_.after(0s, [this] { time_out(longest_wait_of_a_healthy_thread); });
 }
 
 void Inspector::stall() {
@@ -77,6 +91,7 @@ void Inspector::stall() {
     for (std::size_t i = 0; i < pending_.size(); ++i) {
         if (const Callback on_stall = std::exchange(pending_[i].on_stall, {})) on_stall();
     }
+    make_way_for_a_report();
     events_.on_progress();
 }
 

@@ -29,6 +29,7 @@ public:
 
     /// The agent has `limit` for this question, once its turn has come. `on_stall` is called if meanwhile
     /// is_stalled() becomes true. Neither callback comes before this returns.
+    /// A routine question that has stalled is given up as soon as a report waits behind it.
     void ask(Inspection::Question question, Duration limit, OnAnswer on_answer, Callback on_stall = {});
 
     /// Whether the present question has taken so long that no healthy thread should wait for the agent.
@@ -51,6 +52,8 @@ private:
     void drop_agent();
     void send_next();
     void stall();
+    void make_way_for_a_report();
+    void time_out(Duration limit);
     void answer(InspectionAnswer answer);
 
     EventLoop& loop_;

@@ -75,7 +75,8 @@ void ProgramSurveys::poll(pid_t process, Duration interval) {
     const Duration next = std::min(2 * interval, longest_poll);
     program.next_poll.after(next, [this, process, next] { poll(process, next); });
     const Tracer::Thread* thread = tracer_.find(process);
-    if (thread != nullptr && has_new_libraries(program, process)) ask(program, *thread, Moment::running);
+    if (thread != nullptr && program.open_questions == 0 && has_new_libraries(program, process))
+        ask(program, *thread, Moment::running);
 }
 
 bool ProgramSurveys::has_new_libraries(Program& program, pid_t thread) const {
@@ -107,6 +108,7 @@ void ProgramSurveys::ask(Program& program, const Tracer::Thread& thread, Moment 
         if (current() != nullptr) {
             // Not before the answer: a thread that is started meanwhile must be held for one of its own.
             programs_.at(process).library_kilobytes = kilobytes;
+            --programs_.at(process).open_questions;
             survey != nullptr ? events_.on_survey(*current(), *survey, moment == Moment::exec && *is_held)
                               : events_.on_failure(*current(), std::get<InspectionFailure>(answer).reason);
         }
@@ -117,6 +119,7 @@ void ProgramSurveys::ask(Program& program, const Tracer::Thread& thread, Moment 
     const Callback keep_waiting = [this] {
         signal_check_.every(250ms, [this] { release_doomed_threads(); });
     };
+    ++program.open_questions;
     if (*is_held) tracer_.hold(id, Hold::survey);
     inspector_.ask(SurveyProgram{process, id, !std::exchange(program.was_surveyed, true), program.goal,
                                  seeks_function ? function_ : ""},

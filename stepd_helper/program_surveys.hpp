@@ -43,6 +43,7 @@ private:
         std::uint64_t serial = 0;  ///< Tells the answers for an earlier program of the process from ours.
         std::size_t library_kilobytes = 0;
         bool was_surveyed = false;
+        unsigned open_questions = 0;
         std::chrono::steady_clock::time_point last_refresh;
         Timer next_poll;
     };

@@ -5,8 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/text.hpp"
 #include "stepd_helper/tracer/admit_debuggers.hpp"
 
 namespace debugger_stop {
@@ -20,13 +18,6 @@ using Moment = ProgramSurveys::Moment;
 using Purpose = Breakpoint::Purpose;
 
 constexpr std::string_view runs_leak_check = "LeakSanitizer cannot run under a tracer";
-
-/// /proc hides the path of a program that its user may not read.
-std::string program_name(pid_t process) {
-    const std::string path = executable_of(process);
-    return !path.empty() ? path
-                         : std::string(trim(read_file(fmt::format("/proc/{}/comm", process)).value_or("")));
-}
 
 }  // namespace
 
@@ -50,7 +41,7 @@ Watcher::Watcher(EventLoop& loop, Inspector& inspector, std::string program, std
                 .on_failure =
                     [this](const Thread& thread, const std::string& reason) {
                         const RankWatch& watch = watches_.at(thread.group);
-                        if (watch.phase == Phase::finding_function)
+                        if (watch.phase == Phase::finding_function && thread.process == watch.process)
                             events_.on_notice(watch.rank, "its symbols could not be read: " + reason);
                     },
                 .on_start = std::bind_front(&Watcher::admit_if_guarded, this)}),
@@ -99,8 +90,6 @@ void Watcher::hear_birth(const Thread& parent, const Thread& child) {
     } else if (watch.uses_ptrace && child.process != parent.process) {
         tracer_.let_go(child.id);
         hold_until_others_have_left(parent);
-    } else if (child.breakpoints != parent.breakpoints) {
-        tracer_.let_go(child.id);
     }
 }
 
@@ -117,10 +106,9 @@ void Watcher::hear_exec(const Thread& thread) {
 
     if (watch.phase == Phase::guarding) {
         surveys_.begin(process, events_.on_failure ? Goal::mpi_abort : Goal::nothing, Moment::exec);
-    } else if (watch.phase == Phase::finding_function) {
-        process == watch.process ? take_as_rank(thread.group, process, Moment::exec)
-                                 : tracer_.let_go(process);
-    } else if (!runs_program(process, program_)) {
+    } else if (watch.phase == Phase::finding_function && process == watch.process) {
+        take_as_rank(thread.group, process, Moment::exec);
+    } else if (watch.phase == Phase::finding_function || !runs_program(process, program_)) {
         surveys_.begin(process, Goal::nothing, Moment::exec);
     } else if (process == watch.process || !is_under_yama_ || admit_debuggers_now(process)) {
         take_as_rank(thread.group, process, Moment::stopped);
@@ -153,12 +141,13 @@ void Watcher::hear_survey(const Thread& thread, const ProgramSurvey& survey, boo
         return tracer_.let_go_with_privileges(thread.id);
     }
     if (thread.fate != Fate::stays) return;
-    if (watch.phase == Phase::finding_function) {
+    if (watch.phase == Phase::finding_function && thread.process == watch.process) {
         watch.uses_ptrace = survey.uses_ptrace;
     } else if (survey.checks_leaks) {
         return give_up_on_process(thread, runs_leak_check);
     } else if (survey.uses_ptrace) {
-        return yield_to_debugger(thread);
+        return watch.phase == Phase::finding_function ? give_up_on_process(thread, "it uses ptrace itself")
+                                                      : yield_to_debugger(thread);
     }
     for (const Breakpoint& breakpoint : survey.breakpoints) thread.breakpoints->plant(thread.id, breakpoint);
     function_was_found_ |= thread.breakpoints->has(Purpose::function);

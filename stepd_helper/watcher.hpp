@@ -80,7 +80,7 @@ private:
     struct RankWatch {
         enum class Phase {
             finding_program,   ///< The task and all its descendants are traced.
-            finding_function,  ///< `process` has breakpoints, and all other processes are let go.
+            finding_function,  ///< `process` has breakpoints, and the wrappers above it are let go.
             guarding,
             ending,  ///< When the last thread of `process` has been let go, `outcome` is announced.
             over,    ///< Other processes may still be on their way out.

@@ -60,6 +60,8 @@ std::vector<pid_t> family_of(pid_t process);
 
 /// The absolute path of a process's program. Empty if it is setuid or execute-only, or has gone.
 std::string executable_of(pid_t process);
+/// The same, or else the short name that the kernel shows to everyone.
+std::string program_name(pid_t process);
 
 /// A path of the process's, as we can open it: it may have a mount namespace of its own.
 std::string path_through(pid_t process, std::string_view path);

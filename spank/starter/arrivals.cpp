@@ -45,7 +45,7 @@ void Arrivals::hear(const Notice& notice) {
 
 void Arrivals::consider() {
     if (awaited_.empty()) {
-        flush();
+        if (!never_arrived_.empty()) flush();
         if (!has_announced_ || !arrived_.empty()) announce();
     } else if (std::exchange(has_news_, false)) {
         reminder_.cancel();

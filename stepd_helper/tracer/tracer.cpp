@@ -29,6 +29,20 @@ siginfo_t poll_news(idtype_t type, pid_t id, int options) {
     return news;
 }
 
+/// Stops come in bursts, such as the four in a thread's life. Going to sleep between them costs more than
+/// handling them.
+constexpr auto linger = 50us;
+
+/// Leaves the news with the kernel.
+siginfo_t await_news(std::chrono::microseconds limit) {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
+    while (true) {
+        const siginfo_t news = poll_news(P_ALL, 0, WEXITED | WNOWAIT);
+        if (news.si_pid != 0 || std::chrono::steady_clock::now() >= deadline) return news;
+        sched_yield();
+    }
+}
+
 void interrupt(pid_t thread) { _PTRACE(PTRACE_INTERRUPT, thread, 0, 0); }
 
 pid_t event_message(pid_t thread) {
@@ -46,19 +60,6 @@ bool shares_memory(pid_t parent, pid_t child, int event) {
 bool has_trap_pending(pid_t thread) {
     const ProcessStatus status = ProcessStatus::of(thread);
     return status.pending.has(SIGTRAP) && !status.blocked.has(SIGTRAP);
-}
-
-/// Whether the thread, once resumed, may take a signal that was sent to its whole process and is ignored.
-bool may_take_ignored_signal(pid_t thread) {
-    std::array<siginfo_t, 4> pending{};
-    __ptrace_peeksiginfo_args range{0, PTRACE_PEEKSIGINFO_SHARED, pending.size()};
-    const long count = _PTRACE(PTRACE_PEEKSIGINFO, thread, &range, pending.data());
-    if (count <= 0) return false;
-    const ProcessStatus status = ProcessStatus::of(thread);
-    return status.threads > 1 &&
-           std::any_of(pending.begin(), pending.begin() + count, [&](const siginfo_t& info) {
-               return status.ignores(info.si_signo) && !status.blocked.has(info.si_signo);
-           });
 }
 
 }  // namespace
@@ -148,7 +149,7 @@ void Tracer::collect_stops() {
     std::ignore = read(child_signals_.get(), &ignored, sizeof ignored);
     // A bounded batch, so that a busy rank cannot keep us from our other work.
     for (int batch = 0; batch < 1000; ++batch) {
-        const siginfo_t news = poll_news(P_ALL, 0, WEXITED | WNOWAIT);
+        const siginfo_t news = await_news(batch > 0 ? linger : 0us);
         if (news.si_pid == 0) return events_.on_progress();
         handle(news.si_pid, WaitStatus(news));
     }
@@ -157,6 +158,8 @@ void Tracer::collect_stops() {
 }
 
 void Tracer::handle(pid_t thread, WaitStatus status) {
+    if (const Tracee* ended = status.kind() == Kind::ended ? tracee(thread) : nullptr)
+        prepare_for_sigchld(*ended);
     // After an exec in another thread than the first, ptrace refuses all requests until the stop is taken.
     if (status.kind() == Kind::ended || status.event() == PTRACE_EVENT_EXEC) {
         const siginfo_t news = poll_news(P_PID, thread, WEXITED);
@@ -235,6 +238,7 @@ void Tracer::handle_birth(Tracee& parent) {
                         is_thread ? parent.fate : std::min(parent.fate, Fate::leaves)};
     Tracee& child = tracees_.try_emplace(id, loop_, thread).first->second;
     child.state = has_own_memory ? Tracee::State::forked : Tracee::State::newborn;
+    child.parent = is_thread ? 0 : parent.id;
     events_.on_birth(parent, child);
     if (const auto early = unannounced_.extract(id)) handle(id, early.mapped());
 }
@@ -249,6 +253,13 @@ void Tracer::handle_exec(Tracee& tracee) {
 }
 
 bool Tracer::handle_trap(Tracee& tracee) const {
+    // We set none in hardware, so a debugger that was killed has left it.
+    if (siginfo_t info{};
+        _PTRACE(PTRACE_GETSIGINFO, tracee.id, 0, &info) == 0 && info.si_code == TRAP_HWBKPT) {
+        processor::clear_debug_registers(tracee.id);
+        tracee.signal = 0;
+        return true;
+    }
     auto registers = processor::read_registers(tracee.id);
     if (!registers) return false;
     registers->pc -= processor::trap_overshoot;
@@ -304,21 +315,28 @@ void Tracer::resume(Tracee& tracee) {
         tracee.stepping_over = breakpoint;
         request = PTRACE_SINGLESTEP;
     }
-    protect_siblings(tracee);
     _PTRACE(request, tracee.id, 0, tracee.signal);
 }
 
-/// While a thread is stopped, the kernel wakes another for a signal to the process. If the first takes that
-/// signal when it is resumed, the other returns from its call early and never stops. So we make it stop.
-void Tracer::protect_siblings(Tracee& tracee) {
-    if (std::exchange(tracee.was_nudged, false) || tracee.stop.event() == PTRACE_EVENT_EXIT ||
-        !may_take_ignored_signal(tracee.id))
-        return;
-    for (auto& [id, sibling] : tracees_) {
-        if (sibling.process != tracee.process || id == tracee.id || sibling.state != Tracee::State::running)
-            continue;
-        sibling.was_nudged = true;
-        interrupt(id);
+/// A parent gets its SIGCHLD when we collect the child's end. The kernel wakes one of its threads, even if
+/// the signal is ignored. Should another thread take the signal first, the woken one returns from its call
+/// early and never stops. So unless the kernel's choice is known to be harmless, every thread is made to
+/// stop.
+void Tracer::prepare_for_sigchld(const Tracee& child) {
+    if (child.id != child.process) return;
+    const Tracee* parent = tracee(child.parent);
+    const bool is_first_choice = parent != nullptr;
+    if (!is_first_choice) parent = tracee(ProcessStatus::of(child.id).parent);
+    if (parent == nullptr) return;
+
+    const ProcessStatus status = ProcessStatus::of(parent->id);
+    if (status.threads <= 1 || !status.ignores(SIGCHLD)) return;
+    if (is_first_choice && status.state == 'S' && !status.blocked.has(SIGCHLD)) {
+        const auto blocked = BlockedThread::read(parent->id);
+        if (blocked && blocked->call && restarts_exactly(parent->id, *blocked->call)) return;
+    }
+    for (const auto& [id, thread] : tracees_) {
+        if (thread.process == parent->process && thread.state == Tracee::State::running) interrupt(id);
     }
 }
 

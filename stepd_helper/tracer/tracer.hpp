@@ -98,11 +98,11 @@ private:
         State state = State::running;
         WaitStatus stop{0};  ///< The latest.
         int signal = 0;      ///< To deliver when it goes on.
+        pid_t parent = 0;    ///< The thread that started this process, or else 0.
         std::vector<Hold> holds;
         std::vector<Callback> on_held;
         std::optional<Address> at_breakpoint;
         std::optional<Address> stepping_over;
-        bool was_nudged = false;  ///< See protect_siblings().
         WaitTracker waits;
         FatalEventDetector fatal_events;
         std::optional<RepeatedExec> repeated_exec;
@@ -120,8 +120,8 @@ private:
 
     void move_on(Tracee& tracee);
     void keep_held(Tracee& tracee);
-    void resume(Tracee& tracee);
-    void protect_siblings(Tracee& tracee);
+    static void resume(Tracee& tracee);
+    void prepare_for_sigchld(const Tracee& child);
     void release_strays();
     void forget(pid_t thread);
 

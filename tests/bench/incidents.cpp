@@ -44,7 +44,7 @@ void bench_incidents() {
     compare("LAMMPS", 15, "--mpi=pmix lmp -log none -var steps 500 -in " + programs + "melt.lammps",
             "awk '/^Loop time/ {print $4 * 1000}'");
     compare("PyTorch's start-up", 15, timed_script(python + "-c \"import torch\""));
-    compare("PyTorch's steps", 15, python + programs + "train.py time", "tail -1");
+    compare("PyTorch's steps", 15, "-w n1 " + python + programs + "train.py time", "tail -1");
 
     const Trial until_report = [] {
         await_idle_cluster();

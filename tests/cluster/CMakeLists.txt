@@ -1,5 +1,7 @@
 # Each file is one suite, which ctest runs in a sandbox of its own.
 set(suites
+  Calls transparency_test.cpp
+  Comparison comparison_test.cpp
   Continuing continuing_test.cpp
   Crashes incidents_test.cpp
   Deadlocks deadlock_test.cpp
@@ -13,6 +15,7 @@ set(suites
   Sdebug sdebug_test.cpp
   Soak soak_test.cpp
   Stacks stacks_test.cpp
+  Survival survival_test.cpp
   Trust trust_test.cpp
   Upheavals site_test.cpp
   Watching watching_test.cpp)
@@ -36,15 +39,20 @@ while(suites)
   add_suite(${suite})
 endwhile()
 
+add_suite(Children)
 add_suite(FalseAlarms)
+add_suite(GdbDeaths)
 add_suite(Hangs)
 add_suite(MpirEdges)
 add_suite(OutsideTheStep)
 add_suite(PairDeadlocks)
 add_suite(Patience)
+add_suite(PyTorch)
 add_suite(SdebugTrouble)
 add_suite(StacksEdges)
+add_suite(Unwatchable)
 add_suite(Wrappers)
+set_tests_properties(cluster.PyTorch PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 tests.*SKIPPED")
 
 add_test(NAME cluster.Neighbours COMMAND env "SETTINGS=neighbours private_tmp" ${PROJECT_SOURCE_DIR}/tests/sandbox/sandbox
                                          ${PROJECT_BINARY_DIR} cluster-tests --gtest_filter=Neighbours.*:Tour.*)

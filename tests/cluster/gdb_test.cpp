@@ -160,6 +160,34 @@ TEST_F(Debugging, RefusalsNameTheCauseAndTheFix) {
     EXPECT_EQ(step.stopped_ranks(), "0-1");
 }
 
+using GdbDeaths = Debugging;
+
+TEST_F(GdbDeaths, WhicheverPartSurvivesTakesTheBreakpointsOut) {
+    const std::vector<std::string> blows{
+        "on-node n2 pkill -KILL -x gdbserver", "on-node n2 pkill -KILL -f 'sdebug-agent protoco[l]' --oldest",
+        "on-node n2 pkill -TERM -f 'sdebug-agent protoco[l]|gdbserve[r]'",
+        "pkill -KILL -f 'job-name=sdebu[g]' --oldest",
+        "scancel $(squeue --steps -h -o '%i %j' | awk '$2 == \"sdebug\" {print $1}')"};
+    for (const std::string options : {"", "--debugger-crash"}) {
+        for (const std::string& blow : blows) {
+            SCOPED_TRACE(options + " " + blow);
+            Command srun = start_ticking("srun -w n2 " + options + " ticker", 1);
+            Gdb gdb("sdebug gdb --keep-stopped");
+            gdb.ask("set breakpoint always-inserted on");
+            gdb.ask("break exit");
+            gdb.ask("hbreak _exit");
+            gdb.process.type("continue\n");
+            gdb.process.await_out("Continuing");
+            output_of("sdebug ranks");  // Time for gdb to resume it.
+            run(blow, "root");
+            gdb.process.await_out("(gdb) ");
+            gdb.process.finish();
+            expect_unharmed(srun, 1);
+            ASSERT_TRUE(empties());
+        }
+    }
+}
+
 using Patience = Cluster;
 
 TEST_F(Patience, RanksWaitForAStoppedOneBeyondSlurmsPmixLimit) {

@@ -141,6 +141,25 @@ TEST_F(Crashes, StopKeepsTheRankAtTheFaultForGdb) {
     EXPECT_EQ(run("srun --debugger-crash=stop --debugger-timeout=0.5s brittle segv").status, 139);
 }
 
+TEST_F(Crashes, OnlySdebugContinueLetsAKeptRankDie) {
+    Command srun = start_ticking("srun -N2 --debugger-crash=stop ticker", 2);
+    on_node("n2", "pkill -BUS -x ticker");
+    srun.await_err("kept alive");
+    const auto states = [] { return jq(output_of("sdebug ranks -f json"), "[.ranks[].state]"); };
+    ASSERT_TRUE(eventually([&] { return states() == R"(["running","crashed"])"; }));
+
+    output_of("sdebug gdb --ranks 0 -- -batch");
+    EXPECT_THAT(
+        output_of(fmt::format(
+            "gdb -batch -p {} -ex 'set var MPIR_being_debugged = 1' -ex 'break MPIR_Breakpoint' -ex continue "
+            "-ex 'set var MPI2DD_info.debugger_flags |= 1'",
+            srun.pid())),
+        HasSubstr("MPIR_Breakpoint ("));
+    EXPECT_FALSE(eventually([&] { return count_of(states(), "crashed") == 0; }, 2s));
+    output_of("sdebug continue");
+    srun.await_err("task 1: Bus error");
+}
+
 TEST_F(Crashes, RanksAreGuardedAgainAfterAStopAndAfterGdb) {
     StoppedStep step("--debugger-crash -N2 ticker");
     EXPECT_TRUE(step.table[1].is_stopped());
@@ -171,6 +190,56 @@ TEST_F(Crashes, AFailureToWatchNeverChangesHowTheJobEnds) {
     srun.await_err("the helper on n3 died");
     output_of("touch finish");
     EXPECT_EQ(srun.finish().status, 0);
+}
+
+using Children = Crashes;
+
+TEST_F(Children, ThatCrashAreReportedAsThatAndUseUpNoReportOfTheRanks) {
+    write_file("parent.py", R"(import ctypes, subprocess, time
+for _ in range(5):
+    child = subprocess.Popen(["brittle", "segv"], stderr=subprocess.DEVNULL)
+    print(child.pid, child.wait(), flush=True)
+    time.sleep(1.5)
+ctypes.string_at(8)
+)");
+    const Outcome outcome = run("srun -w n2 --debugger-crash /usr/bin/python3 parent.py");
+    const std::string report = report_in(outcome.err);
+    EXPECT_THAT(report,
+                ContainsRegex("^process " + captured(outcome.out, "^([0-9]+) -11$") + " \\(" + programs +
+                              "brittle\\), a child of rank 0 of step [0-9.]+ on n2, crashed: SIGSEGV"));
+    EXPECT_THAT(
+        report,
+        ContainsRegex("crack \\(brittle.f90.*will not be reported\nrank 0 [^\n]*failed: SIGSEGV[^\n]*0x8\n"));
+    EXPECT_EQ(count_of(report, "failed"), 1) << report;
+    EXPECT_EQ(count_of(outcome.out, " -11\n"), 5);
+}
+
+TEST_F(Children, OfAScriptThatGoesOnAreNoFailureOfTheRank) {
+    const Outcome outcome = run("srun -N2 --debugger-crash bash -c 'brittle segv; hello'");
+    EXPECT_THAT(report_in(outcome.err),
+                AllOf(HasSubstr("/brittle), a child of rank"), Not(HasSubstr("failed"))));
+    EXPECT_EQ(count_of(outcome.out, "hello"), 2);
+    EXPECT_EQ(outcome.status, 0);
+}
+
+TEST_F(Children, OfAScriptThatFailsWithThemAreTheRanksFailure) {
+    for (const std::string job : {"bash -c 'brittle segv; exit $?'", "timeout 60 brittle segv",
+                                  "sh -c 'timeout 60 brittle segv; exit $?'"}) {
+        const std::string report = report_in(run("srun --debugger-crash " + job).err);
+        EXPECT_THAT(report, AllOf(ContainsRegex("^rank 0 [^\n]*failed: SIGSEGV.*crack \\(brittle.f90"),
+                                  Not(HasSubstr("child"))))
+            << job;
+    }
+}
+
+TEST_F(Children, AreKeptOnlyIfNothingButWrappersStandAboveThem) {
+    EXPECT_EQ(run("srun --debugger-crash=stop perl -e 'system(\"brittle segv\")'").status, 0);
+    Command srun = start("srun --debugger-crash=stop bash -c 'brittle segv; exit $?'");
+    srun.await_err("kept alive");
+    EXPECT_TRUE(
+        eventually([] { return jq(output_of("sdebug ranks -f json"), ".ranks[0].state") == "crashed"; }));
+    output_of("sdebug continue");
+    EXPECT_EQ(srun.finish().status, 139);
 }
 
 using Hangs = Crashes;

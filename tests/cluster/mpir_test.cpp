@@ -312,6 +312,46 @@ TEST_F(MpirEdges, DebuggerTestWorksBesideOurOptions) {
     EXPECT_EQ(count_of(step.continue_to_end().out, "hello"), 2);
 }
 
+TEST_F(MpirEdges, DebuggerTestStopsTheTasksEvenIfOurOptionsDoNot) {
+    for (const std::string option :
+         {"--debugger-crash", "--debugger-hang=1m", "--debugger-proctable=t.json"}) {
+        Command srun = start("srun --debugger-test -w n2 " + option + " hello");
+        const Row task{"n2", std::stoi(captured(srun.await_err(", executable:"), "pid:([0-9]+)"))};
+        EXPECT_TRUE(eventually([&] { return task.is_stopped(); })) << option;
+        EXPECT_FALSE(eventually([&] { return !task.is_stopped(); }, 1s)) << option;
+        srun.signal(SIGTERM);
+        EXPECT_EQ(srun.finish().out, "");
+    }
+}
+
+TEST_F(MpirEdges, AToolCanAttachToWatchedRanksAndTheWatchResumesWhenItHasGone) {
+    Command srun = start_ticking("srun -N2 --debugger-crash --debugger-hang=1m ticker", 2);
+    Tool tool = Tool::attach(srun.pid());
+    tool.announce();
+    ASSERT_EQ(tool.next_event(), spawned);
+    const std::vector<Row> table = tool.table();
+    for (const Row& rank : table) {
+        EXPECT_THAT(on_node(rank.node, fmt::format("as-user user1 gdb -batch -p {} -ex backtrace", rank.pid)),
+                    HasSubstr("in main"));
+    }
+    tool.leave();
+    EXPECT_TRUE(eventually([&] { return table[1].status("TracerPid") != "0"; }));
+    on_node("n2", "pkill -BUS -x ticker");
+    srun.await_err("on n2 failed: SIGBUS");
+}
+
+TEST_F(MpirEdges, AToolThatAttachesLaterGetsTheRanksThatHaveYetToArrive) {
+    StoppedStep step("--debugger-stop-at=meet -N4 family");
+    Tool tool = Tool::attach(step.srun.pid());
+    tool.announce();
+    ASSERT_EQ(tool.next_event(), spawned);
+    EXPECT_EQ(step.table[3].status("TracerPid"), "0");
+    tool.leave();
+    output_of("touch go");
+    EXPECT_EQ(count_of(step.srun.finish().out, "finished"), 4);
+    output_of("rm go");
+}
+
 TEST_F(MpirEdges, HostNamesAreAddressesWhereTheSiteAsksForThat) {
     StoppedStep step("-N4 hello", "user1", with_setting("LaunchParameters=mpir_use_nodeaddr"));
     EXPECT_EQ(step.table[3].node, "n4");

@@ -62,6 +62,33 @@ TEST_F(Refusing, ARankBeyondTheStepBeforeLaunch) {
     EXPECT_NE(run("test -e launched").status, 0);
 }
 
+TEST_F(Refusing, AfterTheStepExistsFreesItsProcessors) {
+    for (const std::string options :
+         {"--debugger-stop --debugger-ranks=0-4", "--debugger-stop --debugger-proctable=no-%j/t.json",
+          "--debugger-proctable=no-%j/t.json"}) {
+        write_file("job",
+                   "#!/bin/bash\nsrun " + options + " touch launched || echo refused\nsrun echo next\n");
+        const std::string output = output_of("sbatch --wait -n4 -o job.out job >/dev/null; cat job.out");
+        EXPECT_THAT(output,
+                    ContainsRegex("debugger-stop: [^\n]*--debugger-.*refused.*next\nnext\nnext\nnext$"));
+        EXPECT_NE(run("test -e launched").status, 0);
+    }
+}
+
+TEST_F(Refusing, AFullDiskEndsOnlyAStepThatHasNotStarted) {
+    output_of(
+        "mkdir /opt/full; mount -t tmpfs -o size=4k,mode=777 tmpfs /opt/full; head -c 4096 /dev/zero "
+        ">/opt/full/filler",
+        "root");
+    afterwards("login", "umount /opt/full; rmdir /opt/full");
+    const Outcome outcome = run("srun -N2 --debugger-proctable=/opt/full/t.json bash -c 'sleep 1; hello'");
+    EXPECT_THAT(outcome.err, HasSubstr("No space left on device"));
+    EXPECT_EQ(count_of(outcome.out, "hello"), 2);
+    EXPECT_EQ(outcome.status, 0);
+    expect_failure(run("srun --debugger-stop --debugger-proctable=/opt/full/t.json hello"),
+                   "No space left on device");
+}
+
 TEST_F(Refusing, AMissingProgramAsSlurmDoes) {
     const Outcome outcome = start("srun -N4 --debugger-stop no-such-program").finish(20s);
     EXPECT_EQ(outcome.status, run("srun -N4 no-such-program").status);

@@ -20,6 +20,7 @@ const std::vector<std::string> option_choices{
     "--debugger-stop-at=tick --debugger-program=ticker",
     "--debugger-stop --debugger-program=ticker",
     "--debugger-crash",
+    "--debugger-hang=1s",
     "--debugger-crash=stop --debugger-hang=1s",
     "--debugger-proctable=table.json",
 };
@@ -134,8 +135,16 @@ protected:
         }
         ASSERT_TRUE(eventually(has_ended)) << srun.so_far() << sdebug.so_far() << what_is_left();
         const Outcome outcome = srun.finish();
-        if (fault == no_fault || fault == kill_gdb) {
+        // A step that was to stop is ended if its helper dies too soon. Once gdb has lost its agent, a rank
+        // may reach the breakpoint before that is out.
+        const bool must_finish = fault == no_fault || fault == kill_gdb ||
+                                 (fault == kill_helper && !asked_to_stop) ||
+                                 (fault == kill_agent && tool != debugger);
+        if (must_finish) {
+            EXPECT_EQ(count_of(outcome.out, "ticking"), 4) << outcome << sdebug.finish();
             EXPECT_EQ(count_of(outcome.out, "finished"), 4) << outcome << sdebug.finish();
+            EXPECT_EQ(outcome.status, 0) << outcome;
+            if (has_hit && fault != no_fault) ++counts["steps that had the right output after a kill"];
         }
         ++counts[outcome.status == 0 ? "steps that ran to their end" : "steps that were ended"];
         if (fault == kill_node) {

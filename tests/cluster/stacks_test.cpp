@@ -172,11 +172,12 @@ TEST_F(StacksEdges, TroubledRanksAreShownAsFarAsIsKnown) {
 }
 
 TEST_F(StacksEdges, LookingInterruptsNoCallAndLeavesStoppedRanksStopped) {
-    // Without optimisation the frame pointer is needed, so these threads really are paused.
+    // Without optimisation the frame pointer is needed, so it must be found without a pause in epoll_wait.
     Command srun = start_until("srun -N4 waiter-plain 2 3 strict", "waiting", 4);
     output_of("sdebug stop --ranks 3");
     const std::string json = output_of("sdebug stacks --samples 5 -f json");
-    EXPECT_NE(jq(json, ".pause_microseconds.median"), "0");
+    EXPECT_NE(jq(json, ".pause_microseconds.longest"), "0");
+    EXPECT_THAT(json, Not(HasSubstr("callers unknown")));
     EXPECT_EQ(jq(json, "[.tree[].ranks]"), R"(["0-3","0-3"])");
     EXPECT_EQ(jq(output_of("sdebug ranks -f json"), "[.ranks[].state]"),
               R"(["running","running","running","stopped"])");

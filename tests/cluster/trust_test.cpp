@@ -54,6 +54,32 @@ TEST_F(Trust, ASetuidProgramStopsAndKeepsItsPrivilegesOutOfTheUsersReach) {
     EXPECT_THAT(step.srun.so_far().out, HasSubstr("euid 0"));
 }
 
+TEST_F(Trust, TheUserGainsNothingFromASetuidProgramBeneathAWatchedWrapper) {
+    const Command srun =
+        start_until("srun -w n2 --debugger-crash sh -c 'setuid-root wait; true'", "ready", 1);
+    const Row program{"n2", std::stoi(on_node("n2", "pgrep -x setuid-root"))};
+    EXPECT_EQ(program.status("Uid"), "1001\t0\t0\t0");
+    EXPECT_EQ(program.status("TracerPid"), "0");
+    EXPECT_THAT(on_node("n2", fmt::format("ls -l /proc/{}/fd", helper_on("n2").pid)), Not(HasSubstr("/mem")));
+    EXPECT_THAT(on_node("n2", fmt::format("as-user user1 gdb -batch -p {} 2>&1 || true", program.pid)),
+                HasSubstr("Operation not permitted"));
+    EXPECT_THAT(run("sdebug stacks").err, HasSubstr("it is setuid"));
+    EXPECT_NE(run("sdebug gdb --ranks 0/0 -- -batch").status, 0);
+    on_node("n2", "pkill -x setuid-root");
+}
+
+TEST_F(Trust, TheHelpersAgentHasLimitsAndIsOutOfTheUsersReach) {
+    const Command srun = start_ticking("srun -w n2 --debugger-crash ticker", 1);
+    const Row agent{"n2", std::stoi(on_node("n2", fmt::format("pgrep -P {}", helper_on("n2").pid)))};
+    EXPECT_EQ(agent.status("CapPrm"), "0000000000000000");
+    EXPECT_EQ(agent.status("NoNewPrivs"), "1");
+    EXPECT_EQ(
+        on_node("n2", fmt::format("cd /proc/{}; cat environ; stat -c %U mem; stat -Lc %a exe", agent.pid)),
+        "root\n711");
+    EXPECT_THAT(on_node("n2", fmt::format("grep 'data size' /proc/{}/limits", agent.pid)),
+                Not(HasSubstr("unlimited")));
+}
+
 TEST_F(Trust, TheInstalledFilesCarryNoPrivilege) {
     EXPECT_EQ(output_of("find /opt/debugger-stop -type f -perm /6022; getcap -r /opt/debugger-stop", "root"),
               "");

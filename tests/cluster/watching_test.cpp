@@ -117,8 +117,7 @@ TEST_F(Watching, AHelperThatDiesLeavesNoRankStoppedOrWithABreakpoint) {
     EXPECT_TRUE(empties());
 }
 
-/// Reading a large program from a slow file system looks the same to srun.
-TEST_F(Watching, AHelperThatIsBusyForLongDoesNotCostTheStep) {
+TEST_F(Watching, AHelperThatIsStoppedForAWhileDoesNotCostTheStep) {
     Command srun = start_ticking("srun -w n1 --debugger-stop-at=exit ticker", 1);
     const Row helper = helper_on("n1");
     on_node("n1", fmt::format("kill -STOP {}", helper.pid));
@@ -183,15 +182,16 @@ TEST_F(Wrappers, TheBannerSuggestsTheOption) {
         HasSubstr("that is /usr/bin/env; to stop the program that it starts, add --debugger-program"));
 }
 
-TEST_F(Wrappers, SetuidProgramsStopAtExecOnlyOrLoseTheirPrivilegesAndWeSaySo) {
+TEST_F(Wrappers, ASetuidTaskStopsAtExecOnlyAndOneBeneathAWrapperIsPassedOver) {
     const Outcome direct = run("srun --debugger-stop-at=main --debugger-timeout=0.2s setuid-root");
     EXPECT_THAT(direct.err, HasSubstr("rank 0: it cannot be watched beyond exec, because it is setuid"));
     EXPECT_THAT(direct.out, HasSubstr("euid 0"));
 
     const Outcome wrapped = run(
         "srun --debugger-stop --debugger-program=hello --debugger-timeout=0.2s bash -c 'setuid-root; hello'");
-    EXPECT_THAT(wrapped.err, HasSubstr("setuid-root runs without its privileges"));
-    EXPECT_EQ(count_of(wrapped.out, "euid 1001"), 2);
+    EXPECT_THAT(wrapped.err,
+                AllOf(HasSubstr("setuid-root is not watched"), HasSubstr("stopped at the exec of hello")));
+    EXPECT_EQ(wrapped.out, "hello from rank 0, euid 0\nhello from rank 0, euid 1001\n");
 }
 
 }  // namespace

@@ -82,6 +82,21 @@ static void fork_workers(void) {
     wait(NULL);
 }
 
+// One write of a megabyte, to a child that starts to read when the file "go" exists.
+static void write_to_a_child(void) {
+    static char data[1 << 20];
+    int ends[2];
+    if (pipe(ends) != 0) abort();
+    if (fork() == 0) {
+        close(ends[1]);
+        while (access("go", F_OK) != 0) usleep(20000);
+        while (read(ends[0], data, sizeof data) > 0) continue;
+        _exit(0);
+    }
+    puts("ready");
+    printf("wrote %zd\n", write(ends[1], data, sizeof data));
+}
+
 int main(int argc, char** argv) {
     setlinebuf(stdout);
     const char* way = argc > 1 ? argv[1] : "";
@@ -93,6 +108,7 @@ int main(int argc, char** argv) {
     if (strcmp(way, "spin") == 0) spin();
     if (strcmp(way, "signals") == 0) count_signals();
     if (strcmp(way, "workers") == 0) fork_workers();
+    if (strcmp(way, "write") == 0) write_to_a_child();
     if (strcmp(way, "rest") == 0) rest();
     return 0;
 }

@@ -35,8 +35,12 @@ void lose_the_handler(int* nowhere) {
     write_through(nowhere, 42);
 }
 
-void hang_twice() {
+void await_go() {
     while (access("go", F_OK) != 0) usleep(50000);
+}
+
+void hang_twice() {
+    await_go();
     pause();
 }
 
@@ -52,7 +56,12 @@ void fail(std::string_view way) {
     if (way == "race") lose_the_handler(nowhere);
     if (way == "overflow") recurse(0);
     if (way == "throw") throw std::runtime_error("no convergence");
-    if (way == "abort") MPI_Abort(MPI_COMM_WORLD, 5);
+    if (way == "late-abort") {
+        std::puts("waiting");
+        std::fflush(stdout);
+        await_go();
+    }
+    if (way.ends_with("abort")) MPI_Abort(MPI_COMM_WORLD, 5);
     if (way == "exit") std::exit(3);
     if (way == "survive") survive_a_fault();
     if (way == "hang") hang_twice();

@@ -1,0 +1,121 @@
+// Nothing that a job loads makes the helper fail, and no death or hang of ours harms the job.
+
+#include "tests/cluster/cluster.hpp"
+
+namespace debugger_stop::testing {
+namespace {
+
+const std::string watched = "srun -w n1 --debugger-crash --debugger-hang=1m ";
+const std::string helpers_agent = "-f 'sdebug-agent --for-helpe[r]'";
+
+class Survival : public Cluster {
+protected:
+    static void kill_helper() { on_node("n1", fmt::format("kill -KILL {}", helper_on("n1").pid)); }
+
+    /// libdw blocks for good when it opens this program's debug file.
+    static void make_program_whose_read_hangs(const std::string& name) {
+        output_of(
+            fmt::format("cp {0}{1} slow; objcopy --only-keep-debug slow slow.debug; strip slow; "
+                        "objcopy --add-gnu-debuglink=slow.debug slow; rm slow.debug; mkfifo slow.debug",
+                        programs, name));
+    }
+
+    void TearDown() override {
+        run("rm -f go slow slow.debug");
+        Cluster::TearDown();
+    }
+};
+
+TEST_F(Survival, TheHelperStaysSmallThroughAThousandLibrariesAndSixHundredPrograms) {
+    write_file("job", "#!/bin/bash\nmkdir many; cd many; touch go\nfor i in {1..1000}; do cp " + programs +
+                          "libcallback.so $i.so; done\nloader ./*.so\n"
+                          "for i in {1..600}; do cp /bin/false $i; ./$i; done\n"
+                          "echo done; read; cd; rm -r many; exec brittle segv\n");
+    Command srun = start_until(watched + "./job", "done", 1);
+    const Row helper = helper_on("n1");
+    EXPECT_LT(std::stoi(helper.status("VmHWM")), 10'000);
+    EXPECT_THAT(on_node("n1", fmt::format("cat /proc/{}/maps", helper.pid)), Not(HasSubstr("libdw")));
+    srun.type("\n");
+    EXPECT_THAT(srun.finish().err, ContainsRegex("failed: SIGSEGV.*crack \\(brittle.f90"));
+}
+
+TEST_F(Survival, AProgramThatIsRewrittenInPlaceHasItsOwnSymbols) {
+    const Outcome outcome =
+        run(watched + fmt::format("bash -c 'cp {0}awkward app; ./app library nowhere; sleep 2; "
+                                  "cp {0}brittle app; ./app segv; exit $?'",
+                                  programs));
+    EXPECT_THAT(
+        outcome.err,
+        ContainsRegex("crashed: SIGSEGV.*in_library \\(awkward.c.*failed: SIGSEGV.*crack \\(brittle.f90"));
+}
+
+TEST_F(Survival, NoFileOfTheJobsStaysOpenBetweenLooks) {
+    const Command srun = start_ticking("srun -w n1 --debugger-crash --debugger-hang=1s ticker", 1);
+    EXPECT_TRUE(eventually([] {
+        const std::string open = on_node("n1", "cd /proc/$(pgrep " + helpers_agent + "); cat maps; ls -l fd");
+        return count_of(open, "libdw") > 0 && count_of(open, "ticker") == 0;
+    }));
+}
+
+TEST_F(Survival, AJobOutlivesItsHelperAndSrunSaysOnceThatReportsAreOff) {
+    Command srun = start(watched + "loader " + programs + "libcallback.so");
+    srun.await_err("ready");
+    kill_helper();
+    srun.await_err("the helper on n1 died, so reports are off");
+    output_of("touch go");
+    const Outcome outcome = srun.finish();
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(count_of(outcome.err, "debugger-stop:"), 1) << outcome;
+}
+
+TEST_F(Survival, MpiAbortWorksAfterTheHelperHasDied) {
+    const std::string job = "--mpi=pmix doomed late-abort";
+    Command srun = start_until(watched + job, "waiting", 1);
+    kill_helper();
+    srun.await_err("reports are off");
+    output_of("touch go");
+    EXPECT_THAT(srun.finish().err,
+                AllOf(HasSubstr("MPI_ABORT was invoked"), Not(HasSubstr("Trace/breakpoint"))));
+}
+
+TEST_F(Survival, AnAgentThatDiesIsReplaced) {
+    Command srun = start_ticking(watched + "ticker", 1);
+    on_node("n1", "pkill -KILL " + helpers_agent + "; pkill -BUS -x ticker");
+    EXPECT_THAT(srun.finish().err, ContainsRegex("failed: SIGBUS.*ticker.c"));
+}
+
+TEST_F(Survival, WithoutAnAgentTheJobRunsAndSrunSaysWhyThereAreNoReports) {
+    for (const std::string stand_in : {"/dev/null", "/bin/false"}) {
+        cover("n1", "/opt/debugger-stop/libexec/sdebug-agent", stand_in);
+        const Outcome outcome =
+            run(watched + "bash -c 'for i in {1..9}; do hello; sleep 0.1; done; hello-asan'");
+        EXPECT_EQ(outcome.status, 0) << outcome;
+        EXPECT_EQ(count_of(outcome.out, "hello"), 10);
+        EXPECT_EQ(count_of(outcome.err, "reports are off, because"), 1) << outcome;
+    }
+}
+
+TEST_F(Survival, AReadThatHangsHoldsUpNeitherTheJobNorItsSignals) {
+    make_program_whose_read_hangs("ticker");
+    Command srun = start_ticking(watched + "./slow", 1);
+    on_node("n1", "pkill -TERM -x slow");
+    EXPECT_EQ(srun.finish(15s).status, 143);
+    EXPECT_TRUE(empties());
+
+    Command searching = start("srun -w n1 --debugger-stop-at=tick ./slow");
+    searching.await_err("still waiting for a rank to reach tick");
+    on_node("n1", "pkill -TERM -x slow");
+    EXPECT_EQ(searching.finish(15s).status, 143);
+    EXPECT_TRUE(empties());
+}
+
+TEST_F(Survival, ACrashIsReportedEvenIfItsStackCannotBeRead) {
+    make_program_whose_read_hangs("awkward");
+    const Outcome outcome = run(watched + "./slow library nowhere");
+    EXPECT_THAT(outcome.err,
+                ContainsRegex("failed: SIGSEGV.*no stack: reading the job's files took more than"));
+    EXPECT_EQ(outcome.status, 139);
+}
+
+}  // namespace
+}  // namespace debugger_stop::testing

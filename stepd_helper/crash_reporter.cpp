@@ -84,6 +84,7 @@ bool CrashReporter::hear_of_rank(const Watcher::Failure& failure) {
     held_.push_back({failure, examination});
     examination->then([this, examination, can_be_kept = failure.event.can_be_halted()] {
         examination->crash->can_be_kept = can_be_kept;
+        report_children();
         if (wants_report()) send_(*examination->crash);
         patience_.after(wants_report() ? patience_for_the_starter : 0s, [this] { release_examined(); });
     });
@@ -116,7 +117,8 @@ bool CrashReporter::hear_of_child(const Watcher::Failure& failure) {
     return true;
 }
 
-CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& failure, Callback on_stall) {
+CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& failure,
+                                                        Callback on_overdue) {
     const FatalEvent& event = failure.event;
     auto examination = std::make_shared<Examination>();
     const ExamineFailure question{failure.thread,
@@ -139,7 +141,7 @@ CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& 
             }
             for (const Callback& callback : std::exchange(examination->when_done, {})) callback();
         };
-    inspector_.ask(question, patience_for_a_stack, on_answer, std::move(on_stall));
+    inspector_.ask(question, patience_for_a_stack, on_answer, std::move(on_overdue));
     return examination;
 }
 

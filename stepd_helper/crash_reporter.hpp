@@ -54,7 +54,7 @@ private:
     bool is_ranks_failure(const Watcher::Failure& failure) const;
     bool hear_of_rank(const Watcher::Failure& failure);
     bool hear_of_child(const Watcher::Failure& failure);
-    SharedExamination examine(const Watcher::Failure& failure, Callback on_stall = {});
+    SharedExamination examine(const Watcher::Failure& failure, Callback on_overdue = {});
     bool wants_report() const { return wants_reports_ && NodeRanks::Clock::now() >= quiet_until_; }
     void release_examined();
 

@@ -1,7 +1,5 @@
 #include "stepd_helper/inspector.hpp"
 
-#include <algorithm>
-
 #include "debugger_stop/file.hpp"
 #include "debugger_stop/socket.hpp"
 #include "debugger_stop/text.hpp"
@@ -11,19 +9,26 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration longest_wait_of_a_healthy_thread = 2s;
 constexpr unsigned most_deaths_in_a_row = 6;
 
 }  // namespace
 
-Inspector::Inspector(EventLoop& loop, Events events)
-    : loop_(loop), events_(std::move(events)), deadline_(loop), stall_(loop) {}
+Inspector::Inspector(EventLoop& loop, Events events) : loop_(loop), events_(std::move(events)) {}
 
 Inspector::~Inspector() { drop_agent(); }
 
-void Inspector::ask(Inspection::Question question, Duration limit, OnAnswer on_answer, Callback on_stall) {
-    pending_.push_back({{std::move(question)}, limit, std::move(on_answer), std::move(on_stall)});
-    deadline_.is_set() ? make_way_for_a_report() : send_next();
+void Inspector::ask(Inspection::Question question, Duration limit, OnAnswer on_answer, Callback on_overdue) {
+    const auto pending = pending_.insert(
+        pending_.end(), {{std::move(question)}, std::move(on_answer), Timer(loop_), Timer(loop_)});
+    pending->deadline.after(limit, [=, this] { time_out(pending, limit); });
+    pending->overdue.after(short_wait, [this, pending, on_overdue = std::move(on_overdue)] {
+        pending->is_overdue = true;
+        make_way_for_a_report();
+        if (on_overdue) on_overdue();
+        events_.on_progress();
+    });
+    make_way_for_a_report();
+    send_next();
 }
 
 void Inspector::start_agent() {
@@ -37,7 +42,7 @@ void Inspector::start_agent() {
         loop_, std::move(ours),
         [this](InspectionAnswer given) {
             deaths_since_an_answer_ = 0;
-            if (deadline_.is_set()) answer(std::move(given));
+            if (!pending_.empty()) answer(pending_.begin(), std::move(given));
         },
         [this](const std::string& problem) {
             if (!problem.empty()) agent_->process().signal(SIGKILL);  // child_ended() follows either way.
@@ -55,52 +60,37 @@ void Inspector::drop_agent() {
 }
 
 void Inspector::send_next() {
-    if (pending_.empty()) return;
+    if (pending_.empty() || std::exchange(pending_.front().is_sent, true)) return;
     try {
         if (!agent_ && !why_lost_) start_agent();
     } catch (const std::exception& error) {
         why_lost_ = error.what();
         loop_.post([this] { events_.on_lost(*why_lost_); });
     }
-    if (why_lost_) return deadline_.after(0s, [this] { answer(InspectionFailure{*why_lost_}); });
-
     Pending& next = pending_.front();
+    if (why_lost_)
+        return next.deadline.after(0s, [this] { answer(pending_.begin(), InspectionFailure{*why_lost_}); });
     next.inspection.more_follow = pending_.size() > 1;
     channel_->send(next.inspection);
-    stall_.after(longest_wait_of_a_healthy_thread, [this] { stall(); });
-    deadline_.after(next.limit, [this, limit = next.limit] { time_out(limit); });
 }
 
-void Inspector::time_out(Duration limit) {
-    drop_agent();
-    answer(InspectionFailure{"reading the job's files took more than " + format_duration(limit)});
-}
-
+/// Another look will follow anyway.
 void Inspector::make_way_for_a_report() {
-    const auto is_routine = [](const Pending& pending) {
-        const auto* survey = std::get_if<SurveyProgram>(&pending.inspection.question);
-        return survey != nullptr ? survey->goal != SurveyProgram::Goal::function
-                                 : std::holds_alternative<MarkProgress>(pending.inspection.question);
-    };
-    if (is_stalled_ && is_routine(pending_.front()) && !std::ranges::all_of(pending_, is_routine))
-        deadline_.after(0s, [this] { time_out(longest_wait_of_a_healthy_thread); });
+    if (is_stalled() && pending_.size() > 1 &&
+        std::holds_alternative<MarkProgress>(pending_.front().inspection.question))
+        pending_.front().deadline.after(0s, [this] { time_out(pending_.begin(), short_wait); });
 }
 
-void Inspector::stall() {
-    is_stalled_ = true;
-    for (std::size_t i = 0; i < pending_.size(); ++i) {
-        if (const Callback on_stall = std::exchange(pending_[i].on_stall, {})) on_stall();
-    }
-    make_way_for_a_report();
-    events_.on_progress();
+void Inspector::time_out(Place pending, Duration limit) {
+    const bool was_sent = pending->is_sent;
+    if (was_sent) drop_agent();
+    answer(pending, InspectionFailure{"reading the job's files took more than " + format_duration(limit)});
+    if (was_sent) events_.on_agent_gone();
 }
 
-void Inspector::answer(InspectionAnswer answer) {
-    deadline_.cancel();
-    stall_.cancel();
-    is_stalled_ = false;
-    const OnAnswer on_answer = std::move(pending_.front().on_answer);
-    pending_.pop_front();
+void Inspector::answer(Place pending, InspectionAnswer answer) {
+    const OnAnswer on_answer = std::move(pending->on_answer);
+    pending_.erase(pending);
     send_next();
     on_answer(std::move(answer));
     events_.on_progress();
@@ -114,14 +104,18 @@ void Inspector::child_ended(pid_t child, WaitStatus status) {
             ? "the agent that reads the job's files died of " + signal_name(status.fatal_signal())
             : fmt::format("the agent that reads the job's files exited with status {}",
                           status.shell_status());
-    if (!deadline_.is_set()) return;
     if (++deaths_since_an_answer_ == most_deaths_in_a_row) {
         why_lost_ = reason;
         events_.on_lost(reason);
     }
-    // Debug information is the likeliest cause, and there may have been none.
-    std::exchange(pending_.front().inspection.with_lines, false) ? send_next()
-                                                                 : answer(InspectionFailure{reason});
+    // It is asked once more. Debug information is the likeliest cause.
+    if (!pending_.empty() && std::exchange(pending_.front().inspection.with_lines, false)) {
+        pending_.front().is_sent = false;
+        send_next();
+    } else if (!pending_.empty()) {
+        answer(pending_.begin(), InspectionFailure{reason});
+    }
+    if (!why_lost_) events_.on_agent_gone();
 }
 
 }  // namespace debugger_stop

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 
 #include "debugger_stop/channel.hpp"
 #include "debugger_stop/child.hpp"
@@ -8,8 +8,9 @@
 
 namespace debugger_stop {
 
-/// The helper's side of inspection_protocol.hpp. It starts the agent, kills one that takes too long, and
-/// starts another when one has died. Every question gets an answer, if only an InspectionFailure.
+/// The helper's side of inspection_protocol.hpp. It starts an agent when there is a question, kills one that
+/// takes too long, and replaces one that has died. Every question gets an answer, if only an
+/// InspectionFailure.
 class Inspector {
 public:
     using OnAnswer = std::function<void(InspectionAnswer)>;
@@ -17,24 +18,27 @@ public:
     struct Events {
         /// Takes our end of a new agent's connection of local_protocol.hpp.
         std::function<void(Fd)> on_connection;
+        /// The agent has died or was killed, and what it knew has gone with it.
+        Callback on_agent_gone;
         /// Agents cannot be started, or keep dying. All questions fail from now on.
         std::function<void(const std::string& reason)> on_lost;
         /// After each of the callbacks of ask().
         Callback on_progress;
     };
 
+    /// The longest that a healthy thread is made to wait, once its program runs.
+    static constexpr Duration short_wait = std::chrono::seconds(2);
+
     Inspector(EventLoop& loop, Events events);
     /// Never waits for the agent, which may be stuck in the kernel.
     ~Inspector();
 
-    /// The agent has `limit` for this question, once its turn has come. `on_stall` is called if meanwhile
-    /// is_stalled() becomes true. Neither callback comes before this returns.
-    /// A routine question that has stalled is given up as soon as a report waits behind it.
-    void ask(Inspection::Question question, Duration limit, OnAnswer on_answer, Callback on_stall = {});
+    /// The answer comes within `limit`. `on_overdue` is called if it has not come within `short_wait`.
+    /// Neither callback comes before this returns.
+    void ask(Inspection::Question question, Duration limit, OnAnswer on_answer, Callback on_overdue = {});
 
-    /// Whether the present question has taken so long that no healthy thread should wait for the agent.
-    bool is_stalled() const { return is_stalled_; }
-
+    /// Whether some question has waited for longer than `short_wait`.
+    bool is_stalled() const { return !pending_.empty() && pending_.front().is_overdue; }
     bool is_lost() const { return why_lost_.has_value(); }
 
     /// Takes the end of any child of the helper's.
@@ -43,27 +47,26 @@ public:
 private:
     struct Pending {
         Inspection inspection;
-        Duration limit;
         OnAnswer on_answer;
-        Callback on_stall;
+        Timer deadline;
+        Timer overdue;
+        bool is_sent = false;
+        bool is_overdue = false;
     };
+    using Place = std::list<Pending>::iterator;
 
     void start_agent();
     void drop_agent();
     void send_next();
-    void stall();
     void make_way_for_a_report();
-    void time_out(Duration limit);
-    void answer(InspectionAnswer answer);
+    void time_out(Place pending, Duration limit);
+    void answer(Place pending, InspectionAnswer answer);
 
     EventLoop& loop_;
     Events events_;
     std::optional<Child> agent_;
     std::optional<Channel<InspectionAnswer, Inspection>> channel_;
-    std::deque<Pending> pending_;  ///< The first has been sent, if `deadline_` is set.
-    Timer deadline_;
-    Timer stall_;
-    bool is_stalled_ = false;
+    std::list<Pending> pending_;
     unsigned deaths_since_an_answer_ = 0;
     std::optional<std::string> why_lost_;
 };

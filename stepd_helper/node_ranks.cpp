@@ -38,8 +38,7 @@ NodeRanks::~NodeRanks() {
     }
 }
 
-void NodeRanks::follow(const Plan& plan, EventLoop& loop, Inspector& inspector, const Callback& on_progress,
-                       const std::function<bool(const Watcher::Failure&)>& on_failure) {
+void NodeRanks::follow(const Plan& plan, EventLoop& loop, Inspector& surveyor, Watcher::Events events) {
     if (has_plan_ || plan.ranks.size() != slots_.size())
         throw Error("the plan does not fit this node's tasks");
     has_plan_ = true;
@@ -49,23 +48,18 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, Inspector& inspector, 
     guards_wrappers_ = plan.hang && yama_scope() == 1;
     const bool seeks = !plan.program.empty() || !plan.function.empty();
     if (seeks || guards_ || plan.hang) {
-        const auto identify = [this](Rank rank, pid_t pid) {
+        events.on_identified = [this](Rank rank, pid_t pid) {
             Slot& slot = slot_of(rank);
             slot.process = Process(pid);
             slot.report.pid = pid;
             slot.report.executable = slot.process.executable();
             slot.is_news = true;
         };
-        watcher_.emplace(loop, inspector, plan.program, plan.function,
-                         Watcher::Events{.on_identified = identify,
-                                         .on_ended =
-                                             [this](Rank rank, Watcher::Outcome outcome) {
-                                                 end_watch(slot_of(rank), outcome);
-                                             },
-                                         .on_free = [this](Rank rank) { slot_of(rank).awaits_guard = true; },
-                                         .on_notice = std::bind_front(&NodeRanks::tell, this),
-                                         .on_progress = on_progress,
-                                         .on_failure = guards_ ? on_failure : nullptr});
+        events.on_ended = [this](Rank rank, Watcher::Outcome outcome) { end_watch(slot_of(rank), outcome); };
+        events.on_free = [this](Rank rank) { slot_of(rank).awaits_guard = true; };
+        events.on_notice = std::bind_front(&NodeRanks::tell, this);
+        if (!guards_) events.on_failure = nullptr;
+        watcher_.emplace(loop, surveyor, plan.program, plan.function, std::move(events));
     }
     const bool sample_is_old = Clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {

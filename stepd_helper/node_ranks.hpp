@@ -20,9 +20,8 @@ public:
     ~NodeRanks();
 
     /// Lets the ranks run that are not to stay stopped at exec, watching them if the plan says so.
-    /// `on_progress` is called when that has brought news.
-    void follow(const Plan& plan, EventLoop& loop, Inspector& inspector, const Callback& on_progress,
-                const std::function<bool(const Watcher::Failure&)>& on_failure);
+    /// `events` has the Watcher's events that are not about our ranks' states.
+    void follow(const Plan& plan, EventLoop& loop, Inspector& surveyor, Watcher::Events events);
     /// Null unless ranks are watched.
     Watcher* watcher() { return watcher_ ? &*watcher_ : nullptr; }
     bool has_plan() const { return has_plan_; }

@@ -52,9 +52,9 @@ void ProgramSurveys::begin(pid_t process, Goal goal, Moment moment) {
     program.next_poll.after(first_poll, [this, process] { poll(process, first_poll); });
     const auto file = FileStamp::cached(fmt::format("/proc/{}/exe", process));
     const bool is_ordinary = moment == Moment::exec && file && ordinary_programs_.contains(*file);
-    if (!is_ordinary && !inspector_.is_stalled())
-        return ask(program, *thread, moment, moment == Moment::exec ? file : std::nullopt);
-    if (moment == Moment::exec) events_.on_start(*thread);
+    if (!is_ordinary) return ask(program, *thread, moment, moment == Moment::exec ? file : std::nullopt);
+    program.was_surveyed = true;
+    events_.on_start(*thread);
 }
 
 void ProgramSurveys::refresh(const Tracer::Thread& thread) {
@@ -92,28 +92,33 @@ void ProgramSurveys::ask(Program& program, const Tracer::Thread& thread, Moment 
         const auto found = programs_.find(process);
         return found != programs_.end() && found->second.serial == serial ? tracer_.find(id) : nullptr;
     };
+    const bool is_first = !std::exchange(program.was_surveyed, true);
+    const bool is_needed = is_first || program.goal == Goal::function;
     const auto is_held = std::make_shared<bool>(moment != Moment::running);
     const auto release = [=, this] {
         if (!std::exchange(*is_held, false)) return;
         if (moment == Moment::exec && current() != nullptr) events_.on_start(*current());
         tracer_.release(id, Hold::survey);
     };
-    const auto on_answer = [=, this, kilobytes = ProcessStatus::of(id).library_kilobytes](
-                               const InspectionAnswer& answer) {
-        const auto* survey = std::get_if<ProgramSurvey>(&answer);
-        if (survey != nullptr && survey->is_ordinary() && file && *is_held && current() != nullptr) {
-            if (ordinary_programs_.size() == most_ordinary_programs) ordinary_programs_.clear();
-            ordinary_programs_.insert(*file);
-        }
-        if (current() != nullptr) {
-            // Not before the answer: a thread that is started meanwhile must be held for one of its own.
-            programs_.at(process).library_kilobytes = kilobytes;
-            --programs_.at(process).open_questions;
-            survey != nullptr ? events_.on_survey(*current(), *survey, moment == Moment::exec && *is_held)
-                              : events_.on_failure(*current(), std::get<InspectionFailure>(answer).reason);
-        }
-        release();
-    };
+    const auto on_answer =
+        [=, this, kilobytes = ProcessStatus::of(id).library_kilobytes](const InspectionAnswer& answer) {
+            const auto* survey = std::get_if<ProgramSurvey>(&answer);
+            if (survey != nullptr && survey->is_ordinary() && file && *is_held && current() != nullptr) {
+                if (ordinary_programs_.size() == most_ordinary_programs) ordinary_programs_.clear();
+                ordinary_programs_.insert(*file);
+            }
+            if (current() != nullptr) {
+                // Not before the answer: a thread that is started meanwhile must be held for one of its own.
+                programs_.at(process).library_kilobytes = kilobytes;
+                --programs_.at(process).open_questions;
+                if (survey != nullptr) {
+                    events_.on_survey(*current(), *survey, moment == Moment::exec && *is_held);
+                } else if (is_needed) {
+                    events_.on_failure(*current(), std::get<InspectionFailure>(answer).reason);
+                }
+            }
+            release();
+        };
 
     const bool seeks_function = program.goal == Goal::function;
     const Callback keep_waiting = [this] {
@@ -121,10 +126,19 @@ void ProgramSurveys::ask(Program& program, const Tracer::Thread& thread, Moment 
     };
     ++program.open_questions;
     if (*is_held) tracer_.hold(id, Hold::survey);
-    inspector_.ask(SurveyProgram{process, id, !std::exchange(program.was_surveyed, true), program.goal,
-                                 seeks_function ? function_ : ""},
+    inspector_.ask(SurveyProgram{process, id, is_first, program.goal, seeks_function ? function_ : ""},
                    seeks_function ? patience_for_a_function : usual_patience, on_answer,
-                   seeks_function ? keep_waiting : release);
+                   is_needed ? keep_waiting : release);
+}
+
+void ProgramSurveys::retell_traps() {
+    NoteTraps note;
+    for (const pid_t process :
+         tracer_.threads_where([](const Tracer::Thread& thread) { return thread.id == thread.process; })) {
+        for (const TrapSite& site : tracer_.find(process)->breakpoints->sites())
+            note.traps.push_back({process, getpid(), site});
+    }
+    if (!note.traps.empty()) inspector_.ask(std::move(note), usual_patience, [](const InspectionAnswer&) {});
 }
 
 /// A thread that waits for slow symbols must not keep its process from being ended.

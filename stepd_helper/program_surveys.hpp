@@ -21,6 +21,7 @@ public:
     struct Events {
         /// `is_at_exec` says that the thread is still held at its exec's stop.
         std::function<void(const Tracer::Thread&, const ProgramSurvey&, bool is_at_exec)> on_survey;
+        /// Nothing is known of the program, or a function may have been missed.
         std::function<void(const Tracer::Thread&, const std::string& reason)> on_failure;
         /// The thread is about to leave its exec's stop.
         std::function<void(const Tracer::Thread&)> on_start;
@@ -35,6 +36,8 @@ public:
     void begin(pid_t process, Goal goal, Moment moment);
     /// The thread is stopped at a point where the process may have new libraries.
     void refresh(const Tracer::Thread& thread);
+    /// Tells a new agent of the traps that are planted.
+    void retell_traps();
     void end(pid_t process) { programs_.erase(process); }
 
 private:

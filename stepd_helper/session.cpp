@@ -22,9 +22,8 @@ bool slurm_has_sent_sigcont() {
 }  // namespace
 
 Session::Session(StoppedTasks stopped, int stepd_socket)
-    : inspector_(loop_, {.on_connection = [this](Fd socket) { agents_->serve(std::move(socket)); },
-                         .on_lost = std::bind_front(&Session::lose_inspector, this),
-                         .on_progress = std::bind_front(&Session::settle, this)}),
+    : surveyor_(loop_, inspector_events([this] { ranks_.watcher()->surveys().retell_traps(); })),
+      inspector_(loop_, inspector_events([] {})),
       ranks_(std::move(stopped.tasks), stopped.signal_on_failure),
       starter_token_(stopped.starter_token),
       stepd_socket_(stepd_socket),
@@ -34,6 +33,13 @@ Session::Session(StoppedTasks stopped, int stepd_socket)
         [this](const std::string& problem) { lose_starter(problem); });
     stepd_.emplace(loop_, stepd_socket_, [this] { hear_stepd(); });
     heartbeat_.every(heartbeat_period, [this] { send(Heartbeat{}); });
+}
+
+Inspector::Events Session::inspector_events(Callback on_agent_gone) {
+    return {.on_connection = [this](Fd socket) { agents_->serve(std::move(socket)); },
+            .on_agent_gone = std::move(on_agent_gone),
+            .on_lost = std::bind_front(&Session::lose_inspector, this),
+            .on_progress = std::bind_front(&Session::settle, this)};
 }
 
 void Session::hear_starter(const StarterMessage& message) {
@@ -76,7 +82,14 @@ void Session::follow(const Plan& plan) {
     const Callback on_change = [this] { settle(); };
     agents_.emplace(loop_, step_, ranks_, on_change);
     crashes_.emplace(loop_, plan, ranks_, inspector_, std::bind_front(&Session::send, this), on_change);
-    ranks_.follow(plan, loop_, inspector_, on_change, std::bind_front(&CrashReporter::hear_of, &*crashes_));
+    ranks_.follow(plan, loop_, surveyor_,
+                  {.on_child_ended =
+                       [this](pid_t child, WaitStatus status) {
+                           surveyor_.child_ended(child, status);
+                           inspector_.child_ended(child, status);
+                       },
+                   .on_progress = on_change,
+                   .on_failure = std::bind_front(&CrashReporter::hear_of, &*crashes_)});
     if (plan.hang) {
         hangs_.emplace(loop_, *plan.hang, ranks_, inspector_,
                        HangDetector::Events{[this](bool is_still) { send(Stillness{is_still}); },

@@ -19,6 +19,7 @@ private:
     void hear_starter(const StarterMessage& message);
     void follow(const Plan& plan);
     void lose_starter(const std::string& problem);
+    Inspector::Events inspector_events(Callback on_agent_gone);
     void lose_inspector(const std::string& reason);
     void end_reports();
     void hear_stepd();
@@ -34,6 +35,7 @@ private:
     void report();
 
     EventLoop loop_;
+    Inspector surveyor_;
     Inspector inspector_;
     NodeRanks ranks_;
     Contact::Token starter_token_;

@@ -30,20 +30,19 @@ Watcher::Watcher(EventLoop& loop, Inspector& inspector, std::string program, std
       tracer_(loop, {.on_birth = std::bind_front(&Watcher::hear_birth, this),
                      .on_forked = std::bind_front(&Watcher::admit_if_guarded, this),
                      .on_exec = std::bind_front(&Watcher::hear_exec, this),
+                     .on_unreadable =
+                         [this](const Thread& thread) {
+                             give_up_on_process(thread, "it has made itself not dumpable");
+                         },
                      .on_breakpoint = std::bind_front(&Watcher::hear_breakpoint, this),
                      .on_fatal = events_.on_failure ? std::bind_front(&Watcher::hear_fatal, this)
                                                     : decltype(Tracer::Events::on_fatal)(),
                      .on_gone = std::bind_front(&Watcher::hear_gone, this),
-                     .on_child_ended = std::bind_front(&Inspector::child_ended, &inspector),
+                     .on_child_ended = events_.on_child_ended,
                      .on_progress = events_.on_progress}),
       surveys_(loop, tracer_, inspector, std::move(function),
                {.on_survey = std::bind_front(&Watcher::hear_survey, this),
-                .on_failure =
-                    [this](const Thread& thread, const std::string& reason) {
-                        const RankWatch& watch = watches_.at(thread.group);
-                        if (watch.phase == Phase::finding_function && thread.process == watch.process)
-                            events_.on_notice(watch.rank, "its symbols could not be read: " + reason);
-                    },
+                .on_failure = std::bind_front(&Watcher::give_up_on_process, this),
                 .on_start = std::bind_front(&Watcher::admit_if_guarded, this)}),
       departure_deadline_(loop),
       thaw_(loop) {}

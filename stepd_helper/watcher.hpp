@@ -37,6 +37,7 @@ public:
         /// A debugger of the rank's own, for which we had let go of it, has exited.
         std::function<void(Rank)> on_free;
         std::function<void(Rank, const std::string&)> on_notice;
+        std::function<void(pid_t, WaitStatus)> on_child_ended;
         /// After each batch of the above.
         Callback on_progress;
         /// Set only if crashes are of interest. Returns whether to hold the thread until let_die() or keep().
@@ -67,6 +68,7 @@ public:
     /// Whether some thread that we are letting go of has yet to stop for that.
     bool is_releasing() const;
 
+    ProgramSurveys& surveys() { return surveys_; }
     Tracer& tracer() { return tracer_; }
     bool is_tracing(pid_t thread) const { return tracer_.find(thread) != nullptr; }
     bool function_was_found() const { return function_was_found_; }

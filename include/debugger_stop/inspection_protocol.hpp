@@ -1,4 +1,5 @@
 // What the helper asks of its agent, which reads the job's files for it and may block or die at any time.
+// There are two: one for surveys, which healthy threads wait for, and one for the slower work of reports.
 //
 // The helper starts `sdebug-agent --for-helper`. On the agent's standard input, a socket, it sends one
 // Inspection at a time and gets one InspectionAnswer for each. Descriptor 3 is a connection of
@@ -97,8 +98,19 @@ struct CollectStacks {
     WIRE_FIELDS(roll)
 };
 
+/// The agent removes the helper's traps if the helper dies. A new one is told of those that it has not found
+/// itself.
+struct NoteTraps {
+    std::vector<PlantedTrap> traps;
+    WIRE_FIELDS(traps)
+};
+
+struct TrapsNoted {
+    WIRE_FIELDS()
+};
+
 struct Inspection {
-    using Question = std::variant<SurveyProgram, ExamineFailure, MarkProgress, CollectStacks>;
+    using Question = std::variant<SurveyProgram, ExamineFailure, MarkProgress, CollectStacks, NoteTraps>;
 
     Question question;
     bool with_lines = true;  ///< False after an agent has died of this question.
@@ -113,6 +125,7 @@ struct InspectionFailure {
     WIRE_FIELDS(reason)
 };
 
-using InspectionAnswer = std::variant<InspectionFailure, ProgramSurvey, FailedStack, ProgressMarks, Snapshot>;
+using InspectionAnswer =
+    std::variant<InspectionFailure, ProgramSurvey, FailedStack, ProgressMarks, Snapshot, TrapsNoted>;
 
 }  // namespace debugger_stop

@@ -24,6 +24,22 @@ void visit_symbols(Dwfl_Module* module, Visit visit) {
     }
 }
 
+bool has_symbol(Elf* elf, const std::string& wanted) {
+    GElf_Shdr header;
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+        if (gelf_getshdr(section, &header) == nullptr ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+        Elf_Data* table = elf_getdata(section, nullptr);
+        GElf_Sym symbol;
+        for (int i = 1; gelf_getsym(table, i, &symbol) != nullptr; ++i) {
+            const char* name = elf_strptr(elf, header.sh_link, symbol.st_name);
+            if (name != nullptr && std::strcmp(name, wanted.c_str()) == 0) return true;
+        }
+    }
+    return false;
+}
+
 std::vector<GElf_Phdr> loaded_segments(Elf* elf) {
     std::vector<GElf_Phdr> segments;
     GElf_Phdr segment;
@@ -169,15 +185,9 @@ std::optional<Address> Binary::address_of(const std::string& symbol) {
 
 bool Binary::mentions(const std::string& symbol) {
     const auto [known, is_new] = mentions_.try_emplace(symbol);
-    bool& found = known->second;
-    if (is_new) {
-        visit_symbols(module_, [&](const char* name, Address, const GElf_Sym&) {
-            // The linker appends the version to the names of what a library defines.
-            found |= std::strncmp(name, symbol.c_str(), symbol.size()) == 0 &&
-                     (name[symbol.size()] == '\0' || name[symbol.size()] == '@');
-        });
-    }
-    return found;
+    Dwarf_Addr bias = 0;
+    if (is_new) known->second = has_symbol(dwfl_module_getelf(module_, &bias), symbol);
+    return known->second;
 }
 
 std::string Binary::build_id() const {

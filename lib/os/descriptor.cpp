@@ -8,7 +8,9 @@
 
 #include <fmt/core.h>
 
+#include "debugger_stop/file.hpp"
 #include "debugger_stop/process.hpp"
+#include "debugger_stop/text.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -45,6 +47,12 @@ Kind kind_of_device(unsigned major) {
 }
 
 }  // namespace
+
+bool Descriptor::is_blocking(pid_t thread, int number) {
+    const std::string text = read_file(fmt::format("/proc/{}/fdinfo/{}", thread, number)).value_or("");
+    const auto words = split(text, "\t\n");  // "pos:", the offset, "flags:", the flags in octal
+    return words.size() > 3 && (parse_number<int>(words[3], 8).value_or(0) & O_NONBLOCK) == 0;
+}
 
 Descriptor Descriptor::of(pid_t thread, int number) try {
     struct statx file {};

@@ -20,10 +20,12 @@ struct DetourFrame {
     SystemCall replaced;
     Address code = 0;
 };
-static_assert(offsetof(DetourFrame, replaced) == 32 && offsetof(DetourFrame, code) == 88);
+static_assert(offsetof(DetourFrame, replaced) == 32 && offsetof(DetourFrame, code) == 88 &&
+              sizeof(DetourFrame) == 96);
 
-/// In the sixth argument's register for as long as a thread is on a detour.
-constexpr Address detour_mark = 0x5d'de'70'c8'a1'93'4e'6b;
+/// In the sixth argument's register for as long as a thread is on a detour. A call that takes an int
+/// there gets 0.
+constexpr Address detour_mark = 0x5d'de'70'c8'00'00'00'00;
 
 constexpr Address round_up(Address size, Address unit) { return (size + unit - 1) / unit * unit; }
 
@@ -63,6 +65,8 @@ bool Detour::start(const SystemCall& call, const SystemCall& replaced, Address a
     if (!code) return false;
 
     Registers registers = registers_;
+    replaced.put_into(registers);
+    push(processor::detour_state(thread_, registers));
     call.put_into(registers);
     registers.pc = *code;
     registers.values[processor::argument_registers.back()] = detour_mark;

@@ -1,6 +1,7 @@
 #include "debugger_stop/os/pause.hpp"
 
 #include <csignal>
+#include <set>
 
 #include "debugger_stop/os/interrupted_call.hpp"
 #include "debugger_stop/os/memory.hpp"
@@ -10,6 +11,9 @@
 
 namespace debugger_stop {
 namespace {
+
+/// The threads that we have attached to, and have yet to let go.
+std::set<pid_t> attached;
 
 /// Leaves the stop uncollected: the kernel then still has the signal in it, should we die before passing it
 /// on.
@@ -21,10 +25,7 @@ std::optional<WaitStatus> await_stop(pid_t thread) {
         siginfo_t news{};
         if (waitid(P_PID, thread, &news, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) break;
         if (news.si_pid != 0) {
-            const WaitStatus status(news);
-            // This hands its end on to its parent.
-            if (status.kind() == WaitStatus::Kind::ended) waitpid(thread, nullptr, __WALL | WNOHANG);
-            return status;
+            return WaitStatus(news);
         }
         const timespec moment{0, 20'000'000};
         if (sigtimedwait(&child, nullptr, &moment) < 0 && ProcessStatus::of(thread).state == 'D') break;
@@ -55,25 +56,37 @@ std::string pause_by_attaching(pid_t thread, const Look& look) {
             return status->tracer != 0 || MemoryFile(thread) ? has_another_tracer
                                                              : "the kernel refuses access to it";
     }
+    attached.insert(thread);
     _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
     const auto status = await_stop(thread);
     if (!status) return in_deep_sleep;
     const auto registers = processor::read_registers(thread);
-    if (!registers) return "it has exited";
-
-    undo_interruption(thread, *status);
-    look(*registers);
-    ptrace_detach(thread, status->signal_to_pass());
-    return "";
+    if (registers) {
+        undo_interruption(thread, *status);
+        look(*registers);
+    }
+    if (registers && ptrace_detach(thread, status->signal_to_pass())) {
+        attached.erase(thread);
+    } else {  // It has been killed.
+        await_stop(thread);
+        release_late_threads();
+    }
+    return registers ? "" : "it has exited";
 }
 
+bool has_late_threads() { return !attached.empty(); }
+
 void release_late_threads() {
-    siginfo_t news{};
-    while (waitid(P_ALL, 0, &news, WSTOPPED | WNOHANG | __WALL) == 0 && news.si_pid != 0) {
+    std::erase_if(attached, [](pid_t thread) {
+        // Collecting a thread's end hands it on to its parent.
+        siginfo_t news{};
+        if (waitid(P_PID, thread, &news, WSTOPPED | WEXITED | WNOHANG | __WALL) != 0) return true;
+        if (news.si_pid == 0) return false;
         const WaitStatus status(news);
-        undo_interruption(news.si_pid, status);
-        ptrace_detach(std::exchange(news.si_pid, 0), status.signal_to_pass());
-    }
+        if (status.kind() == WaitStatus::Kind::ended) return true;
+        undo_interruption(thread, status);
+        return ptrace_detach(thread, status.signal_to_pass());
+    });
 }
 
 }  // namespace debugger_stop

@@ -3,6 +3,7 @@
 #include <sys/user.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "debugger_stop/os/memory.hpp"
 #include "debugger_stop/os/processor.hpp"
@@ -20,6 +21,41 @@ std::optional<user_regs_struct> get_registers(pid_t thread) {
     iovec buffer{&registers, sizeof registers};
     const bool has_read = _PTRACE(PTRACE_GETREGSET, thread, NT_PRSTATUS, &buffer) == 0;
     return has_read && buffer.iov_len == sizeof registers ? std::optional(registers) : std::nullopt;
+}
+
+/// As much of the kernel's rt_sigframe as rt_sigreturn reads.
+struct SignalFrame {
+    siginfo_t info;
+    Address flags;
+    Address link;
+    stack_t alternate_stack;
+    std::array<std::uint64_t, 16> mask;
+    alignas(16) Address fault_address;
+    user_regs_struct general;
+    alignas(16) fpsimd_context vector;
+    _aarch64_ctx end;
+};
+static_assert(96 + offsetof(SignalFrame, general) == 408);
+
+/// The fault address of the frames that are ours, and no handler's.
+constexpr Address made_for_a_detour = 0x5d'de'70'c8'00'00'00'01;
+
+/// Whether a signal handler has returned to this place, as its frame shows, which is still on the stack.
+bool has_had_a_handler(pid_t thread, const Registers& registers) {
+    constexpr std::size_t distance = offsetof(SignalFrame, general.sp) - offsetof(SignalFrame, fault_address);
+    const std::array<Address, 2> place{registers.values[stack_pointer].value(), registers.pc};
+    for (const Address depth : {16384, 8192, 4608}) {
+        const std::string stack = read_memory(thread, place[0] - depth, depth);
+        for (std::size_t at = distance; (at = stack.find(bytes_of(place), at)) != std::string::npos; ++at) {
+            const std::string_view before = std::string_view(stack).substr(at - distance);
+            const bool is_a_frame =
+                before.substr(sizeof(Address) * (1 + call_number_register))
+                    .starts_with(bytes_of(registers.values[call_number_register].value()));
+            if (is_a_frame && !before.starts_with(bytes_of(made_for_a_detour))) return true;
+        }
+        if (!stack.empty()) break;
+    }
+    return false;
 }
 
 }  // namespace
@@ -51,7 +87,8 @@ const std::string_view system_call_instruction("\x01\x00\x00\xd4", 4);  // svc #
 const unsigned call_number_register = 8;
 const std::array<unsigned, 6> argument_registers{0, 1, 2, 3, 4, 5};
 
-// x16 and x17 are the linker's scratch registers. Unlike br, ret needs no BTI landing pad.
+// A jump would need a register, and a system call leaves none free. So it ends with rt_sigreturn, on a
+// SignalFrame that lies above the detour's own frame. 408 is the place of that one's x0.
 asm(R"(
     .pushsection .rodata
     .balign 4
@@ -59,14 +96,13 @@ detour_begin:
     ldr x0, [sp]
     svc #0
     bic x0, x0, x0, asr #63
-    ldp x16, x17, [sp, #8]
-    add x0, x0, x16
-    ldp x16, x8, [sp, #24]
-    ldp x1, x2, [sp, #48]
-    ldp x3, x4, [sp, #64]
-    ldr x5, [sp, #80]
-    mov sp, x16
-    ret x17
+    ldr x1, [sp, #8]
+    add x0, x0, x1
+    str x0, [sp, #408]
+    ldr x0, [sp, #40]
+    add sp, sp, #96
+    mov x8, #139
+    svc #0
 detour_end:
     .popsection
 )");
@@ -95,6 +131,23 @@ std::optional<Registers> read_registers(pid_t thread) {
 
 bool is_64_bit(pid_t thread) { return get_registers(thread).has_value(); }
 
+std::string detour_state(pid_t thread, const Registers& registers) {
+    SignalFrame frame{.alternate_stack = {.ss_flags = SS_ONSTACK | SS_DISABLE},  // Invalid, and so ignored.
+                      .fault_address = made_for_a_detour,
+                      .general = get_registers(thread).value_or(user_regs_struct{})};
+    for (unsigned i = 0; i < stack_pointer; ++i) frame.general.regs[i] = registers.values[i].value();
+    frame.general.sp = registers.values[stack_pointer].value();
+    frame.general.pc = registers.pc;
+    _PTRACE(PTRACE_GETSIGMASK, thread, sizeof frame.mask[0], frame.mask.data());
+
+    user_fpsimd_struct vector{};
+    iovec buffer{&vector, sizeof vector};
+    _PTRACE(PTRACE_GETREGSET, thread, NT_PRFPREG, &buffer);
+    frame.vector = {{FPSIMD_MAGIC, sizeof frame.vector}, vector.fpsr, vector.fpcr};
+    std::ranges::copy(vector.vregs, frame.vector.vregs);
+    return std::string(bytes_of(frame));
+}
+
 long last_call_number(pid_t /*thread*/, const Registers& registers) {
     return static_cast<long>(registers.values[call_number_register].value());
 }
@@ -102,12 +155,8 @@ long last_call_number(pid_t /*thread*/, const Registers& registers) {
 /// The result has overwritten it in x0. /proc shows the kernel's own copy, but only while the thread counts
 /// as being in a call, and the kernel has ended that before the stop.
 std::optional<Address> last_call_first_argument(pid_t thread, const Registers& registers) {
-    // After rt_sigreturn the registers are the same, and the copy is not. The handler's frame has sp and pc.
-    const std::array<Address, 2> place{registers.values[stack_pointer].value(), registers.pc};
-    for (const Address depth : {4608, 8192, 16384}) {
-        if (read_memory(thread, place[0] - depth, depth).find(bytes_of(place)) != std::string::npos)
-            return std::nullopt;
-    }
+    // After rt_sigreturn the registers are the same, and the copy is not. A detour sees to it that it is.
+    if (has_had_a_handler(thread, registers)) return std::nullopt;
     set_call_number(thread, last_call_number(thread, registers));
     const auto blocked = BlockedThread::read(thread);
     set_call_number(thread, -1);

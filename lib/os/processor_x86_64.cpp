@@ -114,6 +114,8 @@ bool is_64_bit(pid_t thread) {
     return get_registers(thread).value_or(Raw{}).cs == code_segment_64;
 }
 
+std::string detour_state(pid_t /*thread*/, const Registers& /*registers*/) { return ""; }
+
 long last_call_number(pid_t thread, const Registers& /*registers*/) {
     const auto raw = get_registers(thread);
     return raw ? static_cast<long>(raw->orig_rax) : -1;

@@ -10,6 +10,7 @@
 #include "debugger_stop/os/descriptor.hpp"
 #include "debugger_stop/os/detour.hpp"
 #include "debugger_stop/os/memory.hpp"
+#include "debugger_stop/process.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -35,12 +36,18 @@ Transfer transfer_of(pid_t thread, const SystemCall& call) {
     const auto& arguments = call.arguments;
     const iovec buffer{reinterpret_cast<void*>(arguments[1]), arguments[2]};
     switch (call.number) {
+        case SYS_pread64:  // A file that these calls are finished on has no offset.
         case SYS_read:
         case SYS_write: return {call.number == SYS_write, {buffer}};
         case SYS_recvfrom:
         case SYS_sendto: return {call.number == SYS_sendto, {buffer}, arguments[3]};
+        case SYS_preadv:
         case SYS_readv:
         case SYS_writev: return {call.number == SYS_writev, read_buffers(thread, arguments[1], arguments[2])};
+        case SYS_preadv2:
+        case SYS_pwritev2:
+            if (arguments[5] != 0) return {};
+            return {call.number == SYS_pwritev2, read_buffers(thread, arguments[1], arguments[2])};
         default: break;
     }
     const bool is_write = call.number == SYS_sendmsg;
@@ -78,7 +85,9 @@ void finish_read_or_write(Detour detour, pid_t thread, const SystemCall& call, A
     if (rest.empty()) return;
     const Address descriptor = call.arguments[0];
     const Descriptor::Kind kind = Descriptor::of(thread, static_cast<int>(descriptor)).kind;
-    if (!moves_all(transfer, kind)) return;
+    if (!moves_all(transfer, kind) || (transfer.flags & MSG_DONTWAIT) != 0 ||
+        !Descriptor::is_blocking(thread, static_cast<int>(descriptor)))
+        return;
     if (!transfer.is_write && (transfer.flags & MSG_PEEK) != 0) {  // It has taken nothing.
         rest = transfer.buffers;
         moved = 0;
@@ -101,12 +110,18 @@ void finish_read_or_write(Detour detour, pid_t thread, const SystemCall& call, A
 }  // namespace
 
 bool is_transfer(long number) {
-    constexpr std::array calls{SYS_read,   SYS_readv,   SYS_recvfrom, SYS_recvmsg,  SYS_write,    SYS_writev,
-                               SYS_sendto, SYS_sendmsg, SYS_sendmmsg, SYS_sendfile, SYS_getrandom};
+    constexpr std::array calls{SYS_read,     SYS_readv,    SYS_pread64,         SYS_preadv,
+                               SYS_preadv2,  SYS_recvfrom, SYS_recvmsg,         SYS_write,
+                               SYS_writev,   SYS_pwritev2, SYS_sendto,          SYS_sendmsg,
+                               SYS_sendmmsg, SYS_sendfile, SYS_copy_file_range, SYS_getrandom};
     return std::ranges::count(calls, number) > 0;
 }
 
 void finish_transfer(pid_t thread, const SystemCall& call, const Registers& registers) {
+    // Go's runtime catches every signal, so it repeats a short transfer itself, and its stacks have no room.
+    if (const SignalMask caught = ProcessStatus::of(thread).caught;
+        caught.has(SIGURG) && caught.has(SIGWINCH) && caught.has(SIGCHLD))
+        return;
     const Address moved = registers.values[processor::result_register].value();
     const auto output_kind = [&] { return Descriptor::of(thread, static_cast<int>(call.arguments[0])).kind; };
     Detour detour(thread, registers);
@@ -123,6 +138,8 @@ void finish_transfer(pid_t thread, const SystemCall& call, const Registers& regi
         // The kernel has advanced the offset. Into a pipe it sends only what fits.
         if (reduce(rest.arguments[3]) && output_kind() != Descriptor::Kind::pipe)
             detour.start(rest, call, moved);
+    } else if (call.number == SYS_copy_file_range) {
+        if (reduce(rest.arguments[4])) detour.start(rest, call, moved);
     } else if (call.number == SYS_sendmmsg) {
         // It counts messages, and on a stream the last of them may have gone only in part.
         rest.arguments[1] += moved * sizeof(mmsghdr);

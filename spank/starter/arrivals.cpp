@@ -74,7 +74,7 @@ void Arrivals::announce() {
 
 void Arrivals::flush() {
     for (const auto& [text, ranks] : std::exchange(notices_, {}))
-        srun::complain(fmt::format("{}: {}", ranks.described(), text));
+        srun::report({fmt::format("{}: {}", ranks.described(), text)});
     if (never_arrived_.empty()) return;
     srun::complain(fmt::format("{} ended without reaching {}{}",
                                std::exchange(never_arrived_, {}).described(), settings_.place(),

@@ -19,6 +19,12 @@ bool Breakpoints::has(Breakpoint::Purpose purpose) const {
     return std::ranges::any_of(planted_, [&](const auto& entry) { return entry.second.purpose == purpose; });
 }
 
+std::vector<TrapSite> Breakpoints::sites() const {
+    std::vector<TrapSite> sites;
+    for (const auto& [address, breakpoint] : planted_) sites.push_back(breakpoint.site);
+    return sites;
+}
+
 bool Breakpoints::lift(Address address) const { return planted_.at(address).site.remove(*memory_); }
 
 void Breakpoints::put_back(Address address) const {

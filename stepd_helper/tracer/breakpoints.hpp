@@ -20,6 +20,7 @@ public:
     /// before.
     std::optional<Breakpoint::Purpose> purpose_at(Address address) const;
     bool has(Breakpoint::Purpose purpose) const;
+    std::vector<TrapSite> sites() const;
 
     /// For stepping over one. lift() returns whether it was in.
     bool lift(Address address) const;

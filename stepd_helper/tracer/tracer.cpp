@@ -166,6 +166,7 @@ void Tracer::handle(pid_t thread, WaitStatus status) {
         if (news.si_pid != 0) status = WaitStatus(news);
     }
     Tracee* known = tracee(thread);
+    if (known == nullptr && status.event() == PTRACE_EVENT_EXEC) known = take_over_main_thread(thread);
     if (known == nullptr) return handle_stranger(thread, status);
     if (status.kind() == Kind::ended) return forget(thread);
 
@@ -174,6 +175,15 @@ void Tracer::handle(pid_t thread, WaitStatus status) {
     known->is_group_stopped = status.kind() == Kind::group_stop;
     handle_stop(*known, std::exchange(known->state, Tracee::State::handling));
     move_on(*known);
+}
+
+/// A thread has executed a program after we had let go of its main thread, and now has that one's id.
+Tracer::Tracee* Tracer::take_over_main_thread(pid_t process) {
+    const Tracee* former = tracee(event_message(process));
+    if (former == nullptr) return nullptr;
+    Thread thread = *former;
+    thread.id = process;
+    return &tracees_.try_emplace(process, loop_, thread).first->second;
 }
 
 void Tracer::handle_stranger(pid_t thread, WaitStatus status) {
@@ -211,7 +221,8 @@ void Tracer::handle_stop(Tracee& tracee, Tracee::State before) {
         case PTRACE_EVENT_CLONE: return handle_birth(tracee);
         case PTRACE_EVENT_EXEC: return handle_exec(tracee);
         case PTRACE_EVENT_EXIT:
-            tracee.holds.clear();  // Only SIGKILL gets a held thread here.
+            tracee.tell_that_it_is_held();
+            tracee.holds.clear();  // Nothing is to keep a process from being killed.
             fatal = tracee.fatal_events.at_exit(tracee.id, event_message(tracee.id));
             break;
         default:
@@ -221,15 +232,25 @@ void Tracer::handle_stop(Tracee& tracee, Tracee::State before) {
             const bool is_to_stop = tracee.is_group_stopped || tracee.fate == Fate::leaves_stopped;
             tracee.waits.at_interruption(is_to_stop ? SIGSTOP : tracee.signal);
             if (events_.on_fatal) fatal = tracee.fatal_events.at_signal(tracee.id, tracee.signal);
+            if (tracee.signal != 0 && !fatal) check_is_readable(tracee);
     }
     if (fatal) events_.on_fatal(tracee, *fatal);
+}
+
+void Tracer::check_is_readable(const Tracee& tracee) const {
+    errno = 0;
+    const auto registers = processor::read_registers(tracee.id);
+    if (registers && tracee.fate == Fate::stays && read_memory(tracee.id, registers->pc, 1).empty() &&
+        errno == EPERM)
+        events_.on_unreadable(tracee);
 }
 
 void Tracer::handle_birth(Tracee& parent) {
     const pid_t id = event_message(parent.id);
     const bool is_thread = tgkill(parent.process, id, 0) == 0;
     const bool has_own_memory = !is_thread && !shares_memory(parent.id, id, parent.stop.event());
-    if (!is_thread && tgkill(id, id, 0) != 0) return;  // It has been killed already.
+    if (siginfo_t news{}; waitid(P_PID, id, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
+        return;  // It has been killed, and we have collected its end.
     if (has_own_memory) parent.breakpoints->remove_from_copy(id);
 
     // After vfork a child runs among our breakpoints, until it executes something.
@@ -241,6 +262,7 @@ void Tracer::handle_birth(Tracee& parent) {
     child.parent = is_thread ? 0 : parent.id;
     events_.on_birth(parent, child);
     if (const auto early = unannounced_.extract(id)) handle(id, early.mapped());
+    if (!is_thread) check_is_readable(parent);  // Before its SIGCHLD.
 }
 
 void Tracer::handle_exec(Tracee& tracee) {
@@ -302,7 +324,11 @@ void Tracer::keep_held(Tracee& tracee) {
     const siginfo_t news = poll_news(P_PID, tracee.id, WSTOPPED);
     if (news.si_pid != 0 && WaitStatus(news).event() == PTRACE_EVENT_EXIT && tracee.stop != WaitStatus(news))
         return handle(tracee.id, WaitStatus(news));
-    for (const Callback& on_held : std::exchange(tracee.on_held, {})) on_held();
+    tracee.tell_that_it_is_held();
+}
+
+void Tracer::Tracee::tell_that_it_is_held() {
+    for (const Callback& callback : std::exchange(on_held, {})) callback();
 }
 
 void Tracer::resume(Tracee& tracee) {
@@ -353,7 +379,10 @@ void Tracer::release_strays() {
 }
 
 void Tracer::forget(pid_t thread) {
-    if (const auto gone = tracees_.extract(thread)) events_.on_gone(gone.mapped());
+    auto gone = tracees_.extract(thread);
+    if (!gone) return;
+    gone.mapped().tell_that_it_is_held();  // Whoever waits for that finds that it has no registers.
+    events_.on_gone(gone.mapped());
 }
 
 }  // namespace debugger_stop

@@ -39,13 +39,15 @@ public:
         bool is_group_stopped = false;
     };
 
-    /// The first five come while the thread is stopped, and may hold it or let it go.
+    /// The first six come while the thread is stopped, and may hold it or let it go.
     struct Events {
         /// The child has yet to stop.
         std::function<void(const Thread& parent, const Thread& child)> on_birth;
         /// At the first stop of a child that has memory of its own.
         std::function<void(const Thread&)> on_forked;
         std::function<void(const Thread&)> on_exec;
+        /// Its memory is closed to us, so its calls could not be resumed.
+        std::function<void(const Thread&)> on_unreadable;
         std::function<void(const Thread&, Breakpoint::Purpose)> on_breakpoint;
         /// Set only if crashes are of interest.
         std::function<void(const Thread&, const FatalEvent&)> on_fatal;
@@ -106,13 +108,17 @@ private:
         WaitTracker waits;
         FatalEventDetector fatal_events;
         std::optional<RepeatedExec> repeated_exec;
+
+        void tell_that_it_is_held();
     };
 
     Tracee* tracee(pid_t thread);
     void collect_stops();
     void handle(pid_t thread, WaitStatus status);
+    Tracee* take_over_main_thread(pid_t process);
     void handle_stranger(pid_t thread, WaitStatus status);
     void handle_stop(Tracee& tracee, Tracee::State before);
+    void check_is_readable(const Tracee& tracee) const;
     void handle_birth(Tracee& parent);
     void handle_exec(Tracee& tracee);
     /// Returns false if the trap is the program's own.

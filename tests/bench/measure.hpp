@@ -56,6 +56,7 @@ private:
 void bench_incidents();
 void bench_launch();
 void bench_queues();
+void bench_races();
 void bench_sdebug();
 void bench_scale();
 void bench_stacks();

@@ -52,13 +52,14 @@ TEST_F(Crashes, EveryWayOfFailingShowsItsStack) {
         {"--mpi=pmix doomed exit 1", "failed: exit status 3\n.*fail \\(doomed.cpp.*exit"},
         {"--mpi=pmix bash -c 'grep -q x /dev/null; doomed segv 1; exit $?'",
          "^rank 1 [^\n]*SIGSEGV.*write_through"},
-        {"bash -c 'grep -q x /dev/null; brittle stop; exit $?'",
-         "^ranks 0-3 [^\n]*exit status 4 [^\n]*was brittle\\)\n.*crack \\(brittle.f90:12\\)"},
-        // Each rank first prints a backtrace of its own, so one may be too late to be counted in.
-        {"brittle bounds", "^rank[^\n]*exit status 2\n.*crack \\(brittle.f90:14\\)"},
-        {"brittle segv", "^ranks 0-3 [^\n]*SIGSEGV.*crack \\(brittle.f90:13\\)"},
-        {"/usr/bin/python3 -X faulthandler -c 'import ctypes; ctypes.string_at(8)'",
-         "^ranks 0-3 [^\n]*SIGSEGV[^\n]*address 0x8\n"},
+        // These first print a backtrace of their own, which takes each rank a different time.
+        {"-N1 bash -c 'grep -q x /dev/null; brittle stop; exit $?'",
+         "^rank 0 [^\n]*exit status 4 [^\n]*was brittle\\)\n.*crack \\(brittle.f90:12\\)"},
+        {"-N1 brittle segv", "^rank 0 [^\n]*SIGSEGV.*crack \\(brittle.f90:13\\)"},
+        {"-N1 /usr/bin/python3 -X faulthandler -c 'import ctypes; ctypes.string_at(8)'",
+         "^rank 0 [^\n]*SIGSEGV[^\n]*address 0x8\n"},
+        {"env GFORTRAN_ERROR_BACKTRACE=0 brittle bounds",
+         "^ranks 0-3 [^\n]*exit status 2\n.*crack \\(brittle.f90:14\\)"},
     };
     for (const auto& [job, pattern] : cases) {
         const std::string output = batch("export SLURM_DEBUGGER_CRASH=1\nsrun --kill-on-bad-exit " + job);

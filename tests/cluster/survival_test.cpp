@@ -52,8 +52,9 @@ TEST_F(Survival, AProgramThatIsRewrittenInPlaceHasItsOwnSymbols) {
 TEST_F(Survival, NoFileOfTheJobsStaysOpenBetweenLooks) {
     const Command srun = start_ticking("srun -w n1 --debugger-crash --debugger-hang=1s ticker", 1);
     EXPECT_TRUE(eventually([] {
-        const std::string open = on_node("n1", "cd /proc/$(pgrep " + helpers_agent + "); cat maps; ls -l fd");
-        return count_of(open, "libdw") > 0 && count_of(open, "ticker") == 0;
+        const std::string open = on_node(
+            "n1", "for p in $(pgrep " + helpers_agent + "); do cat /proc/$p/maps; ls -l /proc/$p/fd; done");
+        return count_of(open, "[stack]") == 2 && count_of(open, "ticker") == 0;
     }));
 }
 
@@ -68,14 +69,31 @@ TEST_F(Survival, AJobOutlivesItsHelperAndSrunSaysOnceThatReportsAreOff) {
     EXPECT_EQ(count_of(outcome.err, "debugger-stop:"), 1) << outcome;
 }
 
-TEST_F(Survival, MpiAbortWorksAfterTheHelperHasDied) {
+TEST_F(Survival, MpiAbortWorksAfterTheAgentAndThenTheHelperHaveDied) {
     const std::string job = "--mpi=pmix doomed late-abort";
     Command srun = start_until(watched + job, "waiting", 1);
+    const std::string first_agent = on_node("n1", "pgrep " + helpers_agent);
+    on_node("n1", "kill -KILL " + first_agent);
+    ASSERT_TRUE(eventually([&] {  // The next one has been told of the trap, and waits for more.
+        const std::string agent = on_node("n1", "pgrep --runstates S " + helpers_agent + " || true");
+        return !agent.empty() && agent != first_agent && Row{"n1", std::stoi(agent)}.status("Threads") == "2";
+    }));
     kill_helper();
     srun.await_err("reports are off");
     output_of("touch go");
     EXPECT_THAT(srun.finish().err,
                 AllOf(HasSubstr("MPI_ABORT was invoked"), Not(HasSubstr("Trace/breakpoint"))));
+}
+
+TEST_F(Survival, AProgramThatCannotBeSurveyedInTimeRunsUnwatched) {
+    Command srun = start_until(watched + "bash -c 'echo ready; read; hello-asan; exit $?'", "ready", 1);
+    on_node("n1", "pkill -STOP " + helpers_agent);
+    srun.type("\n");
+    const Outcome outcome = srun.finish();
+    EXPECT_THAT(outcome.err,
+                HasSubstr("hello-asan is not watched, because reading the job's files took more"));
+    EXPECT_THAT(outcome.out, HasSubstr("hello from"));
+    EXPECT_EQ(outcome.status, 0);
 }
 
 TEST_F(Survival, AnAgentThatDiesIsReplaced) {
@@ -85,19 +103,25 @@ TEST_F(Survival, AnAgentThatDiesIsReplaced) {
 }
 
 TEST_F(Survival, WithoutAnAgentTheJobRunsAndSrunSaysWhyThereAreNoReports) {
-    for (const std::string stand_in : {"/dev/null", "/bin/false"}) {
+    for (const auto& [stand_in, cause] : {std::pair("/dev/null", "reports are off, because cannot run"),
+                                          {"/bin/false", "is not watched, because the agent"}}) {
         cover("n1", "/opt/debugger-stop/libexec/sdebug-agent", stand_in);
         const Outcome outcome =
             run(watched + "bash -c 'for i in {1..9}; do hello; sleep 0.1; done; hello-asan'");
         EXPECT_EQ(outcome.status, 0) << outcome;
         EXPECT_EQ(count_of(outcome.out, "hello"), 10);
-        EXPECT_EQ(count_of(outcome.err, "reports are off, because"), 1) << outcome;
+        EXPECT_THAT(outcome.err, HasSubstr(cause));
+        EXPECT_EQ(count_of(outcome.err, "debugger-stop:"), 1) << outcome;
     }
 }
 
 TEST_F(Survival, AReadThatHangsHoldsUpNeitherTheJobNorItsSignals) {
     make_program_whose_read_hangs("ticker");
-    Command srun = start_ticking(watched + "./slow", 1);
+    Command srun = start_ticking("srun -w n1 --debugger-crash --debugger-hang=1s ./slow", 1);
+    EXPECT_TRUE(eventually([] {
+        return on_node("n1", "ps -o wchan= $(pgrep " + helpers_agent + ")").find("wait_for_p") !=
+               std::string::npos;
+    }));
     on_node("n1", "pkill -TERM -x slow");
     EXPECT_EQ(srun.finish(15s).status, 143);
     EXPECT_TRUE(empties());

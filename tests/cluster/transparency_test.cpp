@@ -73,6 +73,21 @@ TEST_F(Calls, AWriteThatIsBeingFinishedShowsItsCallersAndOutlivesTheHelper) {
     output_of("rm go");
 }
 
+TEST_F(Calls, CopiesThatNeverBlockAreWholeToo) {
+    write_file("copies.py", R"(import os, signal
+size = 1 << 26
+source, zero = os.memfd_create("source"), os.open("/dev/zero", os.O_RDONLY)
+os.pwrite(source, bytes(size), 0)
+noise = os.fork()
+while noise == 0: os.kill(os.getppid(), signal.SIGWINCH); os.system("sleep 0.005")
+counts = {os.copy_file_range(source, os.memfd_create("copy"), size, 0, 0), os.sendfile(os.memfd_create("copy"), source, 0, size),
+          len(os.read(zero, size)), len(os.pread(zero, size, 0)), len(os.getrandom(size >> 2)) << 2}
+os.kill(noise, signal.SIGKILL)
+print(counts)
+)");
+    EXPECT_EQ(output_of("srun --debugger-crash /usr/bin/python3 copies.py"), "{67108864}");
+}
+
 TEST_F(Calls, UnbufferedPythonLosesNoOutput) {
     write_file("chatty.py", R"(import os, sys, threading
 def spawn():
@@ -131,6 +146,16 @@ exec brittle segv)");
     const Outcome outcome = run("srun --debugger-crash ./job");
     EXPECT_THAT(outcome.out, HasSubstr("#0 "));
     EXPECT_THAT(outcome.err, HasSubstr("failed: SIGSEGV"));
+}
+
+TEST_F(Unwatchable, AProcessThatMakesItselfNotDumpableIsLetGoBeforeASignalCutsItsWrite) {
+    write_file("secret.py", R"(import ctypes, os, subprocess
+ctypes.CDLL(None).prctl(4, 0)
+reader = subprocess.Popen("sleep 1; cat >/dev/null", shell=True, stdin=subprocess.PIPE)
+subprocess.Popen(["sleep", "0.3"])
+print("hello from rank", os.environ["SLURM_PROCID"], os.write(reader.stdin.fileno(), bytes(1 << 20)))
+)");
+    expect_as_alone("--debugger-crash", "/usr/bin/python3 secret.py", "it has made itself not dumpable");
 }
 
 TEST_F(Unwatchable, ASetuidProgramBeneathAWrapperKeepsItsPrivileges) {

@@ -32,6 +32,7 @@ add_program(solver solver.cpp FLAGS -O2 -DOMPI_SKIP_MPICXX -Wno-attributes LINK 
 target_link_options(solver PRIVATE LINKER:--no-gc-sections)
 add_program(waiter waiter.c FLAGS -O2 -fomit-frame-pointer LINK Threads::Threads)
 add_program(blocked blocked.c LINK Threads::Threads)
+add_program(streamer streamer.c LINK Threads::Threads)
 add_program(loader loader.c)
 add_program(hello-asan hello.c FLAGS -fsanitize=address LINK -fsanitize=address)
 add_program(hello-static-asan hello.c FLAGS -fsanitize=address LINK -fsanitize=address -static-libasan)

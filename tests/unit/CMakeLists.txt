@@ -2,6 +2,7 @@ add_executable(unit-tests
   barrier_test.cpp
   diagnosis_test.cpp
   duration_test.cpp
+  pause_test.cpp
   rank_set_test.cpp
   sdebug_test.cpp
   settings_test.cpp

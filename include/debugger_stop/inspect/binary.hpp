@@ -67,7 +67,7 @@ public:
     /// Of a function or a variable that this file defines.
     std::optional<Address> address_of(const std::string& symbol);
 
-    /// Whether the file defines the symbol, or takes it from a library.
+    /// Whether the file defines the symbol, or takes it from a library. It reads no separate debug file.
     bool mentions(const std::string& symbol);
 
     /// As much of the range as the file holds.

@@ -15,6 +15,7 @@ struct Descriptor {
     std::optional<std::chrono::nanoseconds> receive_timeout;  ///< A socket's SO_RCVTIMEO.
     std::optional<std::chrono::nanoseconds> send_timeout;
 
+    static bool is_blocking(pid_t thread, int number);
     /// Never waits for a file server.
     static Descriptor of(pid_t thread, int number);
 };

@@ -20,8 +20,8 @@ public:
     /// Reserves a place on the stack for data that the call refers to.
     Address push(std::string_view bytes);
 
-    /// The call has at most five arguments. `replaced` is the call whose registers are to be restored.
-    /// Returns false, and leaves the thread as it was, if its memory cannot be written.
+    /// A sixth argument of the call must be an int, and 0. `replaced` is the call whose registers are to be
+    /// restored. Returns false, and leaves the thread as it was, if its memory cannot be written.
     bool start(const SystemCall& call, const SystemCall& replaced, Address added_to_result);
 
     /// A detour that a thread is on.

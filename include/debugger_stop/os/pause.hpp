@@ -23,7 +23,9 @@ bool can_be_paused(pid_t thread);
 /// SIGCHLD must be blocked.
 std::string pause_by_attaching(pid_t thread, const Look& look);
 
-/// A thread that did not stop in time stops later. Call this now and then to let such threads go.
+/// A thread that did not stop in time stops later, and one that is killed meanwhile cannot end without us.
+/// Call this now and then to let such threads go.
 void release_late_threads();
+bool has_late_threads();
 
 }  // namespace debugger_stop

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "debugger_stop/wire.hpp"
@@ -72,6 +73,9 @@ std::optional<Registers> read_registers(pid_t thread);
 void write_registers(pid_t thread, const Registers& registers);
 
 bool is_64_bit(pid_t thread);
+
+/// What detour_code() needs on the stack, above its own frame, to leave the thread with these registers.
+std::string detour_state(pid_t thread, const Registers& registers);
 
 /// If the thread's last instruction was a system call, this is its number. Otherwise it means nothing.
 long last_call_number(pid_t thread, const Registers& registers);

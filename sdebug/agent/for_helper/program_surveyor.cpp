@@ -40,7 +40,7 @@ ProgramSurvey ProgramSurveyor::survey(const SurveyProgram& question) {
         survey.uses_ptrace = program.mentions("ptrace");
         survey.checks_leaks = program.mentions("__asan_init") || program.mentions("__lsan_init") ||
                               program.mentions("__hwasan_init");
-        if (question.goal != Goal::nothing)
+        if (seeks_function || (question.goal == Goal::mpi_abort && program.mentions(function)))
             is_in_program |= add_breakpoints(survey, space, mapping, function, purpose);
     }
 

@@ -38,14 +38,12 @@ public:
         }).detach();
     }
 
-    void note(pid_t process, const ProgramSurvey& survey) {
+    void note(const PlantedTrap& trap) {
         const std::lock_guard lock(mutex_);
-        for (const Breakpoint& breakpoint : survey.breakpoints)
-            traps_.add({process, helper_, breakpoint.site});
+        traps_.add(trap);
     }
 
 private:
-    pid_t helper_ = getppid();
     std::mutex mutex_;
     TrapLedger traps_;
 };
@@ -53,14 +51,19 @@ private:
 /// Answers questions, and remembers what it has learnt of each file.
 class Inspections {
 public:
-    explicit Inspections(HelperLink& helper) : helper_(helper) {}
+    Inspections(HelperLink& helper, HelperDeathWatch& death_watch)
+        : helper_(helper), death_watch_(death_watch) {}
 
     InspectionAnswer answer(const Inspection& inspection) try {
         StackNamer& namer = inspection.with_lines ? namer_ : namer_without_lines_;
         return std::visit(
             Overloaded{
-                [&](const SurveyProgram& question) -> InspectionAnswer { return surveyor_.survey(question); },
+                [&](const SurveyProgram& question) -> InspectionAnswer { return survey(question); },
                 [&](const ExamineFailure& question) -> InspectionAnswer { return examine(question, namer); },
+                [&](const NoteTraps& question) -> InspectionAnswer {
+                    for (const PlantedTrap& trap : question.traps) death_watch_.note(trap);
+                    return TrapsNoted{};
+                },
                 [&](const MarkProgress& question) -> InspectionAnswer { return mark(question.roll); },
                 [&](const CollectStacks& question) -> InspectionAnswer {
                     return collect(question.roll, inspection.with_lines);
@@ -81,6 +84,13 @@ public:
     bool is_full() const { return binaries_.size() > most_binaries; }
 
 private:
+    ProgramSurvey survey(const SurveyProgram& question) {
+        ProgramSurvey found = surveyor_.survey(question);
+        for (const Breakpoint& breakpoint : found.breakpoints)
+            death_watch_.note({question.process, getppid(), breakpoint.site});
+        return found;
+    }
+
     FailedStack examine(const ExamineFailure& question, StackNamer& namer) {
         AddressSpace space(question.thread, binaries_);
         if (space.mappings().empty() || !question.registers.values[processor::stack_pointer])
@@ -144,6 +154,7 @@ private:
     }
 
     HelperLink& helper_;
+    HelperDeathWatch& death_watch_;
     BinaryCache binaries_;
     ProgramSurveyor surveyor_{binaries_};
     StackMerger frames_;
@@ -165,19 +176,18 @@ void serve_helper() {
     limit_ourselves();
     HelperDeathWatch death_watch;
     HelperLink helper{Fd(agents_local_socket)};
-    std::optional<Inspections> inspections(std::in_place, helper);
+    std::optional<Inspections> inspections(std::in_place, helper, death_watch);
     FrameReader questions;
     while (true) {  // Until the other thread ends the process.
-        const auto payload = questions.await_next(STDIN_FILENO, std::chrono::steady_clock::now() + 1s);
+        const auto payload = questions.await_next(
+            STDIN_FILENO, std::chrono::steady_clock::now() + (has_late_threads() ? 5ms : 1h));
         release_late_threads();
         if (!payload) continue;
 
         const auto inspection = decode<Inspection>(*payload);
         const InspectionAnswer answer = inspections->answer(inspection);
-        if (const auto* survey = std::get_if<ProgramSurvey>(&answer))
-            death_watch.note(std::get<SurveyProgram>(inspection.question).process, *survey);
         if (!inspection.more_follow) inspections->close_files();
-        if (inspections->is_full()) inspections.emplace(helper);
+        if (inspections->is_full()) inspections.emplace(helper, death_watch);
         std::ignore = write_all(STDIN_FILENO, frame(encode(answer)));
     }
 }

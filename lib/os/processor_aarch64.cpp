@@ -7,7 +7,6 @@
 
 #include "debugger_stop/os/memory.hpp"
 #include "debugger_stop/os/processor.hpp"
-#include "debugger_stop/os/system_call.hpp"
 #include "debugger_stop/ptrace.hpp"
 
 // After <sys/ptrace.h>, whose enumerators it would hide.
@@ -152,15 +151,21 @@ long last_call_number(pid_t /*thread*/, const Registers& registers) {
     return static_cast<long>(registers.values[call_number_register].value());
 }
 
-/// The result has overwritten it in x0. /proc shows the kernel's own copy, but only while the thread counts
-/// as being in a call, and the kernel has ended that before the stop.
+/// The result has overwritten it in x0. PTRACE_GET_SYSCALL_INFO gives the kernel's own copy, but only at what
+/// it takes for a seccomp stop, and it tells that by the stop's si_code.
 std::optional<Address> last_call_first_argument(pid_t thread, const Registers& registers) {
     // After rt_sigreturn the registers are the same, and the copy is not. A detour sees to it that it is.
     if (has_had_a_handler(thread, registers)) return std::nullopt;
-    set_call_number(thread, last_call_number(thread, registers));
-    const auto blocked = BlockedThread::read(thread);
-    set_call_number(thread, -1);
-    return blocked && blocked->call ? std::optional(blocked->call->arguments[0]) : std::nullopt;
+    siginfo_t real{};
+    if (_PTRACE(PTRACE_GETSIGINFO, thread, 0, &real) != 0) return std::nullopt;
+    siginfo_t seccomp{};
+    seccomp.si_signo = real.si_signo;
+    seccomp.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    __ptrace_syscall_info call{};
+    _PTRACE(PTRACE_SETSIGINFO, thread, 0, &seccomp);
+    _PTRACE(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call);
+    _PTRACE(PTRACE_SETSIGINFO, thread, 0, &real);
+    return call.op == PTRACE_SYSCALL_INFO_SECCOMP ? std::optional(call.seccomp.args[0]) : std::nullopt;
 }
 
 void set_call_number(pid_t thread, long number) {

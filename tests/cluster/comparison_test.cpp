@@ -38,14 +38,16 @@ protected:
     }
 };
 
+/// Newer kernels lack UDP-Lite.
 TEST_F(Comparison, CPythonsOwnTests) {
     const std::string tests =
         std::getenv("COMPARE_ALL") != nullptr
             ? "test_signal test_subprocess test_socket test_select test_selectors test_poll test_epoll "
-              "test_eintr"
+              "test_eintr -i '*UDPLITE*'"
             : "test_select test_subprocess -m '*.SelectTestCase.test_e*' -m '*.POSIXProcessTestCase.*'";
     compare("/usr/bin/python3 -u -m test -v " + tests + " 2>&1",
-            "grep -aoE '^(Ran [0-9]+ tests?|OK.*|FAILED.*|FAIL: .*|ERROR: .*)'", "Ran [0-9]+ tests\nOK");
+            "grep -aoE '^(Ran [0-9]+ tests?|OK.*|FAILED.*|FAIL: .*|ERROR: .*)'",
+            "^(Ran [0-9]+ tests\nOK[^\n]*\n)+$");
 }
 
 TEST_F(Comparison, Lammps) {

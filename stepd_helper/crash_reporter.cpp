@@ -11,7 +11,6 @@ namespace debugger_stop {
 namespace {
 
 using namespace std::chrono_literals;
-using Kind = FatalEvent::Kind;
 
 constexpr Duration patience_for_a_stack = 20s;
 constexpr Duration patience_for_the_starter = 30s;
@@ -27,8 +26,8 @@ std::string name_of(const Fault& fault) {
 
 std::string cause_of(const Watcher::Failure& failure) {
     const FatalEvent& event = failure.event;
-    if (event.kind == Kind::mpi_abort) return "MPI_Abort";
-    if (event.kind != Kind::exit) return name_of(event.fault);
+    if (event.kind == FatalEvent::Kind::mpi_abort) return "MPI_Abort";
+    if (event.kind != FatalEvent::Kind::exit) return name_of(event.fault);
     if (failure.process == failure.ranks_process) return fmt::format("exit status {}", event.exit_status);
     return fmt::format("exit status {} (the last command to exit so was {})", event.exit_status,
                        file_name(program_name(failure.process)));
@@ -62,8 +61,9 @@ bool CrashReporter::hear_of(const Watcher::Failure& failure) {
 
 /// Of any other child, only time tells whether its rank fails too.
 bool CrashReporter::is_ranks_failure(const Watcher::Failure& failure) const {
-    if (failure.process == failure.ranks_process || failure.event.kind == Kind::mpi_abort) return true;
-    if (failure.event.kind == Kind::exit) return false;
+    if (failure.process == failure.ranks_process || failure.event.kind == FatalEvent::Kind::mpi_abort)
+        return true;
+    if (failure.event.kind == FatalEvent::Kind::exit) return false;
     // MPI_Init starts threads. MPI cannot replace a process that has called it.
     const bool is_mpi_rank = failure.has_mpi && ProcessStatus::of(failure.process).threads > 1;
     return is_mpi_rank || (plan_.keeps_crashed && has_only_wrappers_above(failure));
@@ -76,7 +76,7 @@ bool CrashReporter::hear_of_rank(const Watcher::Failure& failure) {
     // way.
     const bool is_script = runs_wrapper(failure.process);
     const auto command = failed_commands_.extract({failure.rank, failure.event.shell_status()});
-    if (is_script && !command && failure.event.kind == Kind::exit) return false;
+    if (is_script && !command && failure.event.kind == FatalEvent::Kind::exit) return false;
     const SharedExamination examination = is_script && command ? command.mapped() : examine(failure);
     std::erase_if(crashed_children_,
                   [&](const CrashedChild& child) { return child.examination == examination; });
@@ -92,7 +92,7 @@ bool CrashReporter::hear_of_rank(const Watcher::Failure& failure) {
 }
 
 bool CrashReporter::hear_of_child(const Watcher::Failure& failure) {
-    const bool is_exit = failure.event.kind == Kind::exit;
+    const bool is_exit = failure.event.kind == FatalEvent::Kind::exit;
     // A script passes on its command's status, and timeout(1) its signal.
     const bool only_passes_it_on =
         runs_wrapper(failure.process) &&

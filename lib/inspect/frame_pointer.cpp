@@ -3,16 +3,17 @@
 namespace debugger_stop {
 namespace {
 
-constexpr Address word = sizeof(Address);
+constexpr Address word_size = sizeof(Address);
 constexpr Address largest_frame = 128 << 10;
 
 /// Whether the frame record at `frame` returns to a direct call of `function`.
 bool returns_from(Address frame, Location function, AddressSpace& space, MemoryCopy& memory) {
-    const Address return_address = processor::plain_code_address(memory.word_at(frame + word).value_or(0));
+    const Address return_address =
+        processor::plain_code_address(memory.word_at(frame + word_size).value_or(0));
     const auto* mapping = space.mapping_at(return_address);
     const auto caller = mapping != nullptr && mapping->is_code ? space.locate(return_address) : std::nullopt;
     return caller && caller->binary == function.binary &&
-           processor::direct_call_target(function.binary->code_at(caller->address - word, word),
+           processor::direct_call_target(function.binary->code_at(caller->address - word_size, word_size),
                                          caller->address) == function.address;
 }
 
@@ -42,7 +43,7 @@ std::optional<Backtrace> unwind_without_frame_pointer(const Registers& registers
     const auto* stack = space.mapping_at(bottom);
     const Address end =
         stack != nullptr ? std::min(stack->end, bottom + size.value_or(0) + largest_frame) : 0;
-    for (Address frame = bottom + size.value_or(0); frame < end; frame += word) {
+    for (Address frame = bottom + size.value_or(0); frame < end; frame += word_size) {
         if (!returns_from(frame, {binary, symbol->start}, space, memory)) continue;
         if (auto trace = unwind_with(frame)) return trace;
     }

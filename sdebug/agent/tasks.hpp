@@ -14,7 +14,7 @@ std::string node_name();
 void tell_sdebug(const AgentMessage& message);
 
 Listing list_ranks(NodeStep& step);
-StateChange set_state(NodeStep& step, const SetState& change);
+StateChange set_state(NodeStep& step, const SetState& task);
 Stacks take_stacks(NodeStep& step, const TakeStacks& task, BinaryCache& binaries);
 RankLooks look_into_mpi(NodeStep& step, const LookIntoMpi& task);
 Findings check_node(const CheckNode& check);

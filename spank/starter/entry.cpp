@@ -41,8 +41,9 @@ bool configure(const OptionValues& request) {
 }
 
 bool launch(const OptionValues& request, std::uint32_t step, bool tool_waits) {
-    return succeeds(
-        [&] { starter().launch(settings_for(request), srun::describe_launch(step, tool_waits)); });
+    return succeeds([&] {
+        starter().launch([&] { return settings_for(request); }, srun::describe_launch(step, tool_waits));
+    });
 }
 
 /// srun is already inside exit, and would report success if the tasks ran to their end without being stopped.

@@ -132,6 +132,7 @@ Lines crash_report(const std::vector<Crash>& crashes, const Snapshot& others, co
 
 Lines child_crash_report(const std::vector<ChildCrash>& crashes, const ProcessTable& table) {
     std::vector<Crash> plain;
+    plain.reserve(crashes.size());
     for (const ChildCrash& child : crashes) plain.push_back(child.crash);
     const std::vector<CrashKind> kinds = kinds_of(plain);
 

@@ -72,16 +72,16 @@ void Starter::configure(const Settings& settings) {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // Under Yama, lets the owner's debugger attach to srun.
 }
 
-void Starter::launch(const Settings& settings, const Launch& launch) {
+void Starter::launch(const std::function<Settings()>& read_settings, const Launch& launch) {
     unsetenv(Contact::variable);  // srun has taken its copies.
-    settings_ = settings;
-    if (launch.tool_waits && !settings_.stop)
-        settings_ = settings_.stopping_at_exec();  // As srun would have for it.
     table_.step = launch.step;
     table_.starter_host = host_name();
     table_.starter_pid = getpid();
     barrier_.emplace(table_, launch.rank_count, slurm::expand_hosts(launch.nodes));
     try {
+        settings_ = read_settings();
+        if (launch.tool_waits && !settings_.stop)
+            settings_ = settings_.stopping_at_exec();  // As srun would have for it.
         to_stop_ = settings_.ranks_to_stop(launch.rank_count);
         for (const auto& module : modules_) module->before_spawn(launch);
     } catch (const std::exception& error) {

@@ -20,7 +20,8 @@ public:
 
     void configure(const Settings& settings);
     /// Starts the thread on which everything private runs.
-    void launch(const Settings& settings, const Launch& launch);
+    /// `read_settings` may throw: only now are the options of all components known.
+    void launch(const std::function<Settings()>& read_settings, const Launch& launch);
     void finish();
     bool has_failed() const { return phase_ == Phase::failed && (refusal_ || !settings_.is_best_effort()); }
 

@@ -10,13 +10,13 @@
 namespace debugger_stop {
 namespace {
 
-constexpr Address word = sizeof(Address);
+constexpr Address word_size = sizeof(Address);
 
 /// The path that was executed, which gives the process its name, unless that would not work twice.
 std::string path_to_execute(pid_t process, Address arguments) {
     const std::string path = read_text(process, auxiliary_value(process, AT_EXECFN).value_or(0));
     const auto is_argument = [&](Address number) {
-        return read_text(process, read_value<Address>(process, arguments + number * word).value_or(0)) ==
+        return read_text(process, read_value<Address>(process, arguments + number * word_size).value_or(0)) ==
                path;
     };
     // The descriptor may have been closed. The kernel has put a script's path among its interpreter's
@@ -53,9 +53,9 @@ void RepeatedExec::at_call_stop() {
 
 /// The initial stack holds argc, argv and envp.
 void RepeatedExec::start_exec(const Registers& registers) {
-    const Address arguments = initial_stack_ + word;
+    const Address arguments = initial_stack_ + word_size;
     const Address environment =
-        arguments + (read_value<Address>(process_, initial_stack_).value_or(0) + 1) * word;
+        arguments + (read_value<Address>(process_, initial_stack_).value_or(0) + 1) * word_size;
     Detour detour(process_, registers);
     const Address path = detour.push(path_to_execute(process_, arguments) + '\0');
     detour.start({SYS_execve, {path, arguments, environment}}, SystemCall::in(registers), 0);

@@ -75,6 +75,15 @@ TEST_F(Refusing, AfterTheStepExistsFreesItsProcessors) {
     }
 }
 
+TEST_F(Refusing, AHeterogeneousStepWhoseOptionsDoNotAddUpFreesItsProcessors) {
+    const Outcome outcome = run(
+        "salloc -N1 : -N1 bash -c 'srun --debugger-ranks=1 touch launched : touch launched || echo refused; "
+        "srun echo next : echo next'");
+    EXPECT_THAT(outcome.err, HasSubstr("--debugger-ranks: nothing is stopped"));
+    EXPECT_EQ(outcome.out, "refused\nnext\nnext\n") << outcome;
+    EXPECT_NE(run("test -e launched").status, 0);
+}
+
 TEST_F(Refusing, AFullDiskEndsOnlyAStepThatHasNotStarted) {
     output_of(
         "mkdir /opt/full; mount -t tmpfs -o size=4k,mode=777 tmpfs /opt/full; head -c 4096 /dev/zero "

@@ -34,7 +34,7 @@ void feed_starter(const std::string& bytes) {
     Starter starter;
     starter.configure(settings);
     const Fd helper = call_starter(published_contact());
-    starter.launch(settings, launch);
+    starter.launch([&] { return settings; }, launch);
     // An empty frame is malformed, so the starter hangs up or complains once it has read all that came
     // before.
     if (write_all(helper.get(), bytes + frame(""))) {

@@ -79,7 +79,7 @@ int simulate(unsigned nodes, unsigned ranks_per_node) {
         play_helpers(published_contact(), nodes, ranks_per_node);
         _exit(0);
     }
-    starter.launch(settings, launch);
+    starter.launch([&] { return settings; }, launch);
     int status = 0;
     waitpid(helpers, &status, 0);
     starter.finish();

@@ -47,7 +47,7 @@ TEST_F(Comparison, CPythonsOwnTests) {
             : "test_select test_subprocess -m '*.SelectTestCase.test_e*' -m '*.POSIXProcessTestCase.*'";
     compare("/usr/bin/python3 -u -m test -v " + tests + " 2>&1",
             "grep -aoE '^(Ran [0-9]+ tests?|OK.*|FAILED.*|FAIL: .*|ERROR: .*)'",
-            "^(Ran [0-9]+ tests\nOK[^\n]*\n)+$");
+            "^(Ran [0-9]+ tests?\nOK[^\n]*\n)+$");
 }
 
 TEST_F(Comparison, Lammps) {

@@ -206,7 +206,9 @@ void Starter::set_tool_present(ToolInterface interface, bool is_present) {
     if (!is_present) return tools_.leave(interface);
     // A tool that was there before the table was published is waiting for the ranks to arrive.
     const bool ends_searches = phase_ == Phase::published && !arrivals_.unannounced().empty();
-    if (settings_.has_reports() || ends_searches) tools_.arrive(interface, {ends_searches});
+    if (!settings_.has_reports() && !ends_searches) return;
+    if (tools_.arrive(interface, {ends_searches}) && settings_.reports_crashes)
+        srun::say("crashes are not reported while a debugger is attached to srun");
 }
 
 void Starter::notify_tool(Callback afterwards) {

@@ -2,13 +2,14 @@
 
 namespace debugger_stop {
 
-void ToolPresence::arrive(ToolInterface interface, ToolAttached order) {
-    if (!present_.insert(interface).second) return;
+bool ToolPresence::arrive(ToolInterface interface, ToolAttached order) {
+    if (!present_.insert(interface).second) return false;
     awaited_ += broadcast_(order);
     // A helper may die, or have a thread that is in uninterruptible sleep.
     patience_.after(launch_patience, [this] {
         if (std::exchange(awaited_, 0) > 0) on_released_();
     });
+    return true;
 }
 
 void ToolPresence::leave(ToolInterface interface) {

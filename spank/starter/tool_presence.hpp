@@ -20,7 +20,8 @@ public:
     ToolPresence(EventLoop& loop, Broadcast broadcast, Callback on_released)
         : broadcast_(std::move(broadcast)), on_released_(std::move(on_released)), patience_(loop) {}
 
-    void arrive(ToolInterface interface, ToolAttached order);
+    /// Returns false if it was there already.
+    bool arrive(ToolInterface interface, ToolAttached order);
     void leave(ToolInterface interface);
     void hear_released();
 

@@ -86,7 +86,9 @@ private:
     }
 
     void look_for_tool() {
-        control_.set_tool_present(ToolInterface::mpi2dd, (MPI2DD_info.debugger_flags & being_debugged) != 0);
+        // A tool that died has left its flag set.
+        const bool is_present = (MPI2DD_info.debugger_flags & being_debugged) != 0 && srun::tracer() != 0;
+        control_.set_tool_present(ToolInterface::mpi2dd, is_present);
     }
 
     void obey_gate() {

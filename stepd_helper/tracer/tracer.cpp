@@ -238,10 +238,8 @@ void Tracer::handle_stop(Tracee& tracee, Tracee::State before) {
 }
 
 void Tracer::check_is_readable(const Tracee& tracee) const {
-    errno = 0;
-    const auto registers = processor::read_registers(tracee.id);
-    if (registers && tracee.fate == Fate::stays && read_memory(tracee.id, registers->pc, 1).empty() &&
-        errno == EPERM)
+    // The kernel checks our rights before the address.
+    if (tracee.fate == Fate::stays && read_memory(tracee.id, 0, 1).empty() && errno == EPERM)
         events_.on_unreadable(tracee);
 }
 
@@ -249,7 +247,7 @@ void Tracer::handle_birth(Tracee& parent) {
     const pid_t id = event_message(parent.id);
     const bool is_thread = tgkill(parent.process, id, 0) == 0;
     const bool has_own_memory = !is_thread && !shares_memory(parent.id, id, parent.stop.event());
-    if (siginfo_t news{}; waitid(P_PID, id, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
+    if (siginfo_t news{}; !is_thread && waitid(P_PID, id, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
         return;  // It has been killed, and we have collected its end.
     if (has_own_memory) parent.breakpoints->remove_from_copy(id);
 

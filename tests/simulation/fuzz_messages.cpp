@@ -30,7 +30,7 @@ constexpr unsigned fuzzed_ranks = 2;
 void feed_starter(const std::string& bytes) {
     const Launch launch = pretend_to_launch(1, fuzzed_ranks);
     has_complained = false;
-    const Settings settings{.stop = true, .timeout = Duration(1)};
+    Settings settings{.stop = true, .timeout = Duration(1)};
     Starter starter;
     starter.configure(settings);
     const Fd helper = call_starter(published_contact());

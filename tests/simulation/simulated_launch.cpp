@@ -69,7 +69,7 @@ double peak_bytes() {
 int simulate(unsigned nodes, unsigned ranks_per_node) {
     const Launch launch = pretend_to_launch(nodes, ranks_per_node);
     const double before = peak_bytes();
-    const Settings settings{.stop = true};
+    Settings settings{.stop = true};
     Starter starter;
     starter.configure(settings);
 

@@ -9,11 +9,11 @@
 #include <csignal>
 #include <cstring>
 
-#include "debugger_stop/child.hpp"
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/text.hpp"
-#include "debugger_stop/wait_status.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/child.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/wait_status.hpp"
 
 namespace debugger_stop::testing {
 namespace {
@@ -74,7 +74,11 @@ Command::Command(const std::vector<std::string>& arguments, const std::string& u
 }
 
 Command::~Command() {
-    if (process_->signal(SIGKILL)) waitpid(process_->pid(), nullptr, 0);
+    // When srun is killed, slurmstepd tries to reach it for over a second. slurmd's order to terminate can
+    // then arrive just as slurmstepd ends, on which Slurm 22.05 deadlocks and drains the node.
+    if (!process_->signal(SIGTERM)) return;
+    if (!process_->exits_within(5s)) process_->signal(SIGKILL);
+    waitpid(process_->pid(), nullptr, 0);
 }
 
 void Command::type(std::string_view text) const {

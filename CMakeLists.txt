@@ -5,6 +5,7 @@ include(CTest)
 include(GNUInstallDirs)
 include(cmake/PtraceForm.cmake)
 include(cmake/InstallLayout.cmake)
+include(cmake/Layers.cmake)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -33,9 +34,15 @@ find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 find_path(SLURM_INCLUDE_DIR slurm/spank.h REQUIRED)
 find_library(SLURM_LIBRARY slurm REQUIRED)
 
+# The programs include their own headers by their paths from here.
+add_library(source_root INTERFACE)
+target_include_directories(source_root INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(source_root SYSTEM INTERFACE ${SLURM_INCLUDE_DIR})
+
+# For what links none of our libraries, and uses only what their headers define.
 add_library(project_headers INTERFACE)
-target_include_directories(project_headers INTERFACE include ${PROJECT_SOURCE_DIR})
-target_include_directories(project_headers SYSTEM INTERFACE ${SLURM_INCLUDE_DIR})
+target_include_directories(project_headers INTERFACE include)
+target_link_libraries(project_headers INTERFACE source_root)
 
 # For what starts while the user waits, often once a node: loading libstdc++ would double its start-up time.
 function(link_for_quick_start target)

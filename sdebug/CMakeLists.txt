@@ -1,43 +1,12 @@
 # What sdebug and its agent share.
-add_library(sdebug_shared STATIC file_identity.cpp installation.cpp lines.cpp protocol.cpp remote_packets.cpp selection.cpp)
-target_link_libraries(sdebug_shared PUBLIC common)
+add_library(sdebug_shared STATIC agent/installation.cpp gdb/remote_packets.cpp)
+target_link_libraries(sdebug_shared PUBLIC source_root layer_protocol)
 
-add_library(sdebug_core OBJECT
-  commands/continue_stop.cpp
-  commands/deadlock.cpp
-  commands/doctor.cpp
-  commands/gdb.cpp
-  commands/gdbserver.cpp
-  commands/queues.cpp
-  commands/ranks.cpp
-  commands/stacks.cpp
-  debug_session.cpp
-  diagnosis.cpp
-  fleet.cpp
-  formats/deadlock_report.cpp
-  formats/queue_report.cpp
-  formats/stack_report.cpp
-  library_locator.cpp
-  matching.cpp
-  missing.cpp
-  mpi_survey.cpp
-  output.cpp
-  prompt_sockets.cpp
-  step_name.cpp
-  survey.cpp
-  target.cpp
-  wait.cpp
-  wait_graph.cpp)
-target_link_libraries(sdebug_core PUBLIC sdebug_shared ${SLURM_LIBRARY})
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp gdb/*.cpp target/*.cpp transport/*.cpp)
+list(FILTER sources EXCLUDE REGEX remote_packets)
+add_library(sdebug_core OBJECT ${sources})
+target_link_libraries(sdebug_core PUBLIC sdebug_shared layer_formats ${SLURM_LIBRARY})
 define_relative_path(sdebug_core AGENT_PATH ${CMAKE_INSTALL_BINDIR} ${HELPER_DIR}/sdebug-agent)
-
-# The HTML page is compiled in, with its script.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS formats/stack_page.html formats/stack_page.js)
-file(READ formats/stack_page.js script)
-file(READ formats/stack_page.html page)
-string(REPLACE "@script@" "${script}" page "${page}")
-configure_file(formats/stack_page.hpp.in generated/stack_page.hpp @ONLY)
-target_include_directories(sdebug_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_executable(sdebug main.cpp)
 target_link_libraries(sdebug PRIVATE sdebug_core CLI11::CLI11)
@@ -45,30 +14,13 @@ target_compile_definitions(sdebug PRIVATE VERSION="${PROJECT_VERSION}")
 link_for_quick_start(sdebug)
 install(TARGETS sdebug)
 
-add_executable(sdebug-agent
-  agent/checks.cpp
-  agent/confined.cpp
-  agent/control.cpp
-  agent/debug_server.cpp
-  agent/for_helper/program_surveyor.cpp
-  agent/for_helper/serve.cpp
-  agent/gdbserver_proxy.cpp
-  agent/helper_link.cpp
-  agent/main.cpp
-  agent/mpi/call.cpp
-  agent/mpi/gate.cpp
-  agent/mpi/image.cpp
-  agent/mpi/look.cpp
-  agent/mpi/open_mpi.cpp
-  agent/mpi/open_mpi_types.cpp
-  agent/mpi/queue_library.cpp
-  agent/mpi/queue_reader.cpp
-  agent/mpi/types.cpp
-  agent/node_step.cpp
-  agent/python_frames.cpp
-  agent/stacks.cpp
-  agent/trap_sweeper.cpp)
-target_link_libraries(sdebug-agent PRIVATE sdebug_shared inspect ${CMAKE_DL_LIBS})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS agent/*.cpp)
+list(FILTER sources EXCLUDE REGEX "agent/(installation|main).cpp")
+add_library(agent_core STATIC ${sources})
+target_link_libraries(agent_core PUBLIC sdebug_shared layer_inspect_python layer_inspect_runtimes)
+
+add_executable(sdebug-agent agent/main.cpp)
+target_link_libraries(sdebug-agent PRIVATE agent_core)
 link_for_quick_start(sdebug-agent)
 # Users may not read it, so the kernel starts it as not dumpable. The helper runs it outside the job's cgroups.
 install(TARGETS sdebug-agent RUNTIME DESTINATION ${HELPER_DIR}

@@ -5,9 +5,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/text.hpp"
-#include "sdebug/output.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/slurm/api.hpp"
+#include "sdebug/commands/output.hpp"
 
 namespace debugger_stop {
 namespace {

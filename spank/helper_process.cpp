@@ -8,14 +8,14 @@
 #include <cstdio>
 #include <cstring>
 
-#include "debugger_stop/fd.hpp"
-#include "debugger_stop/pidfd.hpp"
+#include "debugger_stop/os/fd.hpp"
+#include "debugger_stop/os/pidfd.hpp"
 
 namespace debugger_stop {
 namespace {
 
-constexpr std::time_t launch_patience_in_seconds = 5;
-constexpr std::time_t exit_patience_in_seconds = 2;
+constexpr std::time_t launch_timeout_in_seconds = 5;
+constexpr std::time_t exit_timeout_in_seconds = 2;
 
 void set_deadline(int socket, int direction, std::time_t seconds) {
     const timeval limit{seconds, 0};
@@ -48,7 +48,7 @@ void HelperProcess::start(const char* program, const stepd::Setup& setup, const 
     }
     socket_ = pair[0];
     const Fd other_end(pair[1]);
-    set_deadline(socket_, SO_SNDTIMEO, exit_patience_in_seconds);
+    set_deadline(socket_, SO_SNDTIMEO, exit_timeout_in_seconds);
 
     pid_t pid = 0;
     if (const int error = spawn(program, other_end.get(), pid)) return fail(program, std::strerror(error));
@@ -67,7 +67,7 @@ void HelperProcess::hand_over(pid_t task) {
 }
 
 bool HelperProcess::await_seizure() {
-    if (!has_failed() && !receive_verdict(launch_patience_in_seconds))
+    if (!has_failed() && !receive_status(launch_timeout_in_seconds))
         fail("the helper", "it died or is stopped");
     return !has_failed();
 }
@@ -80,7 +80,7 @@ void HelperProcess::tell(const stepd::TaskExit& exit) {
 void HelperProcess::await_exit() {
     if (has_failed()) return;
     shutdown(socket_, SHUT_WR);
-    receive_verdict(exit_patience_in_seconds);
+    receive_status(exit_timeout_in_seconds);
     signal_pidfd(pidfd_, SIGKILL);
 }
 
@@ -89,21 +89,21 @@ void HelperProcess::forget() {
     close(std::exchange(pidfd_, -1));
 }
 
-bool HelperProcess::receive_verdict(std::time_t patience_in_seconds) {
-    set_deadline(socket_, SO_RCVTIMEO, patience_in_seconds);
-    stepd::Verdict verdict;
-    if (!stepd::receive_all(socket_, &verdict)) return false;
+bool HelperProcess::receive_status(std::time_t timeout_in_seconds) {
+    set_deadline(socket_, SO_RCVTIMEO, timeout_in_seconds);
+    stepd::HelperStatus status;
+    if (!stepd::receive_all(socket_, &status)) return false;
     // The helper is the user's process: its text must not be able to forge lines in root's log.
-    verdict.problem.back() = '\0';
-    for (char& c : verdict.problem) {
+    status.problem.back() = '\0';
+    for (char& c : status.problem) {
         if (c != '\0' && (c < ' ' || c > '~')) c = '?';
     }
-    verdict_ = verdict;
+    status_ = status;
     return true;
 }
 
 void HelperProcess::fail(const char* what, const char* cause) {
-    std::snprintf(verdict_.problem.data(), verdict_.problem.size(), "%.180s: %.70s", what, cause);
+    std::snprintf(status_.problem.data(), status_.problem.size(), "%.180s: %.70s", what, cause);
     signal_pidfd(pidfd_, SIGKILL);  // The kernel then kills the tasks that it has seized.
 }
 

@@ -2,11 +2,11 @@
 
 #include <ctime>
 
-#include "debugger_stop/stepd_protocol.hpp"
+#include "debugger_stop/protocol/stepd.hpp"
 
 namespace debugger_stop {
 
-/// slurmstepd's end of stepd_protocol.hpp. The user can stop or kill the helper at any time, so no wait is
+/// slurmstepd's end of protocol/stepd.hpp. The user can stop or kill the helper at any time, so no wait is
 /// open-ended. The first failure kills the helper and is remembered; later calls then do nothing.
 class HelperProcess {
 public:
@@ -20,16 +20,16 @@ public:
     void forget();
 
     /// Empty while all is well.
-    const char* problem() const { return verdict_.problem.data(); }
+    const char* problem() const { return status_.problem.data(); }
 
 private:
     bool has_failed() const { return *problem() != '\0'; }
-    bool receive_verdict(std::time_t patience_in_seconds);
+    bool receive_status(std::time_t timeout_in_seconds);
     void fail(const char* what, const char* cause);
 
     int socket_ = -1;
     int pidfd_ = -1;
-    stepd::Verdict verdict_;
+    stepd::HelperStatus status_;
 };
 
 }  // namespace debugger_stop

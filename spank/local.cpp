@@ -10,7 +10,7 @@
 
 #include <slurm/slurm.h>
 
-#include "debugger_stop/contact.hpp"
+#include "debugger_stop/protocol/contact.hpp"
 #include "spank/mpir.hpp"
 #include "spank/starter_api.hpp"
 

@@ -2,18 +2,12 @@ add_library(helper_core OBJECT
   agent_server.cpp
   crash_reporter.cpp
   hang_detector.cpp
-  inspector.cpp
+  inspection_client.cpp
   node_ranks.cpp
-  program_surveys.cpp
+  program_scans.cpp
   session.cpp
-  tracer/admit_debuggers.cpp
-  tracer/breakpoints.cpp
-  tracer/fatal_event.cpp
-  tracer/repeated_exec.cpp
-  tracer/tracer.cpp
-  tracer/wait_tracker.cpp
   watcher.cpp)
-target_link_libraries(helper_core PUBLIC os)
+target_link_libraries(helper_core PUBLIC source_root layer_tracer)
 
 add_executable(debugger-stop-helper main.cpp privileged/dead_mans_switch.cpp
                privileged/identity.cpp privileged/stage.cpp privileged/stop_at_exec.cpp)

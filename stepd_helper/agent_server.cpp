@@ -1,7 +1,7 @@
 #include "stepd_helper/agent_server.hpp"
 
-#include "debugger_stop/overloaded.hpp"
-#include "debugger_stop/socket.hpp"
+#include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/os/socket.hpp"
 
 namespace debugger_stop {
 
@@ -16,13 +16,13 @@ void AgentServer::admit() {
     Fd socket = accept_from(listener_);
     if (!socket || !peer_is_same_user(socket)) return;
     serve(std::move(socket));
-    agents_.back().channel->send(ranks_.roll());
+    agents_.back().channel->send(ranks_.rank_list());
 }
 
 void AgentServer::serve(Fd socket) {
     const auto agent = agents_.emplace(agents_.end());
     agent->channel = std::make_shared<AgentChannel>(
-        loop_, std::move(socket), [this, agent](const AgentNotice& notice) { hear(*agent, notice); },
+        loop_, std::move(socket), [this, agent](const AgentNotice& notice) { handle(*agent, notice); },
         [this, agent](const std::string&) {
             agent->traps.remove_from_code();
             while (!agent->held_threads.empty()) release(*agent, *agent->held_threads.begin());
@@ -32,19 +32,20 @@ void AgentServer::serve(Fd socket) {
         });
 }
 
-void AgentServer::hear(Agent& agent, const AgentNotice& notice) {
-    std::visit(
-        Overloaded{
-            [&](const RanksContinued& continued) { ranks_.owe_continue(continued.ranks, continued.scope); },
-            [&](const RanksStopped& stopped) { ranks_.adopt_stops(stopped.ranks); },
-            [&](const HoldThread& request) { hold(agent, request.thread); },
-            [&](const ReleaseThread& request) { release(agent, request.thread); },
-            [&](const HandOver& request) {
-                if (const auto rank = ranks_.lend(request.process)) agent.borrowed_ranks.insert(*rank);
-            },
-            [&](const PlantedTrap& trap) { agent.traps.add(trap); },
-        },
-        notice);
+void AgentServer::handle(Agent& agent, const AgentNotice& notice) {
+    std::visit(Overloaded{
+                   [&](const RanksContinued& continued) {
+                       ranks_.request_continue(continued.ranks, continued.scope);
+                   },
+                   [&](const RanksStopped& stopped) { ranks_.adopt_stops(stopped.ranks); },
+                   [&](const HoldThread& request) { hold(agent, request.thread); },
+                   [&](const ReleaseThread& request) { release(agent, request.thread); },
+                   [&](const HandOver& request) {
+                       if (const auto rank = ranks_.lend(request.process)) agent.borrowed_ranks.insert(*rank);
+                   },
+                   [&](const PlantedTrap& trap) { agent.traps.add(trap); },
+               },
+               notice);
     on_change_();
 }
 

@@ -3,20 +3,20 @@
 #include <list>
 #include <set>
 
-#include "debugger_stop/channel.hpp"
-#include "debugger_stop/local_protocol.hpp"
+#include "debugger_stop/protocol/local.hpp"
+#include "debugger_stop/wire/channel.hpp"
 #include "stepd_helper/node_ranks.hpp"
 
 namespace debugger_stop {
 
-/// The helper's side of local_protocol.hpp: serves the agents of the step's own user, and undoes what one has
+/// The helper's side of protocol/local.hpp: serves the agents of the step's own user, and undoes what one has
 /// left when it hangs up.
 class AgentServer {
 public:
     /// `on_change` is called when an agent has changed something in `ranks`.
     AgentServer(EventLoop& loop, StepId step, NodeRanks& ranks, Callback on_change);
 
-    /// For the helper's own agent, which gets no Roll here.
+    /// For the helper's own agent, which gets no RankList here.
     void serve(Fd socket);
 
 private:
@@ -26,11 +26,11 @@ private:
         std::shared_ptr<AgentChannel> channel;
         std::set<pid_t> held_threads;
         std::set<Rank> borrowed_ranks;
-        TrapLedger traps;
+        PlantedTraps traps;
     };
 
     void admit();
-    void hear(Agent& agent, const AgentNotice& notice);
+    void handle(Agent& agent, const AgentNotice& notice);
     void hold(Agent& agent, pid_t thread);
     void release(Agent& agent, pid_t thread);
 

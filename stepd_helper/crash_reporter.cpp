@@ -5,15 +5,15 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
 
 namespace debugger_stop {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration patience_for_a_stack = 20s;
-constexpr Duration patience_for_the_starter = 30s;
+constexpr Duration crash_stack_timeout = 20s;
+constexpr Duration starter_timeout = 30s;
 /// A script that fails of its command's crash does so within moments.
 constexpr Duration time_for_a_script_to_fail = 1s;
 constexpr unsigned most_child_crashes = 64;
@@ -43,20 +43,20 @@ bool has_only_wrappers_above(const Watcher::Failure& failure) {
 
 }  // namespace
 
-CrashReporter::CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, Inspector& inspector, Send send,
-                             Callback on_change)
+CrashReporter::CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, InspectionClient& inspector,
+                             Send send, Callback on_change)
     : plan_(std::move(plan)),
       ranks_(ranks),
       inspector_(inspector),
       send_(std::move(send)),
       on_change_(std::move(on_change)),
-      patience_(loop),
+      timeout_(loop),
       children_due_(loop),
       crash_timeout_(loop) {}
 
-bool CrashReporter::hear_of(const Watcher::Failure& failure) {
-    if (!is_on_duty_) return false;
-    return is_ranks_failure(failure) ? hear_of_rank(failure) : hear_of_child(failure);
+bool CrashReporter::handle_failure(const Watcher::Failure& failure) {
+    if (!is_enabled_) return false;
+    return is_ranks_failure(failure) ? handle_rank_failure(failure) : handle_child_failure(failure);
 }
 
 /// Of any other child, only time tells whether its rank fails too.
@@ -69,7 +69,7 @@ bool CrashReporter::is_ranks_failure(const Watcher::Failure& failure) const {
     return is_mpi_rank || (plan_.keeps_crashed && has_only_wrappers_above(failure));
 }
 
-bool CrashReporter::hear_of_rank(const Watcher::Failure& failure) {
+bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
     if (!wants_report() && !(plan_.keeps_crashed && failure.event.can_be_halted())) return false;
 
     // A script's commands fail all the time. One of them matters only if the script then fails in the same
@@ -86,12 +86,12 @@ bool CrashReporter::hear_of_rank(const Watcher::Failure& failure) {
         examination->crash->can_be_kept = can_be_kept;
         report_children();
         if (wants_report()) send_(*examination->crash);
-        patience_.after(wants_report() ? patience_for_the_starter : 0s, [this] { release_examined(); });
+        timeout_.after(wants_report() ? starter_timeout : 0s, [this] { release_examined(); });
     });
     return true;
 }
 
-bool CrashReporter::hear_of_child(const Watcher::Failure& failure) {
+bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
     const bool is_exit = failure.event.kind == FatalEvent::Kind::exit;
     // A script passes on its command's status, and timeout(1) its signal.
     const bool only_passes_it_on =
@@ -141,7 +141,7 @@ CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& 
             }
             for (const Callback& callback : std::exchange(examination->when_done, {})) callback();
         };
-    inspector_.ask(question, patience_for_a_stack, on_answer, std::move(on_overdue));
+    inspector_.ask(question, crash_stack_timeout, on_answer, std::move(on_overdue));
     return examination;
 }
 
@@ -158,23 +158,23 @@ RankSet CrashReporter::failing_ranks() const {
 
 void CrashReporter::release_reported(bool wants_more) {
     wants_reports_ = wants_more;
-    quiet_until_ = NodeRanks::Clock::now() + aftermath;
+    quiet_until_ = NodeRanks::Clock::now() + quiet_time_after_a_crash;
     release_examined();
 }
 
 void CrashReporter::release_examined() {
-    patience_.cancel();
+    timeout_.cancel();
     held_.remove_if([this](const HeldRank& held) {
         const Watcher::Failure& failure = held.failure;
         const auto& crash = held.examination->crash;
-        const bool is_to_keep = plan_.keeps_crashed && failure.event.can_be_halted() && is_on_duty_;
+        const bool is_to_keep = plan_.keeps_crashed && failure.event.can_be_halted() && is_enabled_;
         if (is_to_keep && !crash) return false;
         if (!is_to_keep || !ranks_.keep_crashed(failure.rank, {failure.thread, held.examination->own_pc,
                                                                crash->cause, failure.event.fault.signal})) {
             ranks_.watcher()->let_die(failure.thread);
         } else if (plan_.crash_timeout && !crash_timeout_.is_set()) {
             crash_timeout_.after(*plan_.crash_timeout, [this] {
-                ranks_.owe_continue(ranks_.crashed_ranks(), ContinueScope::also_crashes);
+                ranks_.request_continue(ranks_.crashed_ranks(), ContinueScope::also_crashes);
                 on_change_();
             });
         }
@@ -183,8 +183,8 @@ void CrashReporter::release_examined() {
     on_change_();
 }
 
-void CrashReporter::stand_down() {
-    is_on_duty_ = false;
+void CrashReporter::disable() {
+    is_enabled_ = false;
     release_reported(false);
 }
 

@@ -12,11 +12,11 @@ class CrashReporter {
 public:
     using Send = std::function<void(const HelperMessage&)>;
 
-    CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, Inspector& inspector, Send send,
+    CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, InspectionClient& inspector, Send send,
                   Callback on_change);
 
     /// Returns whether the thread is to be held, which keeps the other ranks from dying of its end too soon.
-    bool hear_of(const Watcher::Failure& failure);
+    bool handle_failure(const Watcher::Failure& failure);
     /// Lets the reported ranks die, or keeps them for a debugger.
     void release_reported(bool wants_more);
     /// The ranks that are held at a failure.
@@ -25,7 +25,7 @@ public:
     /// Reports the children that have crashed, without waiting any longer for their ranks to fail too.
     void report_children();
     /// Nobody is left to report to.
-    void stand_down();
+    void disable();
 
 private:
     /// A failure's stack, which the agent may still be working on.
@@ -52,15 +52,15 @@ private:
     };
 
     bool is_ranks_failure(const Watcher::Failure& failure) const;
-    bool hear_of_rank(const Watcher::Failure& failure);
-    bool hear_of_child(const Watcher::Failure& failure);
+    bool handle_rank_failure(const Watcher::Failure& failure);
+    bool handle_child_failure(const Watcher::Failure& failure);
     SharedExamination examine(const Watcher::Failure& failure, Callback on_overdue = {});
     bool wants_report() const { return wants_reports_ && NodeRanks::Clock::now() >= quiet_until_; }
     void release_examined();
 
     const Plan plan_;
     NodeRanks& ranks_;
-    Inspector& inspector_;
+    InspectionClient& inspector_;
     Send send_;
     Callback on_change_;
 
@@ -70,9 +70,9 @@ private:
     std::vector<CrashedChild> crashed_children_;  ///< Not reported yet.
     unsigned child_crashes_ = 0;
     bool wants_reports_ = true;
-    bool is_on_duty_ = true;
+    bool is_enabled_ = true;
     NodeRanks::Clock::time_point quiet_until_;
-    Timer patience_;
+    Timer timeout_;
     Timer children_due_;
     Timer crash_timeout_;
 };

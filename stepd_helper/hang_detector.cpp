@@ -12,7 +12,7 @@ bool HangDetector::Place::has_moved(std::uint64_t now) {
     return moved;
 }
 
-HangDetector::HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, Inspector& inspector,
+HangDetector::HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, InspectionClient& inspector,
                            Events events)
     : limit_(limit), ranks_(ranks), inspector_(inspector), events_(std::move(events)), next_look_(loop) {
     look_later();
@@ -20,12 +20,12 @@ HangDetector::HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, In
 
 void HangDetector::look_later() {
     next_look_.after(std::clamp<Duration>(limit_ / 5, 200ms, 30s), [this] {
-        inspector_.ask(MarkProgress{ranks_.roll()}, 20s,
-                       [this](const InspectionAnswer& answer) { hear(answer); });
+        inspector_.ask(MarkProgress{ranks_.rank_list()}, 20s,
+                       [this](const InspectionAnswer& answer) { handle(answer); });
     });
 }
 
-void HangDetector::hear(const InspectionAnswer& answer) {
+void HangDetector::handle(const InspectionAnswer& answer) {
     if (is_stopped_) return;
     bool may_be_moving = true;
     if (const auto* look = std::get_if<ProgressMarks>(&answer)) {

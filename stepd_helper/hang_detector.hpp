@@ -15,7 +15,8 @@ public:
         std::function<bool()> is_any_failing;
     };
 
-    HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, Inspector& inspector, Events events);
+    HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, InspectionClient& inspector,
+                 Events events);
 
     void stop() {
         next_look_.cancel();
@@ -33,11 +34,11 @@ private:
     };
 
     void look_later();
-    void hear(const InspectionAnswer& answer);
+    void handle(const InspectionAnswer& answer);
 
     Duration limit_;
     NodeRanks& ranks_;
-    Inspector& inspector_;
+    InspectionClient& inspector_;
     Events events_;
 
     std::map<Rank, Place> places_;

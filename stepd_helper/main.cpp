@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "debugger_stop/stepd_protocol.hpp"
+#include "debugger_stop/protocol/stepd.hpp"
 #include "stepd_helper/privileged/stage.hpp"
 #include "stepd_helper/session.hpp"
 
@@ -15,9 +15,9 @@ int main() {
         return EXIT_SUCCESS;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "debugger-stop-helper: %s\n", error.what());
-        stepd::Verdict verdict;
-        std::snprintf(verdict.problem.data(), verdict.problem.size(), "%s", error.what());
-        stepd::send_all(stepd::helper_socket, &verdict);
+        stepd::HelperStatus status;
+        std::snprintf(status.problem.data(), status.problem.size(), "%s", error.what());
+        stepd::send_all(stepd::helper_socket, &status);
         return EXIT_FAILURE;
     }
 }

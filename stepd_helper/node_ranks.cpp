@@ -3,30 +3,30 @@
 #include <algorithm>
 #include <csignal>
 
-#include "debugger_stop/error.hpp"
+#include "debugger_stop/base/error.hpp"
 
 namespace debugger_stop {
 namespace {
 
 /// Where /proc is mounted with hidepid, a setuid task is invisible. Its SIGSTOP holds all the same.
-RankState state_in_our_stop(const Process& process, const std::optional<ProcessStatus>& status) {
+ProcessState state_in_our_stop(const Process& process, const std::optional<ProcessStatus>& status) {
     if (status) return status->rank_state();
-    return process.has_exited() ? RankState::exited : RankState::stopped;
+    return process.has_exited() ? ProcessState::exited : ProcessState::stopped;
 }
 
 }  // namespace
 
-RankState NodeRanks::Slot::observed_state() const { return state_in_our_stop(process, process.status()); }
+ProcessState NodeRanks::Slot::observed_state() const { return state_in_our_stop(process, process.status()); }
 
-void NodeRanks::Slot::set_state(RankState state) {
-    if (state == RankState::stopped && report.crash) state = RankState::crashed;
+void NodeRanks::Slot::set_state(ProcessState state) {
+    if (state == ProcessState::stopped && report.crash) state = ProcessState::crashed;
     is_news |= std::exchange(report.state, state) != state;
 }
 
 NodeRanks::NodeRanks(std::vector<Process> tasks, int signal_on_failure)
     : signal_on_failure_(signal_on_failure) {
     for (Process& task : tasks) {
-        const RankState state = state_in_our_stop(task, task.await_stop());
+        const ProcessState state = state_in_our_stop(task, task.await_stop());
         RankReport report{.pid = task.pid(), .state = state, .executable = task.executable()};
         slots_.push_back({report.pid, std::move(task), std::move(report)});
     }
@@ -38,7 +38,7 @@ NodeRanks::~NodeRanks() {
     }
 }
 
-void NodeRanks::follow(const Plan& plan, EventLoop& loop, Inspector& surveyor, Watcher::Events events) {
+void NodeRanks::follow(const Plan& plan, EventLoop& loop, InspectionClient& scanner, Watcher::Events events) {
     if (has_plan_ || plan.ranks.size() != slots_.size())
         throw Error("the plan does not fit this node's tasks");
     has_plan_ = true;
@@ -59,7 +59,7 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, Inspector& surveyor, W
         events.on_free = [this](Rank rank) { slot_of(rank).awaits_guard = true; };
         events.on_notice = std::bind_front(&NodeRanks::tell, this);
         if (!guards_) events.on_failure = nullptr;
-        watcher_.emplace(loop, surveyor, plan.program, plan.function, std::move(events));
+        watcher_.emplace(loop, scanner, plan.program, plan.function, std::move(events));
     }
     const bool sample_is_old = Clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -69,13 +69,13 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, Inspector& surveyor, W
         if (const std::string cause = plan.hang ? slot.process.why_unreadable() : ""; !cause.empty())
             tell(slot.report.rank, "a hang will not be reported, because " + cause);
         const bool is_chosen = to_stop_.contains(slot.report.rank);
-        if (seeks && (is_chosen || !plan.program.empty()) && slot.report.state != RankState::exited)
+        if (seeks && (is_chosen || !plan.program.empty()) && slot.report.state != ProcessState::exited)
             start_watch(slot);
         if (is_chosen || slot.report.is_awaited) continue;
         slot.stop = Stop::none;
         guard(slot);
-        if (slot.report.state != RankState::exited && slot.process.signal(SIGCONT))
-            slot.set_state(RankState::running);
+        if (slot.report.state != ProcessState::exited && slot.process.signal(SIGCONT))
+            slot.set_state(ProcessState::running);
     }
 }
 
@@ -89,7 +89,7 @@ void NodeRanks::start_watch(Slot& slot) {
         return tell(rank, "it cannot be watched beyond exec, because " + slot.process.why_untraceable());
     slot.report.is_awaited = true;
     slot.stop = Stop::none;
-    slot.set_state(RankState::running);
+    slot.set_state(ProcessState::running);
 }
 
 void NodeRanks::guard(Slot& slot) {
@@ -140,7 +140,7 @@ RankSet NodeRanks::crashed_ranks() const {
 }
 
 void NodeRanks::end_watch(Slot& slot, Watcher::Outcome outcome) {
-    if (slot.report.state == RankState::exited) return;
+    if (slot.report.state == ProcessState::exited) return;
     const bool was_given_up = outcome != Watcher::Outcome::arrived;
     if (std::exchange(slot.report.is_awaited, false) && was_given_up && !slot.report.crash)
         tell(slot.report.rank, "a debugger has taken over, so the watch has ended");
@@ -165,37 +165,39 @@ std::optional<Rank> NodeRanks::lend(pid_t process) {
 void NodeRanks::take_back(Rank rank) {
     Slot& slot = slot_of(rank);
     slot.is_taken_back = true;
-    if (slot.stop == Stop::timed) slot.stop = Stop::owed_a_continue;
+    if (slot.stop == Stop::timed) slot.stop = Stop::continue_pending;
 }
 
-void NodeRanks::owe_continue(const RankSet& ranks, ContinueScope scope) {
+void NodeRanks::request_continue(const RankSet& ranks, ContinueScope scope) {
     for (Slot& slot : slots_) {
         const bool may_undo =
             slot.awaits_its_user() || (slot.stop == Stop::crashed && scope == ContinueScope::also_crashes);
-        if (may_undo && ranks.contains(slot.report.rank)) slot.stop = Stop::owed_a_continue;
+        if (may_undo && ranks.contains(slot.report.rank)) slot.stop = Stop::continue_pending;
     }
 }
 
-bool NodeRanks::settle_debts() {
+bool NodeRanks::continue_pending() {
     for (Slot& slot : slots_) {
         if (slot.awaits_guard && slot.stop == Stop::none && !tool_is_attached_) guard(slot);
-        if (slot.stop != Stop::owed_a_continue) continue;
+        if (slot.stop != Stop::continue_pending) continue;
         // A rank that we watch is traced, but by no debugger.
-        const RankState state =
-            watcher_ && watcher_->is_tracing(slot.process.pid()) ? RankState::stopped : slot.observed_state();
+        const ProcessState state = watcher_ && watcher_->is_tracing(slot.process.pid())
+                                       ? ProcessState::stopped
+                                       : slot.observed_state();
         // One that a debugger has just left may not have fallen back into its stop yet.
-        const bool was_just_left = state == RankState::running && slot.report.state == RankState::traced;
-        if (state != RankState::traced) {
+        const bool was_just_left =
+            state == ProcessState::running && slot.report.state == ProcessState::traced;
+        if (state != ProcessState::traced) {
             const auto crash = std::exchange(slot.report.crash, {});
             if (crash && crash->signal != 0) slot.process.signal(crash->signal);
             if (!crash) guard(slot);
         }
-        if (state == RankState::stopped || was_just_left) slot.process.signal(SIGCONT);
-        if (state != RankState::traced) slot.stop = Stop::none;
-        slot.set_state(state == RankState::stopped ? RankState::running : state);
+        if (state == ProcessState::stopped || was_just_left) slot.process.signal(SIGCONT);
+        if (state != ProcessState::traced) slot.stop = Stop::none;
+        slot.set_state(state == ProcessState::stopped ? ProcessState::running : state);
     }
     return std::ranges::any_of(slots_, [this](const Slot& slot) {
-        return slot.stop == Stop::owed_a_continue ||
+        return slot.stop == Stop::continue_pending ||
                (slot.awaits_guard && slot.stop == Stop::none && !tool_is_attached_);
     });
 }
@@ -219,20 +221,20 @@ RankSet NodeRanks::timed_ranks(Clock::time_point stopped_by) const {
 
 bool NodeRanks::any_is_waiting(const RankSet& ranks) const {
     return std::ranges::any_of(slots_, [&](const Slot& slot) {
-        return ranks.contains(slot.report.rank) && slot.observed_state() == RankState::stopped;
+        return ranks.contains(slot.report.rank) && slot.observed_state() == ProcessState::stopped;
     });
 }
 
 void NodeRanks::signal_stopped_workers() const {
     for (const Slot& slot : slots_) {
         if (slot.awaits_its_user() && slot.process.pid() != slot.task &&
-            slot.process.state() == RankState::stopped)
+            slot.process.state() == ProcessState::stopped)
             slot.process.signal(SIGCONT);
     }
 }
 
 bool NodeRanks::notice_outside_continue() {
-    const auto runs = [](const Slot& slot) { return slot.observed_state() == RankState::running; };
+    const auto runs = [](const Slot& slot) { return slot.observed_state() == ProcessState::running; };
     if (std::ranges::none_of(slots_, &Slot::awaits_its_user)) return false;
     do {
         next_to_look_at_ = (next_to_look_at_ + 1) % slots_.size();
@@ -246,23 +248,23 @@ bool NodeRanks::notice_outside_continue() {
         if (!ran_before || !slot.seemed_to_run) continue;
         guard(slot);
         any_was_timed |= std::exchange(slot.stop, Stop::none) == Stop::timed;
-        slot.set_state(RankState::running);
+        slot.set_state(ProcessState::running);
     }
     return any_was_timed;
 }
 
 void NodeRanks::adopt_stops(const RankSet& ranks) {
     for (Slot& slot : slots_) {
-        if (!ranks.contains(slot.report.rank) || slot.report.state == RankState::exited) continue;
+        if (!ranks.contains(slot.report.rank) || slot.report.state == ProcessState::exited) continue;
         slot.stop = Stop::by_user;
-        slot.set_state(RankState::stopped);
+        slot.set_state(ProcessState::stopped);
     }
 }
 
-Roll NodeRanks::roll() const {
-    Roll roll{{}, getpid(), watcher_ ? watcher_->stopped_processes() : std::vector<pid_t>()};
-    std::ranges::transform(slots_, std::back_inserter(roll.ranks), &Slot::report);
-    return roll;
+RankList NodeRanks::rank_list() const {
+    RankList rank_list{{}, getpid(), watcher_ ? watcher_->stopped_processes() : std::vector<pid_t>()};
+    std::ranges::transform(slots_, std::back_inserter(rank_list.ranks), &Slot::report);
+    return rank_list;
 }
 
 bool NodeRanks::task_ended(pid_t task, int fatal_signal) {
@@ -270,10 +272,10 @@ bool NodeRanks::task_ended(pid_t task, int fatal_signal) {
     for (Slot& slot : slots_) {
         if (slot.task != task) continue;
         was_continued =
-            slot.stop == Stop::timed && slot.report.state == RankState::stopped && fatal_signal == 0;
+            slot.stop == Stop::timed && slot.report.state == ProcessState::stopped && fatal_signal == 0;
         slot.stop = Stop::none;
         slot.is_news = true;
-        slot.report.state = RankState::exited;
+        slot.report.state = ProcessState::exited;
         slot.report.fatal_signal = fatal_signal;
     }
     return was_continued;

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "debugger_stop/process.hpp"
-#include "debugger_stop/starter_protocol.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "debugger_stop/protocol/starter.hpp"
 #include "stepd_helper/watcher.hpp"
 
 namespace debugger_stop {
@@ -21,17 +21,17 @@ public:
 
     /// Lets the ranks run that are not to stay stopped at exec, watching them if the plan says so.
     /// `events` has the Watcher's events that are not about our ranks' states.
-    void follow(const Plan& plan, EventLoop& loop, Inspector& surveyor, Watcher::Events events);
+    void follow(const Plan& plan, EventLoop& loop, InspectionClient& scanner, Watcher::Events events);
     /// Null unless ranks are watched.
     Watcher* watcher() { return watcher_ ? &*watcher_ : nullptr; }
     bool has_plan() const { return has_plan_; }
 
     /// Those of these ranks that are in our stop are to be continued.
-    void owe_continue(const RankSet& ranks, ContinueScope scope);
+    void request_continue(const RankSet& ranks, ContinueScope scope);
     /// Continues the ranks that are owed it. One that a debugger traces gets no signal, and will fall back
     /// into our stop when that detaches. Guards the ranks that a debugger has left. Returns whether any rank
     /// still waits for its debugger to go.
-    bool settle_debts();
+    bool continue_pending();
     /// The ranks that the timeout is for: not those that their user has stopped on purpose.
     RankSet timed_ranks(Clock::time_point stopped_by = Clock::time_point::max()) const;
     std::optional<Clock::time_point> earliest_timed_stop() const;
@@ -57,7 +57,7 @@ public:
     /// For good.
     void stop_guarding();
 
-    Roll roll() const;
+    RankList rank_list() const;
 
     /// Returns whether it was a timed rank that ran to its end before we saw it run.
     bool task_ended(pid_t task, int fatal_signal);
@@ -69,7 +69,7 @@ public:
     std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
 
 private:
-    enum class Stop { none, timed, by_user, crashed, owed_a_continue };
+    enum class Stop { none, timed, by_user, crashed, continue_pending };
 
     struct Slot {
         pid_t task = 0;
@@ -87,8 +87,8 @@ private:
         /// As opposed to one that is kept at its crash, or is already owed a continue.
         bool awaits_its_user() const { return stop == Stop::timed || stop == Stop::by_user; }
         /// What the kernel says now, of a rank that we have stopped.
-        RankState observed_state() const;
-        void set_state(RankState state);
+        ProcessState observed_state() const;
+        void set_state(ProcessState state);
     };
 
     Slot& slot_of(Rank rank);

@@ -1,9 +1,9 @@
 #include "stepd_helper/session.hpp"
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/overloaded.hpp"
-#include "debugger_stop/stepd_protocol.hpp"
-#include "debugger_stop/wait_status.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/os/wait_status.hpp"
+#include "debugger_stop/protocol/stepd.hpp"
 
 namespace debugger_stop {
 
@@ -22,27 +22,27 @@ bool slurm_has_sent_sigcont() {
 }  // namespace
 
 Session::Session(StoppedTasks stopped, int stepd_socket)
-    : surveyor_(loop_, inspector_events([this] { ranks_.watcher()->surveys().retell_traps(); })),
+    : scanner_(loop_, inspector_events([this] { ranks_.watcher()->scans().retell_traps(); })),
       inspector_(loop_, inspector_events([] {})),
       ranks_(std::move(stopped.tasks), stopped.signal_on_failure),
       starter_token_(stopped.starter_token),
       stepd_socket_(stepd_socket),
       step_(stopped.step) {
     starter_.emplace(
-        loop_, std::move(stopped.starter), [this](const StarterMessage& message) { hear_starter(message); },
+        loop_, std::move(stopped.starter), [this](const StarterMessage& message) { handle_starter(message); },
         [this](const std::string& problem) { lose_starter(problem); });
-    stepd_.emplace(loop_, stepd_socket_, [this] { hear_stepd(); });
+    stepd_.emplace(loop_, stepd_socket_, [this] { handle_stepd(); });
     heartbeat_.every(heartbeat_period, [this] { send(Heartbeat{}); });
 }
 
-Inspector::Events Session::inspector_events(Callback on_agent_gone) {
+InspectionClient::Events Session::inspector_events(Callback on_agent_gone) {
     return {.on_connection = [this](Fd socket) { agents_->serve(std::move(socket)); },
             .on_agent_gone = std::move(on_agent_gone),
             .on_lost = std::bind_front(&Session::lose_inspector, this),
             .on_progress = std::bind_front(&Session::settle, this)};
 }
 
-void Session::hear_starter(const StarterMessage& message) {
+void Session::handle_starter(const StarterMessage& message) {
     const auto* first = std::get_if<Plan>(&message);
     if (!ranks_.has_plan() && (first == nullptr || !matches(starter_token_, first->token))) {
         throw Error("what answered on srun's port does not know the step's secret");
@@ -56,8 +56,8 @@ void Session::hear_starter(const StarterMessage& message) {
                        published_at_ = NodeRanks::Clock::now();
                        start_timeout();
                    },
-                   [&](const TakeSnapshot&) {
-                       if (ranks_.watcher() != nullptr) send_snapshot();
+                   [&](const SendStacks&) {
+                       if (ranks_.watcher() != nullptr) send_stacks();
                    },
                    [&](const CrashReported& reported) { crashes_->release_reported(reported.wants_more); },
                    [&](const Continue& order) {
@@ -82,17 +82,17 @@ void Session::follow(const Plan& plan) {
     const Callback on_change = [this] { settle(); };
     agents_.emplace(loop_, step_, ranks_, on_change);
     crashes_.emplace(loop_, plan, ranks_, inspector_, std::bind_front(&Session::send, this), on_change);
-    ranks_.follow(plan, loop_, surveyor_,
+    ranks_.follow(plan, loop_, scanner_,
                   {.on_child_ended =
                        [this](pid_t child, WaitStatus status) {
-                           surveyor_.child_ended(child, status);
+                           scanner_.child_ended(child, status);
                            inspector_.child_ended(child, status);
                        },
                    .on_progress = on_change,
-                   .on_failure = std::bind_front(&CrashReporter::hear_of, &*crashes_)});
+                   .on_failure = std::bind_front(&CrashReporter::handle_failure, &*crashes_)});
     if (plan.hang) {
         hangs_.emplace(loop_, *plan.hang, ranks_, inspector_,
-                       HangDetector::Events{[this](bool is_still) { send(Stillness{is_still}); },
+                       HangDetector::Events{[this](bool is_still) { send(HangState{is_still}); },
                                             [this] { return !crashes_->failing_ranks().empty(); }});
     }
     report();
@@ -116,26 +116,26 @@ void Session::lose_inspector(const std::string& reason) {
 void Session::end_reports() {
     if (hangs_) hangs_->stop();
     ranks_.stop_guarding();
-    crashes_->stand_down();
+    crashes_->disable();
 }
 
-void Session::send_snapshot() {
-    Roll roll = ranks_.roll();
-    std::erase_if(roll.ranks, [failing = crashes_->failing_ranks()](const RankReport& rank) {
-        return rank.state == RankState::exited || failing.contains(rank.rank);
+void Session::send_stacks() {
+    RankList rank_list = ranks_.rank_list();
+    std::erase_if(rank_list.ranks, [failing = crashes_->failing_ranks()](const RankReport& rank) {
+        return rank.state == ProcessState::exited || failing.contains(rank.rank);
     });
     RankSet chosen;
-    for (const RankReport& rank : roll.ranks) chosen.insert(rank.rank);
-    inspector_.ask(CollectStacks{std::move(roll)}, patience_for_a_snapshot,
+    for (const RankReport& rank : rank_list.ranks) chosen.insert(rank.rank);
+    inspector_.ask(CollectStacks{std::move(rank_list)}, stacks_timeout,
                    [this, chosen](const InspectionAnswer& answer) {
-                       const auto* snapshot = std::get_if<Snapshot>(&answer);
+                       const auto* snapshot = std::get_if<NodeStacks>(&answer);
                        send(snapshot != nullptr
                                 ? *snapshot
-                                : Snapshot{{}, {{chosen, std::get<InspectionFailure>(answer).reason}}});
+                                : NodeStacks{{}, {{chosen, std::get<InspectionFailure>(answer).reason}}});
                    });
 }
 
-void Session::hear_stepd() {
+void Session::handle_stepd() {
     stepd::TaskExit exit;
     ssize_t size = 0;
     while ((size = recv(stepd_socket_, &exit, sizeof exit, MSG_DONTWAIT)) == sizeof exit) {
@@ -171,13 +171,14 @@ void Session::time_out() {
 }
 
 void Session::continue_ranks(const RankSet& ranks, ContinueScope scope) {
-    ranks_.owe_continue(ranks, scope);
+    ranks_.request_continue(ranks, scope);
     settle();
 }
 
 void Session::settle() {
     // The kernel tells nobody but the tracer when a trace ends.
-    if (ranks_.settle_debts() && !debugger_poll_.is_set()) debugger_poll_.after(200ms, [this] { settle(); });
+    if (ranks_.continue_pending() && !debugger_poll_.is_set())
+        debugger_poll_.after(200ms, [this] { settle(); });
     report();
 }
 

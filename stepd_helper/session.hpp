@@ -1,6 +1,6 @@
 #pragma once
 
-#include "debugger_stop/channel.hpp"
+#include "debugger_stop/wire/channel.hpp"
 #include "stepd_helper/agent_server.hpp"
 #include "stepd_helper/crash_reporter.hpp"
 #include "stepd_helper/hang_detector.hpp"
@@ -16,14 +16,14 @@ public:
     void run() { loop_.run(); }
 
 private:
-    void hear_starter(const StarterMessage& message);
+    void handle_starter(const StarterMessage& message);
     void follow(const Plan& plan);
     void lose_starter(const std::string& problem);
-    Inspector::Events inspector_events(Callback on_agent_gone);
+    InspectionClient::Events inspector_events(Callback on_agent_gone);
     void lose_inspector(const std::string& reason);
     void end_reports();
-    void hear_stepd();
-    void send_snapshot();
+    void handle_stepd();
+    void send_stacks();
 
     void look_for_outside_continue();
     void start_timeout();
@@ -35,8 +35,8 @@ private:
     void report();
 
     EventLoop loop_;
-    Inspector surveyor_;
-    Inspector inspector_;
+    InspectionClient scanner_;
+    InspectionClient inspector_;
     NodeRanks ranks_;
     Contact::Token starter_token_;
     std::optional<Channel<StarterMessage, HelperMessage>> starter_;

@@ -5,47 +5,47 @@
 
 #include <fmt/core.h>
 
-#include "stepd_helper/tracer/admit_debuggers.hpp"
+#include "debugger_stop/tracer/admit_debuggers.hpp"
 
 namespace debugger_stop {
 namespace {
 
 using namespace std::chrono_literals;
 using Fate = Tracer::Fate;
-using Goal = ProgramSurveys::Goal;
+using Goal = ProgramScans::Goal;
 using Hold = Tracer::Hold;
-using Moment = ProgramSurveys::Moment;
+using Moment = ProgramScans::Moment;
 using Purpose = Breakpoint::Purpose;
 
 constexpr std::string_view runs_leak_check = "LeakSanitizer cannot run under a tracer";
 
 }  // namespace
 
-Watcher::Watcher(EventLoop& loop, Inspector& inspector, std::string program, std::string function,
+Watcher::Watcher(EventLoop& loop, InspectionClient& inspector, std::string program, std::string function,
                  Events events)
     : loop_(loop),
       program_(std::move(program)),
       seeks_function_(!function.empty()),
       events_(std::move(events)),
-      tracer_(loop, {.on_birth = std::bind_front(&Watcher::hear_birth, this),
+      tracer_(loop, {.on_birth = std::bind_front(&Watcher::handle_birth, this),
                      .on_forked = std::bind_front(&Watcher::admit_if_guarded, this),
-                     .on_exec = std::bind_front(&Watcher::hear_exec, this),
+                     .on_exec = std::bind_front(&Watcher::handle_exec, this),
                      .on_unreadable =
                          [this](const Thread& thread) {
                              give_up_on_process(thread, "it has made itself not dumpable");
                          },
-                     .on_breakpoint = std::bind_front(&Watcher::hear_breakpoint, this),
-                     .on_fatal = events_.on_failure ? std::bind_front(&Watcher::hear_fatal, this)
+                     .on_breakpoint = std::bind_front(&Watcher::handle_breakpoint, this),
+                     .on_fatal = events_.on_failure ? std::bind_front(&Watcher::handle_fatal, this)
                                                     : decltype(Tracer::Events::on_fatal)(),
-                     .on_gone = std::bind_front(&Watcher::hear_gone, this),
+                     .on_gone = std::bind_front(&Watcher::handle_gone, this),
                      .on_child_ended = events_.on_child_ended,
                      .on_progress = events_.on_progress}),
-      surveys_(loop, tracer_, inspector, std::move(function),
-               {.on_survey = std::bind_front(&Watcher::hear_survey, this),
-                .on_failure = std::bind_front(&Watcher::give_up_on_process, this),
-                .on_start = std::bind_front(&Watcher::admit_if_guarded, this)}),
+      scans_(loop, tracer_, inspector, std::move(function),
+             {.on_scan = std::bind_front(&Watcher::handle_scan, this),
+              .on_failure = std::bind_front(&Watcher::give_up_on_process, this),
+              .on_start = std::bind_front(&Watcher::admit_if_guarded, this)}),
       departure_deadline_(loop),
-      thaw_(loop) {}
+      sibling_release_(loop) {}
 
 Watcher::Group Watcher::add_watch(RankWatch watch) {
     std::erase_if(watches_, [&](const auto& entry) {
@@ -65,7 +65,7 @@ bool Watcher::search(Rank rank, const Process& task, bool is_to_stop) {
     if (program_.empty() || runs_program(task.pid(), program_)) {
         take_as_rank(group, task.pid(), Moment::stopped);
     } else {
-        surveys_.begin(task.pid(), Goal::nothing, Moment::stopped);
+        scans_.begin(task.pid(), Goal::nothing, Moment::stopped);
     }
     if (watches_.at(group).phase != Phase::ending || !is_to_stop) task.signal(SIGCONT);
     return true;
@@ -77,25 +77,25 @@ bool Watcher::guard(Rank rank, pid_t process) {
     for (const pid_t member : family_of(process)) {
         const Moment moment = ProcessStatus::of(member).state == 'T' ? Moment::stopped : Moment::running;
         if (tracer_.seize(member, group, false))
-            surveys_.begin(member, events_.on_failure ? Goal::mpi_abort : Goal::nothing, moment);
+            scans_.begin(member, events_.on_failure ? Goal::mpi_abort : Goal::nothing, moment);
     }
     return is_tracing(process);
 }
 
-void Watcher::hear_birth(const Thread& parent, const Thread& child) {
+void Watcher::handle_birth(const Thread& parent, const Thread& child) {
     const RankWatch& watch = watches_.at(parent.group);
     if (watch.phase != Phase::finding_function) {
-        if (child.process == parent.process) surveys_.refresh(parent);
+        if (child.process == parent.process) scans_.refresh(parent);
     } else if (watch.uses_ptrace && child.process != parent.process) {
         tracer_.let_go(child.id);
         hold_until_others_have_left(parent);
     }
 }
 
-void Watcher::hear_exec(const Thread& thread) {
+void Watcher::handle_exec(const Thread& thread) {
     const pid_t process = thread.id;
     const RankWatch& watch = watches_.at(thread.group);
-    surveys_.end(process);
+    scans_.end(process);
     if (!processor::is_64_bit(process)) return give_up_on_process(thread, "it is a 32-bit program");
     if (RepeatedExec::is_needed(process)) {
         give_up_on_process(thread, "it is setuid or execute-only");
@@ -104,11 +104,11 @@ void Watcher::hear_exec(const Thread& thread) {
     if (thread.fate != Fate::stays) return;
 
     if (watch.phase == Phase::guarding) {
-        surveys_.begin(process, events_.on_failure ? Goal::mpi_abort : Goal::nothing, Moment::exec);
+        scans_.begin(process, events_.on_failure ? Goal::mpi_abort : Goal::nothing, Moment::exec);
     } else if (watch.phase == Phase::finding_function && process == watch.process) {
         take_as_rank(thread.group, process, Moment::exec);
     } else if (watch.phase == Phase::finding_function || !runs_program(process, program_)) {
-        surveys_.begin(process, Goal::nothing, Moment::exec);
+        scans_.begin(process, Goal::nothing, Moment::exec);
     } else if (process == watch.process || !is_under_yama_ || admit_debuggers_now(process)) {
         take_as_rank(thread.group, process, Moment::stopped);
         // The pid is safe: it is our tracee.
@@ -130,41 +130,41 @@ void Watcher::take_as_rank(Group group, pid_t process, Moment moment) {
     if (!seeks_function_ || !watch.is_to_stop) return end_watch(group, Outcome::arrived);
     watch.phase = Phase::finding_function;
     let_go([&](const Thread& thread) { return thread.group == group && thread.process != process; });
-    surveys_.begin(process, Goal::function, moment);
+    scans_.begin(process, Goal::function, moment);
 }
 
-void Watcher::hear_survey(const Thread& thread, const ProgramSurvey& survey, bool is_at_exec) {
+void Watcher::handle_scan(const Thread& thread, const ProgramScan& scan, bool is_at_exec) {
     RankWatch& watch = watches_.at(thread.group);
-    if (survey.has_capabilities && is_at_exec) {
+    if (scan.has_capabilities && is_at_exec) {
         give_up_on_process(thread, "it has file capabilities");
         return tracer_.let_go_with_privileges(thread.id);
     }
     if (thread.fate != Fate::stays) return;
     if (watch.phase == Phase::finding_function && thread.process == watch.process) {
-        watch.uses_ptrace = survey.uses_ptrace;
-    } else if (survey.checks_leaks) {
+        watch.uses_ptrace = scan.uses_ptrace;
+    } else if (scan.checks_leaks) {
         return give_up_on_process(thread, runs_leak_check);
-    } else if (survey.uses_ptrace) {
+    } else if (scan.uses_ptrace) {
         return watch.phase == Phase::finding_function ? give_up_on_process(thread, "it uses ptrace itself")
                                                       : yield_to_debugger(thread);
     }
-    for (const Breakpoint& breakpoint : survey.breakpoints) thread.breakpoints->plant(thread.id, breakpoint);
+    for (const Breakpoint& breakpoint : scan.breakpoints) thread.breakpoints->plant(thread.id, breakpoint);
     function_was_found_ |= thread.breakpoints->has(Purpose::function);
-    if (thread.breakpoints->has(Purpose::mpi_abort)) surveys_.end(thread.process);
+    if (thread.breakpoints->has(Purpose::mpi_abort)) scans_.end(thread.process);
 }
 
-void Watcher::hear_breakpoint(const Thread& thread, Purpose purpose) {
+void Watcher::handle_breakpoint(const Thread& thread, Purpose purpose) {
     const RankWatch& watch = watches_.at(thread.group);
-    if (purpose == Purpose::mpi_abort) return hear_fatal(thread, {FatalEvent::Kind::mpi_abort});
+    if (purpose == Purpose::mpi_abort) return handle_fatal(thread, {FatalEvent::Kind::mpi_abort});
     if (thread.process != watch.process) return;  // A child that shares its memory.
     if (purpose == Purpose::leak_check) return give_up_on_process(thread, runs_leak_check);
     // The loader holds its lock, so no other thread can pass this place while the breakpoint is out.
-    if (purpose == Purpose::loader_event) return surveys_.refresh(thread);
+    if (purpose == Purpose::loader_event) return scans_.refresh(thread);
     end_watch(thread.group, Outcome::arrived);
     tracer_.set_signal(thread.id, SIGSTOP);  // Delivered before it can run another instruction.
 }
 
-void Watcher::hear_fatal(const Thread& thread, const FatalEvent& event) {
+void Watcher::handle_fatal(const Thread& thread, const FatalEvent& event) {
     const RankWatch& watch = watches_.at(thread.group);
     const bool is_signal = event.kind == FatalEvent::Kind::signal;
     // Threads often fault together. The others will do so again when the process is continued.
@@ -188,17 +188,17 @@ void Watcher::hear_fatal(const Thread& thread, const FatalEvent& event) {
 void Watcher::let_die(pid_t thread) {
     if (!tracer_.is_held(thread, Hold::failure)) return;
     // The signal gets a head start on the other threads, which it normally kills where they are.
-    to_thaw_.insert(tracer_.find(thread)->process);
-    if (!thaw_.is_set()) {
-        thaw_.after(1s, [this] {
-            for (const pid_t process : std::exchange(to_thaw_, {})) thaw(process);
+    with_held_siblings_.insert(tracer_.find(thread)->process);
+    if (!sibling_release_.is_set()) {
+        sibling_release_.after(1s, [this] {
+            for (const pid_t process : std::exchange(with_held_siblings_, {})) release_siblings(process);
             events_.on_progress();
         });
     }
     tracer_.release(thread, Hold::failure);
 }
 
-void Watcher::thaw(pid_t process) {
+void Watcher::release_siblings(pid_t process) {
     for (const pid_t thread : threads_of(process)) {
         if (!tracer_.is_held(thread, Hold::siblings_failure)) continue;
         tracer_.release(thread, Hold::siblings_failure);
@@ -215,7 +215,7 @@ bool Watcher::keep(pid_t thread) {
             tracer_.set_signal(sibling, sibling == thread ? SIGSTOP : 0);
     }
     tracer_.release(thread, Hold::failure);
-    thaw(process);
+    release_siblings(process);
     return true;
 }
 
@@ -287,7 +287,7 @@ void Watcher::yield_to_debugger(const Thread& thread) {
         });
     }
     let_go([&](const Thread& other) { return other.group == thread.group; });
-    if (tracer_.is_held(thread.id, Hold::survey)) hold_until_others_have_left(thread);
+    if (tracer_.is_held(thread.id, Hold::scan)) hold_until_others_have_left(thread);
 }
 
 void Watcher::hold_until_others_have_left(const Thread& thread) {
@@ -307,8 +307,8 @@ void Watcher::release_if_others_have_left(bool in_any_case) {
         tracer_.release(thread, Hold::departures);
 }
 
-void Watcher::hear_gone(const Thread& thread) {
-    if (thread.id == thread.process) surveys_.end(thread.process);
+void Watcher::handle_gone(const Thread& thread) {
+    if (thread.id == thread.process) scans_.end(thread.process);
     release_if_others_have_left(false);
 
     RankWatch& watch = watches_.at(thread.group);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "debugger_stop/process.hpp"
-#include "stepd_helper/program_surveys.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "stepd_helper/program_scans.hpp"
 
 namespace debugger_stop {
 
@@ -45,7 +45,8 @@ public:
     };
 
     /// Either name may be empty. SIGCHLD must be blocked.
-    Watcher(EventLoop& loop, Inspector& inspector, std::string program, std::string function, Events events);
+    Watcher(EventLoop& loop, InspectionClient& inspector, std::string program, std::string function,
+            Events events);
     Watcher(const Watcher&) = delete;
 
     /// Takes a task that is stopped at exec, and lets it run until it arrives. Returns false, and leaves it,
@@ -68,7 +69,7 @@ public:
     /// Whether some thread that we are letting go of has yet to stop for that.
     bool is_releasing() const;
 
-    ProgramSurveys& surveys() { return surveys_; }
+    ProgramScans& scans() { return scans_; }
     Tracer& tracer() { return tracer_; }
     bool is_tracing(pid_t thread) const { return tracer_.find(thread) != nullptr; }
     bool function_was_found() const { return function_was_found_; }
@@ -105,15 +106,15 @@ private:
 
     Group add_watch(RankWatch watch);
 
-    void hear_birth(const Thread& parent, const Thread& child);
-    void hear_exec(const Thread& thread);
-    void hear_breakpoint(const Thread& thread, Breakpoint::Purpose purpose);
-    void hear_fatal(const Thread& thread, const FatalEvent& event);
-    void hear_gone(const Thread& thread);
-    void hear_survey(const Thread& thread, const ProgramSurvey& survey, bool is_at_exec);
+    void handle_birth(const Thread& parent, const Thread& child);
+    void handle_exec(const Thread& thread);
+    void handle_breakpoint(const Thread& thread, Breakpoint::Purpose purpose);
+    void handle_fatal(const Thread& thread, const FatalEvent& event);
+    void handle_gone(const Thread& thread);
+    void handle_scan(const Thread& thread, const ProgramScan& scan, bool is_at_exec);
 
     void admit_if_guarded(const Thread& thread) const;
-    void take_as_rank(Group group, pid_t process, ProgramSurveys::Moment moment);
+    void take_as_rank(Group group, pid_t process, ProgramScans::Moment moment);
     void end_watch(Group group, Outcome outcome);
     /// Takes the breakpoints out of the threads that match, and lets them go.
     void let_go(const std::function<bool(const Thread&)>& condition,
@@ -122,7 +123,7 @@ private:
     void yield_to_debugger(const Thread& thread);
     void hold_until_others_have_left(const Thread& thread);
     void release_if_others_have_left(bool in_any_case);
-    void thaw(pid_t process);
+    void release_siblings(pid_t process);
 
     EventLoop& loop_;
     std::string program_;
@@ -131,14 +132,14 @@ private:
     bool is_under_yama_ = yama_scope() == 1;
     Events events_;
     Tracer tracer_;
-    ProgramSurveys surveys_;
+    ProgramScans scans_;
     std::map<Group, RankWatch> watches_;
     Group groups_ = 0;
     std::map<Rank, RanksDebugger> debuggers_;
     std::set<pid_t> awaiting_departures_;
     Timer departure_deadline_;
-    std::set<pid_t> to_thaw_;
-    Timer thaw_;
+    std::set<pid_t> with_held_siblings_;
+    Timer sibling_release_;
 };
 
 }  // namespace debugger_stop

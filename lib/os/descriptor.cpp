@@ -8,9 +8,9 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/process.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
 namespace {

@@ -7,10 +7,10 @@
 #include <ctime>
 
 #include "debugger_stop/os/descriptor.hpp"
-#include "debugger_stop/os/detour.hpp"
+#include "debugger_stop/os/injected_call.hpp"
 #include "debugger_stop/os/memory.hpp"
-#include "debugger_stop/process.hpp"
-#include "lib/os/short_transfer.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "short_transfer.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -114,22 +114,22 @@ void RestartedWait::time_out(pid_t thread) const {
 std::optional<RestartedWait> resume_interrupted_call(pid_t thread, int signal) {
     const auto registers = processor::read_registers(thread);
     if (!registers) return std::nullopt;
-    const auto detour = Detour::progress_of(thread, *registers);
+    const auto injected = InjectedCall::progress_of(thread, *registers);
     const auto result = static_cast<long>(*registers->values[processor::result_register]);
     const long number = result > 0 || result == -EINTR ? processor::last_call_number(thread, *registers) : -1;
     const bool may_be_short = result > 0 && is_transfer(number);
-    if (!detour && !may_be_short && result != -EINTR) return std::nullopt;
+    if (!injected && !may_be_short && result != -EINTR) return std::nullopt;
 
     if (signal != 0 && !ProcessStatus::of(thread).ignores(signal)) {
-        if (detour && detour->added_to_result > 0) detour->abandon(thread);
+        if (injected && injected->added_to_result > 0) injected->abandon(thread);
     } else if (result == -EINTR) {
         return restart_wait(thread, *registers, number);
-    } else if (may_be_short && !detour) {
+    } else if (may_be_short && !injected) {
         if (const auto call = last_call(thread, *registers, number))
             finish_transfer(thread, *call, *registers);
-    } else if (may_be_short && detour->stage == Detour::Progress::Stage::at_result) {
-        detour->abandon(thread);  // Detours would else pile up on the stack.
-        finish_transfer(thread, detour->replaced, detour->registers);
+    } else if (may_be_short && injected->stage == InjectedCall::Progress::Stage::at_result) {
+        injected->abandon(thread);  // Injected calls would else pile up on the stack.
+        finish_transfer(thread, injected->replaced, injected->registers);
     }
     return std::nullopt;
 }

@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/file.hpp"
+#include "debugger_stop/os/file.hpp"
 
 namespace debugger_stop {
 

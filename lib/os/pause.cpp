@@ -5,9 +5,9 @@
 
 #include "debugger_stop/os/interrupted_call.hpp"
 #include "debugger_stop/os/memory.hpp"
-#include "debugger_stop/process.hpp"
-#include "debugger_stop/ptrace.hpp"
-#include "debugger_stop/wait_status.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "debugger_stop/os/ptrace.hpp"
+#include "debugger_stop/os/wait_status.hpp"
 
 namespace debugger_stop {
 namespace {

@@ -1,4 +1,4 @@
-#include "lib/os/short_transfer.hpp"
+#include "short_transfer.hpp"
 
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "debugger_stop/os/descriptor.hpp"
-#include "debugger_stop/os/detour.hpp"
+#include "debugger_stop/os/injected_call.hpp"
 #include "debugger_stop/os/memory.hpp"
-#include "debugger_stop/process.hpp"
+#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -79,7 +79,7 @@ bool moves_all(const Transfer& transfer, Descriptor::Kind kind) {
     return transfer.is_write && (kind == pipe || kind == terminal);
 }
 
-void finish_read_or_write(Detour detour, pid_t thread, const SystemCall& call, Address moved) {
+void finish_read_or_write(InjectedCall injected, pid_t thread, const SystemCall& call, Address moved) {
     const Transfer transfer = transfer_of(thread, call);
     std::vector<iovec> rest = rest_of(transfer.buffers, moved);
     if (rest.empty()) return;
@@ -93,18 +93,20 @@ void finish_read_or_write(Detour detour, pid_t thread, const SystemCall& call, A
         moved = 0;
     }
 
-    const Address buffers = detour.push({reinterpret_cast<char*>(rest.data()), rest.size() * sizeof(iovec)});
+    const Address buffers =
+        injected.push({reinterpret_cast<char*>(rest.data()), rest.size() * sizeof(iovec)});
     if (kind != Descriptor::Kind::stream_socket) {
-        detour.start({transfer.is_write ? SYS_writev : SYS_readv, {descriptor, buffers, rest.size()}}, call,
-                     moved);
+        injected.start({transfer.is_write ? SYS_writev : SYS_readv, {descriptor, buffers, rest.size()}}, call,
+                       moved);
         return;
     }
-    const Address message = detour.push(
+    const Address message = injected.push(
         bytes_of(msghdr{.msg_iov = reinterpret_cast<iovec*>(buffers), .msg_iovlen = rest.size()}));
     // A send that has moved some bytes raises no SIGPIPE.
     const Address flags =
         transfer.is_write ? (transfer.flags & ~MSG_FASTOPEN) | MSG_NOSIGNAL : transfer.flags;
-    detour.start({transfer.is_write ? SYS_sendmsg : SYS_recvmsg, {descriptor, message, flags}}, call, moved);
+    injected.start({transfer.is_write ? SYS_sendmsg : SYS_recvmsg, {descriptor, message, flags}}, call,
+                   moved);
 }
 
 }  // namespace
@@ -124,7 +126,7 @@ void finish_transfer(pid_t thread, const SystemCall& call, const Registers& regi
         return;
     const Address moved = registers.values[processor::result_register].value();
     const auto output_kind = [&] { return Descriptor::of(thread, static_cast<int>(call.arguments[0])).kind; };
-    Detour detour(thread, registers);
+    InjectedCall injected(thread, registers);
     SystemCall rest = call;
     const auto reduce = [&](Address& count) {
         count = std::min(count, most_bytes_of_a_call()) - moved;
@@ -133,21 +135,21 @@ void finish_transfer(pid_t thread, const SystemCall& call, const Registers& regi
 
     if (call.number == SYS_getrandom) {
         rest.arguments[0] += moved;
-        if (reduce(rest.arguments[1])) detour.start(rest, call, moved);
+        if (reduce(rest.arguments[1])) injected.start(rest, call, moved);
     } else if (call.number == SYS_sendfile) {
         // The kernel has advanced the offset. Into a pipe it sends only what fits.
         if (reduce(rest.arguments[3]) && output_kind() != Descriptor::Kind::pipe)
-            detour.start(rest, call, moved);
+            injected.start(rest, call, moved);
     } else if (call.number == SYS_copy_file_range) {
-        if (reduce(rest.arguments[4])) detour.start(rest, call, moved);
+        if (reduce(rest.arguments[4])) injected.start(rest, call, moved);
     } else if (call.number == SYS_sendmmsg) {
         // It counts messages, and on a stream the last of them may have gone only in part.
         rest.arguments[1] += moved * sizeof(mmsghdr);
         rest.arguments[2] = std::min<Address>(static_cast<unsigned>(rest.arguments[2]), IOV_MAX);
         if (reduce(rest.arguments[2]) && output_kind() == Descriptor::Kind::message_socket)
-            detour.start(rest, call, moved);
+            injected.start(rest, call, moved);
     } else {
-        finish_read_or_write(detour, thread, call, moved);
+        finish_read_or_write(injected, thread, call, moved);
     }
 }
 

@@ -8,7 +8,7 @@ namespace debugger_stop {
 bool is_transfer(long number);
 
 /// Takes a tracee that is about to return from `call` with these registers. If the call would have gone on
-/// but for a signal, this sends the thread on a detour that moves the rest, and returns the sum.
+/// but for a signal, this injects a call that moves the rest, and returns the sum.
 void finish_transfer(pid_t thread, const SystemCall& call, const Registers& registers);
 
 }  // namespace debugger_stop

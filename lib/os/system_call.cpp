@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
 
 namespace debugger_stop {
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "debugger_stop/os/pause.hpp"
-#include "debugger_stop/process.hpp"
+#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -35,7 +35,7 @@ bool TrapSite::remove(const MemoryFile& memory) const {
            memory.write(address, std::string_view(original).substr(0, processor::trap_instruction.size()));
 }
 
-void TrapLedger::add(const PlantedTrap& trap) {
+void PlantedTraps::add(const PlantedTrap& trap) {
     if (!by_process_.contains(trap.process))
         std::erase_if(by_process_, [](const auto& entry) { return kill(entry.first, 0) != 0; });
     Traps& traps = by_process_[trap.process];
@@ -43,7 +43,7 @@ void TrapLedger::add(const PlantedTrap& trap) {
     traps.sites.insert_or_assign(trap.site.address, trap.site);
 }
 
-void TrapLedger::remove_from_code() const {
+void PlantedTraps::remove_from_code() const {
     for (const auto& [process, traps] : by_process_) {
         const pid_t thread = living_thread_of(process);
         if (const pid_t tracer = ProcessStatus::of(thread).tracer; tracer != 0 && tracer != traps.tracer)
@@ -53,7 +53,7 @@ void TrapLedger::remove_from_code() const {
     }
 }
 
-void TrapLedger::remove_all() const {
+void PlantedTraps::remove_all() const {
     using namespace std::chrono_literals;
     remove_from_code();
     const auto is_still_traced = [](const auto& entry) {

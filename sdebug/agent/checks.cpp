@@ -4,11 +4,11 @@
 
 #include <cstdlib>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/socket.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/socket.hpp"
+#include "sdebug/agent/installation.hpp"
 #include "sdebug/agent/tasks.hpp"
-#include "sdebug/installation.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -42,7 +42,7 @@ Finding check_yama() {
 
 Finding check_way_back(std::uint16_t port) try {
     const char* address = std::getenv("SLURM_SRUN_COMM_HOST");
-    connect_to_srun(address != nullptr ? address : "", port, launch_patience);
+    connect_to_srun(address != nullptr ? address : "", port, launch_timeout);
     return {"network", Grade::ok, "srun's host can be reached"};
 } catch (const std::exception& error) {
     return {"network", Grade::fault,

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "sdebug/agent/mpi/gate.hpp"
+#include "sdebug/agent/debug_gate.hpp"
 #include "sdebug/agent/tasks.hpp"
 
 namespace debugger_stop {
@@ -14,16 +14,16 @@ public:
     Orders(NodeStep& step, bool is_stop, ContinueScope scope)
         : step_(step), is_stop_(is_stop), scope_(scope), gates_(step) {}
 
-    void add(const Subject& subject) {
-        const Rank rank = subject.member.rank;
-        if (subject.is_rank_itself) whole_ranks.insert(rank);
-        if (!subject.crash) {
-            add(rank, subject.process.pid(), subject.is_in_helpers_stop);
+    void add(const SelectedProcess& selected) {
+        const Rank rank = selected.member.rank;
+        if (selected.is_rank_itself) whole_ranks.insert(rank);
+        if (!selected.crash) {
+            add(rank, selected.process.pid(), selected.is_in_helpers_stop);
             // Stopping a wrapper alone would leave its program running.
-            for (const pid_t pid : descendants_of(subject.process.pid())) add(rank, pid, false);
+            for (const pid_t pid : descendants_of(selected.process.pid())) add(rank, pid, false);
         } else if (!is_stop_ && scope_ == ContinueScope::also_crashes) {  // The helper continues it, with the
                                                                           // signal that it is owed.
-            (step_.state_of(subject.process) == RankState::traced ? change.traced : change.changed)
+            (step_.state_of(selected.process) == ProcessState::traced ? change.traced : change.changed)
                 .insert(rank);
         }
     }
@@ -35,12 +35,12 @@ public:
 private:
     void add(Rank rank, pid_t pid, bool is_in_helpers_stop) {
         Process process(pid);
-        const RankState state = step_.state_of(process);
-        if (state == RankState::traced) return change.traced.insert(rank);
-        if (!is_stop_ && state == RankState::stopped && is_in_helpers_stop)
+        const ProcessState state = step_.state_of(process);
+        if (state == ProcessState::traced) return change.traced.insert(rank);
+        if (!is_stop_ && state == ProcessState::stopped && is_in_helpers_stop)
             return change.changed.insert(rank);
         if (!is_stop_ && gates_.open(pid)) change.changed.insert(rank);
-        if (state == (is_stop_ ? RankState::running : RankState::stopped))
+        if (state == (is_stop_ ? ProcessState::running : ProcessState::stopped))
             to_signal.emplace_back(rank, std::move(process));
     }
 
@@ -54,23 +54,23 @@ private:
 
 Listing list_ranks(NodeStep& step) {
     Listing listing;
-    for (const Subject& subject : step.subjects()) {
-        std::string executable = subject.process.executable();
-        if (executable.empty()) executable = subject.known_executable;
-        const RankState state = step.state_of(subject.process);
+    for (const SelectedProcess& selected : step.processes()) {
+        std::string executable = selected.process.executable();
+        if (executable.empty()) executable = selected.known_executable;
+        const ProcessState state = step.state_of(selected.process);
         listing.processes.push_back(
-            {subject.member, subject.process.pid(),
-             subject.crash && state == RankState::stopped ? RankState::crashed : state,
+            {selected.member, selected.process.pid(),
+             selected.crash && state == ProcessState::stopped ? ProcessState::crashed : state,
              std::move(executable)});
     }
     return listing;
 }
 
 StateChange set_state(NodeStep& step, const SetState& task) {
-    const bool is_stop = task.wanted == RankState::stopped;
+    const bool is_stop = task.wanted == ProcessState::stopped;
     // Everything is looked at before anything is signalled: ranks that run again would crowd us off the node.
     Orders orders(step, is_stop, task.scope);
-    for (const Subject& subject : step.subjects()) orders.add(subject);
+    for (const SelectedProcess& selected : step.processes()) orders.add(selected);
     StateChange& change = orders.change;
 
     // The helper continues the ranks that it stopped, because it may have to watch them from their first

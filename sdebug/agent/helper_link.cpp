@@ -1,13 +1,13 @@
 #include "sdebug/agent/helper_link.hpp"
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/os/file.hpp"
 
 namespace debugger_stop {
 
-std::optional<Roll> HelperLink::await_roll() {
+std::optional<RankList> HelperLink::await_rank_list() {
     const auto greeting = socket_ ? receive() : std::nullopt;
-    if (greeting) return std::get<Roll>(*greeting);
+    if (greeting) return std::get<RankList>(*greeting);
     socket_ = {};
     return std::nullopt;
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "debugger_stop/frames.hpp"
-#include "debugger_stop/local_protocol.hpp"
+#include "debugger_stop/os/frames.hpp"
 #include "debugger_stop/os/pause.hpp"
+#include "debugger_stop/protocol/local.hpp"
 
 namespace debugger_stop {
 
-/// The agent's side of local_protocol.hpp. Without a socket it does nothing.
+/// The agent's side of protocol/local.hpp. Without a socket it does nothing.
 class HelperLink {
 public:
     explicit HelperLink(Fd socket) : socket_(std::move(socket)) {}
@@ -14,7 +14,7 @@ public:
     explicit operator bool() const { return static_cast<bool>(socket_); }
 
     /// Nothing if there is no helper, or it has been stopped. The link is then closed.
-    std::optional<Roll> await_roll();
+    std::optional<RankList> await_rank_list();
 
     void tell(const AgentNotice& notice) const;
 

@@ -1,5 +1,5 @@
 // sdebug-agent: sdebug starts one on each node, as the job's user, in a side step. See sdebug/protocol.hpp.
-// A helper also starts one, to read the job's files for it. See debugger_stop/inspection_protocol.hpp.
+// A helper also starts one, to read the job's files for it. See debugger_stop/protocol/inspection.hpp.
 
 #include <sys/prctl.h>
 
@@ -7,13 +7,13 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/inspection_protocol.hpp"
-#include "debugger_stop/overloaded.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/protocol/inspection.hpp"
+#include "debugger_stop/wire/lines.hpp"
 #include "sdebug/agent/for_helper/serve.hpp"
 #include "sdebug/agent/tasks.hpp"
-#include "sdebug/lines.hpp"
 
 namespace debugger_stop {
 

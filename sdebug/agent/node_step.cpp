@@ -3,40 +3,40 @@
 #include <algorithm>
 #include <thread>
 
-#include "debugger_stop/child.hpp"
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/child.hpp"
+#include "debugger_stop/slurm/api.hpp"
 #include "sdebug/agent/tasks.hpp"
 
 namespace debugger_stop {
 namespace {
 
 /// scontrol's columns are PID, JOBID, STEPID, LOCALID and GLOBALID. The last is a number only for a task.
-Roll ask_slurmstepd(const Request& request) {
+RankList ask_slurmstepd(const Request& request) {
     const Transcript transcript =
         run_to_end({"scontrol", "listpids", slurm::name_for_scontrol(request.step), node_name()});
-    Roll roll;
+    RankList rank_list;
     if (transcript.status != 0) {
         // It says so when the node's last task has ended.
         const auto says = [&](const char* text) { return transcript.output.find(text) != std::string::npos; };
-        if ((says("not exist") || says("no steps")) && !says("error")) return roll;
+        if ((says("not exist") || says("no steps")) && !says("error")) return rank_list;
         throw Error("scontrol listpids: {}", trim(transcript.output));
     }
     for (const std::string_view line : split(transcript.output, "\n")) {
         const auto cells = split(line, " ");
         const auto pid = cells.size() == 5 ? parse_number<pid_t>(cells[0]) : std::nullopt;
         const auto task = pid ? parse_number<Rank>(cells[4]) : std::nullopt;
-        if (task) roll.ranks.push_back({request.first_rank + *task, *pid});
+        if (task) rank_list.ranks.push_back({request.resolver.rank_of(slurm::Task{*task}), *pid});
     }
-    return roll;
+    return rank_list;
 }
 
 bool is_agent(pid_t process) { return runs_program(process, "sdebug-agent"); }
 
-Roll find_ranks(HelperLink& helper, const Request& request) {
-    auto roll = helper.await_roll();
-    return roll ? std::move(*roll) : ask_slurmstepd(request);
+RankList find_ranks(HelperLink& helper, const Request& request) {
+    auto rank_list = helper.await_rank_list();
+    return rank_list ? std::move(*rank_list) : ask_slurmstepd(request);
 }
 
 }  // namespace
@@ -44,11 +44,11 @@ Roll find_ranks(HelperLink& helper, const Request& request) {
 NodeStep::NodeStep(HelperLink& helper, const Request& request)
     : NodeStep(helper, find_ranks(helper, request), request.selection) {}
 
-NodeStep::NodeStep(HelperLink& helper, const Roll& roll, const Selection& selection)
-    : helper_(helper), watcher_(roll.helper), watched_and_stopped_(roll.watched_and_stopped) {
+NodeStep::NodeStep(HelperLink& helper, const RankList& rank_list, const Selection& selection)
+    : helper_(helper), watcher_(rank_list.helper), watched_and_stopped_(rank_list.watched_and_stopped) {
     const RankSet chosen = selection.ranks();
-    for (const RankReport& rank : roll.ranks) {
-        if (chosen.contains(rank.rank) && rank.state != RankState::exited) choose(rank, selection);
+    for (const RankReport& rank : rank_list.ranks) {
+        if (chosen.contains(rank.rank) && rank.state != ProcessState::exited) choose(rank, selection);
     }
 }
 
@@ -57,8 +57,8 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
         alive_.insert(rank.rank);
         return add_gap(rank.rank, "it is still being launched");
     }
-    Subject itself{{rank.rank},     Process(rank.pid), true,
-                   rank.executable, rank.crash,        rank.state == RankState::stopped};
+    SelectedProcess itself{{rank.rank},     Process(rank.pid), true,
+                           rank.executable, rank.crash,        rank.state == ProcessState::stopped};
     if (itself.process.has_exited()) return;
     alive_.insert(rank.rank);
     // A helper opens its socket only once its tasks have reached exec.
@@ -67,13 +67,13 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
         return add_gap(rank.rank, "it is still being launched, or a helper of another release watches it");
     }
     const bool is_whole = selection.whole_ranks.contains(rank.rank);
-    if (is_whole && selection.program.empty()) return subjects_.push_back(std::move(itself));
+    if (is_whole && selection.program.empty()) return processes_.push_back(std::move(itself));
 
     std::vector<pid_t> workers = descendants_of(rank.pid);
     if (!selection.program.empty()) {
         std::erase_if(workers, [&](pid_t pid) { return !runs_program(pid, selection.program); });
         if (workers.empty() && is_whole) {
-            if (runs_program(rank.pid, selection.program)) return subjects_.push_back(std::move(itself));
+            if (runs_program(rank.pid, selection.program)) return processes_.push_back(std::move(itself));
             return add_gap(rank.rank, "no process there runs " + in_quotes(selection.program));
         }
     }
@@ -85,9 +85,9 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
     }
     for (const std::uint32_t worker : wanted.common(existing).to_vector()) {
         const bool stands_for_the_rank = is_whole && workers.size() == 1;
-        subjects_.push_back({{rank.rank, stands_for_the_rank ? std::nullopt : std::optional(worker)},
-                             Process(workers[worker]),
-                             false});
+        processes_.push_back({{rank.rank, stands_for_the_rank ? std::nullopt : std::optional(worker)},
+                              Process(workers[worker]),
+                              false});
     }
 }
 
@@ -95,19 +95,19 @@ bool NodeStep::is_watched(pid_t thread) const {
     return watcher_ != 0 && ProcessStatus::of(thread).tracer == watcher_;
 }
 
-RankState NodeStep::state_of(const Process& process) const {
+ProcessState NodeStep::state_of(const Process& process) const {
     using namespace std::chrono_literals;
-    RankState state = process.state();
+    ProcessState state = process.state();
     // Another agent's look is no state of the rank's.
-    for (auto wait = 100us; state == RankState::traced && !is_watched(process.pid()); wait *= 2) {
+    for (auto wait = 100us; state == ProcessState::traced && !is_watched(process.pid()); wait *= 2) {
         if (const pid_t tracer = process.tracer(); tracer != 0 && !is_agent(tracer)) return state;
-        if (wait > 100ms) return RankState::running;
+        if (wait > 100ms) return ProcessState::running;
         std::this_thread::sleep_for(wait);
         state = process.state();
     }
-    if (state != RankState::traced) return state;
-    return std::ranges::count(watched_and_stopped_, process.pid()) > 0 ? RankState::stopped
-                                                                       : RankState::running;
+    if (state != ProcessState::traced) return state;
+    return std::ranges::count(watched_and_stopped_, process.pid()) > 0 ? ProcessState::stopped
+                                                                       : ProcessState::running;
 }
 
 std::string NodeStep::pause(pid_t thread, const Look& look) {

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "debugger_stop/inspect/capture.hpp"
-#include "debugger_stop/process.hpp"
+#include "debugger_stop/inspect/unwind/capture.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "debugger_stop/protocol/agent.hpp"
 #include "sdebug/agent/helper_link.hpp"
-#include "sdebug/protocol.hpp"
 
 namespace debugger_stop {
 
 /// A process that the request is about.
-struct Subject {
+struct SelectedProcess {
     Member member;
     Process process;
     bool is_rank_itself = true;  ///< As opposed to a process beneath it.
@@ -21,17 +21,17 @@ struct Subject {
 /// helper if it has one, and else from slurmstepd: a rank can rewrite its own environment.
 class NodeStep {
 public:
-    /// `helper` has yet to give its Roll.
+    /// `helper` has yet to give its RankList.
     NodeStep(HelperLink& helper, const Request& request);
-    NodeStep(HelperLink& helper, const Roll& roll, const Selection& selection);
+    NodeStep(HelperLink& helper, const RankList& rank_list, const Selection& selection);
 
-    const std::vector<Subject>& subjects() const { return subjects_; }
+    const std::vector<SelectedProcess>& processes() const { return processes_; }
 
     /// Does nothing if the step has no helper.
     void tell_helper(const AgentNotice& notice) const { helper_.tell(notice); }
 
     /// These three see through the helper, which traces a rank while it watches it.
-    RankState state_of(const Process& process) const;
+    ProcessState state_of(const Process& process) const;
     std::string pause(pid_t thread, const Look& look);
     void take_from_helper(const Process& process) const;
 
@@ -46,7 +46,7 @@ private:
     HelperLink& helper_;
     pid_t watcher_ = 0;
     std::vector<pid_t> watched_and_stopped_;
-    std::vector<Subject> subjects_;
+    std::vector<SelectedProcess> processes_;
     RankSet alive_;
     std::vector<Gap> gaps_;
 };

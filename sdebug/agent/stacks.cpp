@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/inspect/names.hpp"
-#include "debugger_stop/inspect/stack_namer.hpp"
-#include "debugger_stop/text.hpp"
-#include "sdebug/agent/python_frames.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/python/py_spy.hpp"
+#include "debugger_stop/inspect/symbols/names.hpp"
+#include "debugger_stop/inspect/unwind/stack_collector.hpp"
 #include "sdebug/agent/tasks.hpp"
 
 namespace debugger_stop {
@@ -22,7 +22,7 @@ public:
         : step_(step), task_(task), binaries_(binaries), namer_(merger_, {task.with_lines, task.full}) {}
 
     Stacks take() {
-        for (const Subject& subject : step_.subjects()) choose_processes(subject);
+        for (const SelectedProcess& selected : step_.processes()) choose_processes(selected);
         const auto deadline = std::chrono::steady_clock::now() + task_.budget;
         do {
             if (result_.samples > 0) std::this_thread::sleep_for(TakeStacks::sample_interval);
@@ -43,10 +43,11 @@ private:
     };
 
     /// Unless the user has narrowed it, a rank is all its processes but the shells that only wait for them.
-    void choose_processes(const Subject& subject) {
-        if (!subject.is_rank_itself)
-            return processes_.push_back({subject.member, Process(subject.process.pid())});
-        for (const auto& [member, pid] : processes_of(subject.member.rank, subject.process.pid(), task_.full))
+    void choose_processes(const SelectedProcess& selected) {
+        if (!selected.is_rank_itself)
+            return processes_.push_back({selected.member, Process(selected.process.pid())});
+        for (const auto& [member, pid] :
+             processes_of(selected.member.rank, selected.process.pid(), task_.full))
             processes_.push_back({member, Process(pid)});
     }
 

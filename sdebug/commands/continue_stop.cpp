@@ -1,16 +1,16 @@
 // sdebug continue, and its mirror image, sdebug stop
 
-#include "debugger_stop/text.hpp"
-#include "sdebug/survey.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "sdebug/transport/survey.hpp"
 
 namespace debugger_stop {
 namespace {
 
-ExitStatus set_state(const Invocation& invocation, RankState wanted, std::string_view done) {
+ExitStatus set_state(const Invocation& invocation, ProcessState wanted, std::string_view done) {
     const Target target = choose_target(invocation);
     StateChange all;
     Survey answers = survey(target, invocation.selection, SetState{wanted, ContinueScope::also_crashes},
-                            invocation.timeout, [&](const slurm::NodeTasks&, const Result& result) {
+                            invocation.timeout, [&](const Placement&, const Result& result) {
                                 all.changed.insert(std::get<StateChange>(result).changed);
                                 all.traced.insert(std::get<StateChange>(result).traced);
                             });
@@ -43,11 +43,11 @@ ExitStatus set_state(const Invocation& invocation, RankState wanted, std::string
 }  // namespace
 
 ExitStatus run_continue(const Invocation& invocation) {
-    return set_state(invocation, RankState::running, "continued");
+    return set_state(invocation, ProcessState::running, "continued");
 }
 
 ExitStatus run_stop(const Invocation& invocation) {
-    return set_state(invocation, RankState::stopped, "stopped");
+    return set_state(invocation, ProcessState::stopped, "stopped");
 }
 
 }  // namespace debugger_stop

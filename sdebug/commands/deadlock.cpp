@@ -1,8 +1,9 @@
+#include "debugger_stop/formats/deadlock.hpp"
+
 #include <thread>
 
-#include "sdebug/formats/deadlock_report.hpp"
-#include "sdebug/mpi_survey.hpp"
-#include "sdebug/output.hpp"
+#include "sdebug/commands/output.hpp"
+#include "sdebug/transport/mpi_survey.hpp"
 
 namespace debugger_stop {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/json_text.hpp"
-#include "debugger_stop/srun_port.hpp"
-#include "debugger_stop/text.hpp"
-#include "sdebug/installation.hpp"
-#include "sdebug/survey.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/formats/json.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/slurm/srun_port.hpp"
+#include "sdebug/agent/installation.hpp"
+#include "sdebug/transport/survey.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using Grade = Finding::Grade;
 
 /// Findings in the order in which they first came, each with the hosts that share it.
-class Checkup {
+class FindingList {
 public:
     void add(const std::string& host, const Finding& finding) {
         auto entry = std::ranges::find_if(
@@ -95,13 +95,13 @@ std::map<std::string, Availability, std::less<>> survey_availability() {
 
 /// One job for each partition and state, so that a node that is busy holds up no idle one. A node that sinfo
 /// does not show is tried, and srun says what is wrong.
-std::vector<Deployment> in_new_jobs(const std::string& nodes, std::uint16_t port, Checkup& checkup) {
+std::vector<Deployment> in_new_jobs(const std::string& nodes, std::uint16_t port, FindingList& findings) {
     auto availability = survey_availability();
     std::map<std::pair<std::string, std::string>, Deployment> jobs;
     for (const std::string& node : slurm::expand_hosts(nodes)) {
         const Availability& found = availability[node];
         if (!found.can_take_a_job()) {
-            checkup.skip(node, found.state);
+            findings.skip(node, found.state);
             continue;
         }
         const Deployment empty{.request = {.task = CheckNode{port}}, .partition = found.partition};
@@ -119,10 +119,11 @@ Deployment in_job(const slurm::Job& job, const std::string& nodes, std::uint16_t
     return deployment;
 }
 
-std::vector<Deployment> nodes_to_check(const Invocation& invocation, std::uint16_t port, Checkup& checkup) {
+std::vector<Deployment> nodes_to_check(const Invocation& invocation, std::uint16_t port,
+                                       FindingList& findings) {
     const auto name = invocation.step ? invocation.step : current_allocation();
     if (!name)
-        return invocation.nodes ? in_new_jobs(*invocation.nodes, port, checkup) : std::vector<Deployment>();
+        return invocation.nodes ? in_new_jobs(*invocation.nodes, port, findings) : std::vector<Deployment>();
     const std::vector<slurm::Job> jobs = running_allocations(*name);
     if (invocation.nodes) return {in_job(jobs.front(), *invocation.nodes, port)};
     std::vector<Deployment> deployments;
@@ -135,28 +136,28 @@ std::vector<Deployment> nodes_to_check(const Invocation& invocation, std::uint16
 
 ExitStatus run_doctor(const Invocation& invocation) {
     const SrunPort port;
-    Checkup checkup;
-    checkup.add(host_name(), check_plugin());
-    checkup.add(host_name(), check_program("gdb", "sdebug gdb needs it on this host"));
-    const std::vector<Deployment> deployments = nodes_to_check(invocation, port.number, checkup);
+    FindingList findings;
+    findings.add(host_name(), check_plugin());
+    findings.add(host_name(), check_program("gdb", "sdebug gdb needs it on this host"));
+    const std::vector<Deployment> deployments = nodes_to_check(invocation, port.number, findings);
     const Survey answers =
-        survey(deployments, invocation.timeout, [&](const slurm::NodeTasks& share, const Result& result) {
+        survey(deployments, invocation.timeout, [&](const Placement& share, const Result& result) {
             for (const Finding& finding : std::get<Findings>(result).findings)
-                checkup.add(share.node, finding);
+                findings.add(share.node, finding);
         });
     for (const Gap& gap : answers.missing.gaps()) {
         const auto says = [&](std::string_view words) { return gap.reason.find(words) != std::string::npos; };
         const bool lacks_agent = says("execve()") || says("Exited with");  // Whichever srun printed first.
         const char* fix =
             lacks_agent ? "install debugger-stop there under the same prefix" : "see sinfo and squeue";
-        checkup.add(host_name(), {"agent", Grade::fault, fmt::format("{}; {}", gap.reason, fix)});
+        findings.add(host_name(), {"agent", Grade::fault, fmt::format("{}; {}", gap.reason, fix)});
     }
     if (deployments.empty() && invocation.nodes.value_or("").empty()) {
-        checkup.add(host_name(),
-                    {"nodes", Grade::note, "none was checked; name a job, or give --nodes LIST"});
+        findings.add(host_name(),
+                     {"nodes", Grade::note, "none was checked; name a job, or give --nodes LIST"});
     }
-    checkup.print_as(invocation.format);
-    return checkup.status();
+    findings.print_as(invocation.format);
+    return findings.status();
 }
 
 }  // namespace debugger_stop

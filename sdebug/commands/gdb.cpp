@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <list>
 
-#include "debugger_stop/socket.hpp"
-#include "debugger_stop/text.hpp"
-#include "sdebug/debug_session.hpp"
-#include "sdebug/file_identity.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file_identity.hpp"
+#include "debugger_stop/os/socket.hpp"
+#include "sdebug/gdb/debug_session.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -32,24 +32,24 @@ bool loaders_are_the_same_here(const std::vector<Link>& links) {
 }
 
 /// Sockets that only the user can reach, and that are gone as soon as gdb has connected.
-class Rendezvous {
+class GdbSockets {
 public:
-    Rendezvous(DebugSession& session, bool prefer_local_files) {
+    GdbSockets(DebugSession& session, bool prefer_local_files) {
         check(mkdtemp(folder_.data()) != nullptr ? 0 : -1, "cannot make a folder in /tmp");
         for (const Link& link : session.links()) {
             const Member member = link.debuggee.member;
-            const auto door = doors_.insert(doors_.end(), Door{listen_locally(path_of(member))});
+            const auto door = sockets_.insert(sockets_.end(), Socket{listen_locally(path_of(member))});
             door->watch.emplace(session.loop(), door->listener.get(), [=, this, &session] {
                 Fd gdb = accept_from(door->listener);
                 Fd copy(check(dup(gdb.get()), "cannot accept gdb's connection"));
                 session.connect(member, std::move(gdb), std::move(copy), prefer_local_files);
-                doors_.erase(door);
-                if (doors_.empty()) remove_folder();
+                sockets_.erase(door);
+                if (sockets_.empty()) remove_folder();
             });
         }
     }
-    Rendezvous(const Rendezvous&) = delete;
-    ~Rendezvous() { remove_folder(); }
+    GdbSockets(const GdbSockets&) = delete;
+    ~GdbSockets() { remove_folder(); }
 
     /// `info inferiors` shows this name.
     std::string path_of(Member member) const {
@@ -58,7 +58,7 @@ public:
     }
 
 private:
-    struct Door {
+    struct Socket {
         Fd listener;
         std::optional<Watch> watch;
     };
@@ -69,7 +69,7 @@ private:
     }
 
     std::string folder_ = "/tmp/sdebug-XXXXXX";  // Not $TMPDIR: a socket's path must be short.
-    std::list<Door> doors_;
+    std::list<Socket> sockets_;
 };
 
 /// gdb's own language cannot name a thread by its id.
@@ -78,7 +78,7 @@ std::string switch_to(pid_t thread) {
                        thread);
 }
 
-std::vector<std::string> opening_commands(const std::vector<Link>& links, const Rendezvous& rendezvous,
+std::vector<std::string> opening_commands(const std::vector<Link>& links, const GdbSockets& sockets,
                                           bool prefer_local_files) {
     std::vector<std::string> commands{
         prefer_local_files ? "set sysroot" : "set sysroot target:", "set exec-file-mismatch off",
@@ -96,7 +96,7 @@ std::vector<std::string> opening_commands(const std::vector<Link>& links, const 
             commands.insert(commands.end(),
                             {"add-inferior -no-connection", fmt::format("inferior {}", i + 1)});
         // With `target remote`, gdb 13 fails an assertion on a process with threads in that mode.
-        commands.insert(commands.end(), {"target extended-remote " + rendezvous.path_of(debuggee.member),
+        commands.insert(commands.end(), {"target extended-remote " + sockets.path_of(debuggee.member),
                                          is_the_same_here(debuggee.executable)
                                              ? fmt::format("file \"{}\"", debuggee.executable.path)
                                              : fmt::format("file target:/proc/{}/exe", debuggee.pid),
@@ -125,11 +125,11 @@ ExitStatus run_gdb(const Invocation& invocation) {
     DebugSession session(invocation, Debug{}, most_inferiors);
     const std::vector<Link> links = session.links();
     const bool prefer_local_files = loaders_are_the_same_here(links);
-    std::optional<Rendezvous> rendezvous(std::in_place, session, prefer_local_files);
+    std::optional<GdbSockets> sockets(std::in_place, session, prefer_local_files);
 
     Child::Options options{
         .arguments = {"gdb", "-q"}, .descriptors = {0, 1, 2}, .signal_when_orphaned = SIGHUP};
-    for (const std::string& command : opening_commands(links, *rendezvous, prefer_local_files)) {
+    for (const std::string& command : opening_commands(links, *sockets, prefer_local_files)) {
         options.arguments.insert(options.arguments.end(), {"-ex", command});
     }
     options.arguments.insert(options.arguments.end(), invocation.gdb_arguments.begin(),
@@ -150,7 +150,7 @@ ExitStatus run_gdb(const Invocation& invocation) {
         gdb_exit.reset();
     });
     const ExitStatus status = session.run();
-    rendezvous.reset();  // If the agents went first, gdb would wait at a door that nobody answers.
+    sockets.reset();  // If the agents went first, gdb would wait at a door that nobody answers.
     return gdb.wait().shell_status() == 0 ? status : ExitStatus::failed;
 }
 

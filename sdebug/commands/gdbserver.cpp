@@ -1,4 +1,4 @@
-#include "sdebug/debug_session.hpp"
+#include "sdebug/gdb/debug_session.hpp"
 
 namespace debugger_stop {
 

@@ -1,6 +1,7 @@
-#include "sdebug/formats/queue_report.hpp"
-#include "sdebug/mpi_survey.hpp"
-#include "sdebug/output.hpp"
+#include "debugger_stop/formats/queues.hpp"
+
+#include "sdebug/commands/output.hpp"
+#include "sdebug/transport/mpi_survey.hpp"
 
 namespace debugger_stop {
 

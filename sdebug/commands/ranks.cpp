@@ -1,8 +1,9 @@
 #include <algorithm>
 
-#include "debugger_stop/process_table.hpp"
-#include "debugger_stop/text.hpp"
-#include "sdebug/survey.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/formats/table.hpp"
+#include "debugger_stop/model/process_table.hpp"
+#include "sdebug/transport/survey.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -11,12 +12,12 @@ struct RankRow : ProcessInfo {
     std::string node;
 };
 
-Colour colour_of(RankState state) {
+Colour colour_of(ProcessState state) {
     switch (state) {
-        case RankState::running: return Colour::green;
-        case RankState::stopped: return Colour::yellow;
-        case RankState::traced: return Colour::cyan;
-        case RankState::crashed: return Colour::red;
+        case ProcessState::running: return Colour::green;
+        case ProcessState::stopped: return Colour::yellow;
+        case ProcessState::traced: return Colour::cyan;
+        case ProcessState::crashed: return Colour::red;
         default: return Colour::dim;
     }
 }
@@ -31,9 +32,9 @@ void print_rows(const std::vector<RankRow>& rows) {
         text += fmt::format("{:>7}  {:<{}} {:>8}  {} {}\n", to_string(row.member), row.node, node_width,
                             row.pid != 0 ? std::to_string(row.pid) : "-",
                             paint(colour_of(row.state), fmt::format("{:<8}", name_of(row.state))),
-                            !row.executable.empty()          ? printable(row.executable)
-                            : row.state == RankState::exited ? "-"
-                                                             : "(unreadable)");
+                            !row.executable.empty()             ? printable(row.executable)
+                            : row.state == ProcessState::exited ? "-"
+                                                                : "(unreadable)");
     }
     print(text);
 }
@@ -43,16 +44,16 @@ void print_rows(const std::vector<RankRow>& rows) {
 ExitStatus run_ranks(const Invocation& invocation) {
     const Target target = choose_target(invocation);
     std::vector<RankRow> rows;
-    std::vector<slurm::NodeTasks> shares;
+    std::vector<Placement> shares;
     const Survey answers = survey(target, invocation.selection, ListRanks{}, invocation.timeout,
-                                  [&](const slurm::NodeTasks& share, Result result) {
+                                  [&](const Placement& share, Result result) {
                                       for (ProcessInfo& process : std::get<Listing>(result).processes)
                                           rows.push_back({std::move(process), share.node});
                                       shares.push_back(share);
                                   });
     for (const auto& [node, ranks] : shares) {
         for (const Rank rank : ranks.common(answers.exited).to_vector())
-            rows.push_back({{{rank}, 0, RankState::exited}, node});
+            rows.push_back({{{rank}, 0, ProcessState::exited}, node});
     }
     std::sort(rows.begin(), rows.end(),
               [](const RankRow& a, const RankRow& b) { return a.member < b.member; });

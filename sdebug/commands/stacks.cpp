@@ -1,8 +1,9 @@
+#include "debugger_stop/formats/stacks.hpp"
+
 #include <algorithm>
 
-#include "debugger_stop/text.hpp"
-#include "sdebug/formats/stack_report.hpp"
-#include "sdebug/survey.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "sdebug/transport/survey.hpp"
 
 namespace debugger_stop {
 
@@ -13,13 +14,13 @@ ExitStatus run_stacks(const Invocation& invocation) {
     StackMerger merger;
     bool lacks_python_frames = false;
 
-    const Duration patience = invocation.timeout + (task.samples - 1) * TakeStacks::sample_interval;
-    task.budget = patience - invocation.timeout / 2;
-    const Survey answers = survey(target, invocation.selection, task, patience,
-                                  [&](const slurm::NodeTasks& share, const Result& result) {
+    const Duration timeout = invocation.timeout + (task.samples - 1) * TakeStacks::sample_interval;
+    task.budget = timeout - invocation.timeout / 2;
+    const Survey answers = survey(target, invocation.selection, task, timeout,
+                                  [&](const Placement& share, const Result& result) {
                                       const auto& stacks = std::get<Stacks>(result);
                                       merger.add(stacks.set);
-                                      report.nodes.add(share.node, share.tasks);
+                                      report.nodes.add(share.node, share.ranks);
                                       report.moving.insert(stacks.moving);
                                       report.samples = std::clamp(stacks.samples, 1U, report.samples);
                                       std::ranges::copy(stacks.pauses_in_microseconds,

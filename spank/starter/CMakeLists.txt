@@ -1,12 +1,12 @@
 add_library(starter_core OBJECT
   arrivals.cpp
   barrier.cpp
-  incident_text.cpp
-  incidents.cpp
   listener.cpp
-  orphans.cpp
+  lost_helpers.cpp
   output_path.cpp
-  sdebug_errand.cpp
+  report_text.cpp
+  reports.cpp
+  sdebug_command.cpp
   settings.cpp
   srun.cpp
   starter.cpp
@@ -17,7 +17,7 @@ add_library(starter_core OBJECT
   modules/mpir.cpp
   modules/terminal.cpp)
 target_compile_options(starter_core PRIVATE -g)
-target_link_libraries(starter_core PUBLIC common ${CMAKE_DL_LIBS})
+target_link_libraries(starter_core PUBLIC source_root layer_formats layer_protocol ${CMAKE_DL_LIBS})
 define_relative_path(starter_core SDEBUG_PATH ${PLUGIN_DIR} ${CMAKE_INSTALL_BINDIR}/sdebug)
 
 add_srun_module(debugger_stop_starter exports.map entry.cpp)

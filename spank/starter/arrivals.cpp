@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
 #include "spank/starter/srun.hpp"
 
 namespace debugger_stop {
@@ -18,10 +18,10 @@ Arrivals::Arrivals(EventLoop& loop, const Settings& settings, Announce announce)
       reminder_(loop),
       notices_due_(loop) {}
 
-void Arrivals::hear(const Report& report) {
+void Arrivals::handle(const Report& report) {
     function_was_found_ |= report.function_was_found;
     for (const RankReport& news : report.ranks) {
-        if (news.is_awaited && news.state != RankState::exited) {
+        if (news.is_awaited && news.state != ProcessState::exited) {
             awaited_.insert(news.rank);
             any_was_watched_ = true;
         } else if (news.is_awaited) {
@@ -30,14 +30,14 @@ void Arrivals::hear(const Report& report) {
             any_was_watched_ = true;
         } else if (awaited_.erase(news.rank) > 0 && !news.was_given_up) {
             arrived_.insert(news.rank);
-            has_news_ |= news.state != RankState::running || has_announced_;
+            has_news_ |= news.state != ProcessState::running || has_announced_;
         } else {  // Such as a rank that could not be watched, and waits at exec.
-            has_news_ |= news.state == RankState::stopped && !news.was_given_up && !has_announced_;
+            has_news_ |= news.state == ProcessState::stopped && !news.was_given_up && !has_announced_;
         }
     }
 }
 
-void Arrivals::hear(const Notice& notice) {
+void Arrivals::handle(const Notice& notice) {
     notices_[notice.text].insert(notice.rank);
     if (!notices_due_.is_set())
         notices_due_.after(500ms, [this] { flush(); });  // By then the other nodes have said it too.

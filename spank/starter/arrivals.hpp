@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "debugger_stop/event_loop.hpp"
-#include "debugger_stop/starter_protocol.hpp"
+#include "debugger_stop/os/event_loop.hpp"
+#include "debugger_stop/protocol/starter.hpp"
 #include "spank/starter/settings.hpp"
 
 namespace debugger_stop {
@@ -17,8 +17,8 @@ public:
 
     Arrivals(EventLoop& loop, const Settings& settings, Announce announce);
 
-    void hear(const Report& report);
-    void hear(const Notice& notice);
+    void handle(const Report& report);
+    void handle(const Notice& notice);
     /// After each report, once every node has been heard. Announces now, soon, or not yet.
     void consider();
     /// Says whatever has not been said yet.

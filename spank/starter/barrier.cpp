@@ -4,12 +4,12 @@
 #include <unordered_map>
 #include <utility>
 
-#include "debugger_stop/error.hpp"
+#include "debugger_stop/base/error.hpp"
 
 namespace debugger_stop {
 namespace {
 
-constexpr auto patience_in_beats = static_cast<unsigned>(launch_patience / heartbeat_period);
+constexpr auto timeout_in_beats = static_cast<unsigned>(launch_timeout / heartbeat_period);
 
 }  // namespace
 
@@ -73,7 +73,7 @@ void Barrier::record(HelperId id, const Report& report) {
         ProcessTable::Entry& entry = table_.entries[news.rank];
         entry.pid = news.pid;
         entry.state = news.state;
-        entry.is_awaited = news.is_awaited && news.state != RankState::exited;
+        entry.is_awaited = news.is_awaited && news.state != ProcessState::exited;
         if (!news.executable.empty()) entry.executable = table_.intern(news.executable);
     }
     if (!std::exchange(helper.has_reported, true)) ++reported_;
@@ -94,11 +94,11 @@ std::vector<std::string> Barrier::absent_nodes() const {
 
 std::vector<std::string> Barrier::nodes_to_inquire_after() const {
     constexpr std::size_t few = 4;
-    const bool is_time = beats_without_arrival_ > 0 && beats_without_arrival_ % patience_in_beats == 0;
+    const bool is_time = beats_without_arrival_ > 0 && beats_without_arrival_ % timeout_in_beats == 0;
     if (!is_time || helpers_.empty() || all_are_present()) return {};
     std::vector<std::string> nodes = absent_nodes();
     const auto turn =
-        static_cast<std::ptrdiff_t>(beats_without_arrival_ / patience_in_beats * few % nodes.size());
+        static_cast<std::ptrdiff_t>(beats_without_arrival_ / timeout_in_beats * few % nodes.size());
     std::rotate(nodes.begin(), nodes.begin() + turn, nodes.end());
     nodes.resize(std::min(nodes.size(), few));
     return nodes;
@@ -109,11 +109,11 @@ Barrier::Stragglers Barrier::stragglers(bool step_has_ended) const {
     for (const Helper& helper : helpers_) {
         if (helper.is_lost) {
             result.lost.push_back(helper.hello.node);
-        } else if (!helper.has_reported && helper.silent_beats > patience_in_beats) {
+        } else if (!helper.has_reported && helper.silent_beats > timeout_in_beats) {
             result.silent.push_back(helper.hello.node);
         }
     }
-    if (!all_are_present() && (step_has_ended || overdue_beats_ > patience_in_beats)) {
+    if (!all_are_present() && (step_has_ended || overdue_beats_ > timeout_in_beats)) {
         result.absent = absent_nodes();
     }
     return result;

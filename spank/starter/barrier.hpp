@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "debugger_stop/process_table.hpp"
-#include "debugger_stop/starter_protocol.hpp"
+#include "debugger_stop/model/process_table.hpp"
+#include "debugger_stop/protocol/starter.hpp"
 #include "spank/mpir.hpp"
 
 namespace debugger_stop {

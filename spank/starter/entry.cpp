@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/slurm/api.hpp"
 #include "spank/starter/srun.hpp"
 #include "spank/starter/starter.hpp"
 

@@ -3,8 +3,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "debugger_stop/random.hpp"
-#include "debugger_stop/socket.hpp"
+#include "debugger_stop/os/random.hpp"
+#include "debugger_stop/os/socket.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -52,13 +52,13 @@ void Listener::accept_callers() {
         if (!connection) return;
 
         const auto caller = callers_.insert(callers_.end(), Caller{std::move(connection)});
-        if (hear(caller))
-            caller->watch.emplace(loop_, caller->socket.get(), [this, caller] { hear(caller); });
+        if (handle(caller))
+            caller->watch.emplace(loop_, caller->socket.get(), [this, caller] { handle(caller); });
         if (callers_.size() > max_undecided_callers) callers_.pop_front();
     }
 }
 
-bool Listener::hear(Callers::iterator caller) {
+bool Listener::handle(Callers::iterator caller) {
     Contact::Token buffer{};
     const ssize_t size = recv(caller->socket.get(), buffer.data(), buffer.size() - caller->token.size(), 0);
     if (size < 0 && errno == EAGAIN) return true;

@@ -4,9 +4,9 @@
 #include <list>
 #include <optional>
 
-#include "debugger_stop/contact.hpp"
-#include "debugger_stop/event_loop.hpp"
-#include "debugger_stop/srun_port.hpp"
+#include "debugger_stop/os/event_loop.hpp"
+#include "debugger_stop/protocol/contact.hpp"
+#include "debugger_stop/slurm/srun_port.hpp"
 
 namespace debugger_stop {
 
@@ -36,7 +36,7 @@ private:
 
     void accept_callers();
     /// Returns whether the caller is still undecided.
-    bool hear(Callers::iterator caller);
+    bool handle(Callers::iterator caller);
 
     EventLoop& loop_;
     SrunPort port_;

@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 
-#include "debugger_stop/event_loop.hpp"
-#include "debugger_stop/process_table.hpp"
+#include "debugger_stop/model/process_table.hpp"
+#include "debugger_stop/os/event_loop.hpp"
 #include "spank/starter/settings.hpp"
 #include "spank/starter/srun.hpp"
 #include "spank/starter/tool_presence.hpp"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
 
 namespace debugger_stop {
 

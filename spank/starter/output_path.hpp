@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "debugger_stop/rank.hpp"
+#include "debugger_stop/model/member.hpp"
 
 namespace debugger_stop {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
 #include "spank/starter/output_path.hpp"
 
 namespace debugger_stop {

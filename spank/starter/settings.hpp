@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "debugger_stop/duration.hpp"
-#include "debugger_stop/rank_set.hpp"
+#include "debugger_stop/base/duration.hpp"
+#include "debugger_stop/base/rank_set.hpp"
 #include "spank/starter_api.hpp"
 
 namespace debugger_stop {

@@ -7,11 +7,11 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/process.hpp"
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/step_parts.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/step_parts.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "debugger_stop/slurm/api.hpp"
 #include "spank/spank.hpp"
 
 namespace debugger_stop::srun {
@@ -39,7 +39,7 @@ void fill_missing_hosts(StepId step) {
     if (std::ranges::all_of(table(), [](const MPIR_PROCDESC& task) { return task.host_name != nullptr; }))
         return;
     for (const StepPart& part : load_step_parts(slurm::load_jobs(step.job), step.step)) {
-        for (const auto& [node, ranks] : part.load_ranks()) {
+        for (const auto& [node, ranks] : part.load_placements()) {
             const std::string address = slurm::node_address(node).value_or(node);
             for (const Rank rank : ranks.common(RankSet::first(table().size())).to_vector()) {
                 char*& host = table()[rank].host_name;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "debugger_stop/rank.hpp"
+#include "debugger_stop/model/member.hpp"
 #include "spank/mpir.hpp"
 
 namespace debugger_stop {

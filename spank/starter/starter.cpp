@@ -6,11 +6,11 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/overloaded.hpp"
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/slurm/api.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -103,8 +103,8 @@ void Starter::finish() {
     }
     links_.clear();
     arrivals_.flush();
-    incidents_.print_child_crashes();
-    incidents_.print_due_reports();
+    reports_.print_child_crashes();
+    reports_.print_due_reports();
     // If srun never launched the step, it has said why.
     if (phase_ == Phase::launching && srun::has_launched()) check_stragglers(true);
     for (const auto& module : modules_) module->finalize();
@@ -139,7 +139,7 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
     std::visit(Overloaded{
                    [&](Hello& hello) {
                        link->helper = barrier_->admit(std::move(hello));
-                       incidents_.join(*link->helper);
+                       reports_.join(*link->helper);
                        if (!barrier_->all_are_present()) return;
                        listener_.close();
                        send_plans();
@@ -159,14 +159,14 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                        srun::say(fmt::format("timeout after {}: continuing the ranks that no debugger has",
                                              format_duration(*settings_.timeout)));
                    },
-                   [&](Crash& crash) { incidents_.hear(std::move(crash)); },
-                   [&](ChildCrash& crash) { incidents_.hear(std::move(crash)); },
-                   [&](const RanksReleased&) { tools_.hear_released(); },
-                   [&](const Snapshot& snapshot) { incidents_.hear(*link->helper, snapshot); },
-                   [&](const Stillness& stillness) { incidents_.hear(*link->helper, stillness); },
-                   [&](const Notice& notice) { arrivals_.hear(notice); },
+                   [&](Crash& crash) { reports_.handle(std::move(crash)); },
+                   [&](ChildCrash& crash) { reports_.handle(std::move(crash)); },
+                   [&](const RanksReleased&) { tools_.handle_released(); },
+                   [&](const NodeStacks& snapshot) { reports_.handle(*link->helper, snapshot); },
+                   [&](const HangState& stillness) { reports_.handle(*link->helper, stillness); },
+                   [&](const Notice& notice) { arrivals_.handle(notice); },
                    [&](const Finished&) {
-                       incidents_.leave(*link->helper);
+                       reports_.leave(*link->helper);
                        links_.erase(link);
                    },
                },
@@ -182,9 +182,9 @@ void Starter::disconnect(Links::iterator link, const std::string& problem) {
             fmt::format("dropping the helper on {}: {}", barrier_->helpers()[*helper].hello.node, problem));
     }
     barrier_->lose(*helper);
-    incidents_.leave(*helper);
-    orphans_.add(barrier_->helpers()[*helper]);
-    if (phase_ == Phase::published) orphans_.rescue_soon();
+    reports_.leave(*helper);
+    lost_helpers_.add(barrier_->helpers()[*helper]);
+    if (phase_ == Phase::published) lost_helpers_.rescue_soon();
 }
 
 std::size_t Starter::broadcast(const StarterMessage& message) {
@@ -277,9 +277,9 @@ Plan Starter::plan_for(const std::vector<Rank>& ranks) const {
 
 void Starter::record(Barrier::HelperId helper, const Report& report) {
     barrier_->record(helper, report);
-    arrivals_.hear(report);
+    arrivals_.handle(report);
     if (phase_ == Phase::published) {
-        if (std::ranges::count(report.ranks, RankState::stopped, &RankReport::state) > 0)
+        if (std::ranges::count(report.ranks, ProcessState::stopped, &RankReport::state) > 0)
             has_continued_ = false;
         tell_modules([&](Module& module) { module.changed(table_, {}); });
     }
@@ -306,7 +306,7 @@ void Starter::announce(const RankSet& arrived) {
 
 void Starter::publish() {
     beat_.cancel();
-    const RankSet exited = table_.ranks_in(RankState::exited);
+    const RankSet exited = table_.ranks_in(ProcessState::exited);
     // Such as when the program does not exist. Slurm's own message and exit status say it best.
     if (!to_stop_.empty() && exited.size() == table_.entries.size()) {
         phase_ = Phase::came_to_nothing;
@@ -319,16 +319,17 @@ void Starter::publish() {
                     slurm::fold_hosts(table_.nodes_of(missed)));
     }
 
-    if (const RankSet missed = must_be_stopped.common(table_.ranks_in(RankState::running)); !missed.empty()) {
+    if (const RankSet missed = must_be_stopped.common(table_.ranks_in(ProcessState::running));
+        !missed.empty()) {
         throw Error("something continued {} before all ranks had stopped", missed.described());
     }
 
     for (const auto& module : modules_) module->after_spawn(table_);
     phase_ = Phase::published;
-    incidents_.start();
+    reports_.start();
     broadcast(Published{settings_.timeout});  // Before a tool can keep us at the breakpoint.
     call_breakpoint_if_asked();
-    orphans_.rescue();
+    lost_helpers_.rescue();
 }
 
 void Starter::beat() {

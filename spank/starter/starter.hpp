@@ -3,17 +3,17 @@
 #include <list>
 #include <thread>
 
-#include "debugger_stop/channel.hpp"
+#include "debugger_stop/wire/channel.hpp"
 #include "spank/starter/arrivals.hpp"
 #include "spank/starter/barrier.hpp"
-#include "spank/starter/incidents.hpp"
 #include "spank/starter/listener.hpp"
+#include "spank/starter/lost_helpers.hpp"
 #include "spank/starter/module.hpp"
-#include "spank/starter/orphans.hpp"
+#include "spank/starter/reports.hpp"
 
 namespace debugger_stop {
 
-/// srun's side of starter_protocol.hpp: waits for every node, and then tells the modules.
+/// srun's side of protocol/starter.hpp: waits for every node, and then tells the modules.
 class Starter final : private StepControl {
 public:
     Starter();
@@ -71,9 +71,8 @@ private:
     Arrivals arrivals_{loop_, settings_, [this](const RankSet& arrived) { announce(arrived); }};
     RankSet to_stop_;
     ProcessTable table_;
-    Incidents incidents_{loop_, settings_, table_,
-                         [this](const StarterMessage& message) { broadcast(message); }};
-    Orphans orphans_{loop_, settings_, table_};
+    Reports reports_{loop_, settings_, table_, [this](const StarterMessage& message) { broadcast(message); }};
+    LostHelpers lost_helpers_{loop_, settings_, table_};
     ToolPresence tools_{loop_, std::bind_front(&Starter::broadcast, this),
                         [this] { call_breakpoint_if_asked(); }};
     std::optional<Barrier> barrier_;

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/side_step.hpp"
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/slurm/api.hpp"
+#include "debugger_stop/slurm/side_step.hpp"
 
 namespace debugger_stop {
 

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "debugger_stop/child.hpp"
+#include "debugger_stop/os/child.hpp"
 #include "spank/starter/module.hpp"
 
 namespace debugger_stop {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "debugger_stop/event_loop.hpp"
-#include "debugger_stop/starter_protocol.hpp"
+#include "debugger_stop/os/event_loop.hpp"
+#include "debugger_stop/protocol/starter.hpp"
 
 namespace debugger_stop {
 
@@ -18,12 +18,12 @@ public:
 
     /// `on_released` is called when is_releasing() becomes false.
     ToolPresence(EventLoop& loop, Broadcast broadcast, Callback on_released)
-        : broadcast_(std::move(broadcast)), on_released_(std::move(on_released)), patience_(loop) {}
+        : broadcast_(std::move(broadcast)), on_released_(std::move(on_released)), timeout_(loop) {}
 
     /// Returns false if it was there already.
     bool arrive(ToolInterface interface, ToolAttached order);
     void leave(ToolInterface interface);
-    void hear_released();
+    void handle_released();
 
     /// The tool must not be told yet that it may attach to the ranks.
     bool is_releasing() const { return awaited_ > 0; }
@@ -33,7 +33,7 @@ private:
     Callback on_released_;
     std::set<ToolInterface> present_;
     std::size_t awaited_ = 0;
-    Timer patience_;
+    Timer timeout_;
 };
 
 }  // namespace debugger_stop

@@ -4,7 +4,7 @@
 #include <ctime>
 #include <thread>
 
-#include "debugger_stop/error.hpp"
+#include "debugger_stop/base/error.hpp"
 
 namespace debugger_stop {
 namespace {

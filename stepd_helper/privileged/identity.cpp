@@ -8,10 +8,10 @@
 #include <csignal>
 #include <memory>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/fd.hpp"
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/process.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/os/fd.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
 namespace {

@@ -14,12 +14,12 @@
 
 #include <csignal>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/frames.hpp"
-#include "debugger_stop/socket.hpp"
-#include "debugger_stop/starter_protocol.hpp"
-#include "debugger_stop/stepd_protocol.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/frames.hpp"
+#include "debugger_stop/os/socket.hpp"
+#include "debugger_stop/protocol/starter.hpp"
+#include "debugger_stop/protocol/stepd.hpp"
 #include "stepd_helper/privileged/dead_mans_switch.hpp"
 #include "stepd_helper/privileged/identity.hpp"
 #include "stepd_helper/privileged/stop_at_exec.hpp"
@@ -49,9 +49,9 @@ void send_to_starter(const Fd& starter, std::string_view bytes) {
     if (!write_all(starter.get(), bytes)) throw_errno("lost srun before the tasks were stopped");
 }
 
-Fd call_starter(const stepd::Setup& setup, const HelperMessage& greeting, Duration patience) {
+Fd call_starter(const stepd::Setup& setup, const HelperMessage& greeting, Duration timeout) {
     const auto port = parse_number<std::uint16_t>(view(setup.contact.port), 16).value_or(0);
-    Fd starter = connect_to_srun(setup.srun_address.data(), port, patience);
+    Fd starter = connect_to_srun(setup.srun_address.data(), port, timeout);
     send_to_starter(starter, std::string(view(setup.contact.helper_token)) + frame(encode(greeting)));
     return starter;
 }
@@ -84,10 +84,10 @@ StoppedTasks run_privileged_stage() {
     }
     drop_all_capabilities();
     arm_dead_mans_switch();
-    const stepd::Verdict success;
+    const stepd::HelperStatus success;
     if (!stepd::send_all(stepd::helper_socket, &success)) throw Error("slurmstepd has gone");
 
-    result.starter = call_starter(setup, hello, launch_patience);
+    result.starter = call_starter(setup, hello, launch_timeout);
     const std::string heartbeat = frame(encode<HelperMessage>(Heartbeat{}));
     try {
         stop_all_at_exec(result.tasks, heartbeat_period, [&] { send_to_starter(result.starter, heartbeat); });

@@ -3,8 +3,9 @@
 #include <csignal>
 #include <vector>
 
-#include "debugger_stop/contact.hpp"
-#include "debugger_stop/process.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "debugger_stop/protocol/contact.hpp"
+#include "debugger_stop/slurm/step_id.hpp"
 
 namespace debugger_stop {
 

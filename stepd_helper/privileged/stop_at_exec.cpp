@@ -3,9 +3,9 @@
 #include <csignal>
 #include <unordered_map>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/ptrace.hpp"
-#include "debugger_stop/wait_status.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/os/ptrace.hpp"
+#include "debugger_stop/os/wait_status.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -27,9 +27,9 @@ bool advance(const Process& task, WaitStatus status) {
     return false;
 }
 
-void await_child_signal(Duration patience) {
+void await_child_signal(Duration timeout) {
     const sigset_t child = signal_set({SIGCHLD});
-    const timespec limit{patience.count() / 1000, patience.count() % 1000 * 1'000'000};
+    const timespec limit{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
     sigtimedwait(&child, nullptr, &limit);
 }
 

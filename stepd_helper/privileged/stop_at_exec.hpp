@@ -3,8 +3,8 @@
 #include <functional>
 #include <span>
 
-#include "debugger_stop/duration.hpp"
-#include "debugger_stop/process.hpp"
+#include "debugger_stop/base/duration.hpp"
+#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
 

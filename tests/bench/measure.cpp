@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
 
 namespace debugger_stop::testing {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/error.hpp"
-#include "sdebug/formats/deadlock_report.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/formats/deadlock.hpp"
 #include "tests/bench/measure.hpp"
 
 namespace debugger_stop::testing {

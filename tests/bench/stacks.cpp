@@ -1,12 +1,14 @@
 // sdebug stacks against the tools that people loop over their ranks.
 
+#include "debugger_stop/formats/stacks.hpp"
+
 #include <algorithm>
 #include <random>
 
 #include <fmt/core.h>
 
-#include "debugger_stop/slurm.hpp"
-#include "sdebug/formats/stack_report.hpp"
+#include "debugger_stop/protocol/agent.hpp"
+#include "debugger_stop/slurm/api.hpp"
 #include "tests/bench/measure.hpp"
 
 namespace debugger_stop::testing {

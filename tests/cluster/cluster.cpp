@@ -5,8 +5,8 @@
 #include <map>
 #include <thread>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/os/file.hpp"
 
 namespace debugger_stop::testing {
 namespace {

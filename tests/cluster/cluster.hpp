@@ -9,8 +9,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "debugger_stop/rank_set.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/base/text.hpp"
 #include "tests/support/command.hpp"
 
 namespace debugger_stop::testing {

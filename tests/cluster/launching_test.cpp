@@ -1,6 +1,6 @@
 // Every way of launching a step ends with its ranks stopped and its table right.
 
-#include "debugger_stop/file.hpp"
+#include "debugger_stop/os/file.hpp"
 #include "tests/cluster/cluster.hpp"
 
 namespace debugger_stop::testing {

@@ -8,7 +8,7 @@
 
 #include <filesystem>
 
-#include "debugger_stop/file.hpp"
+#include "debugger_stop/os/file.hpp"
 #include "tests/cluster/cluster.hpp"
 
 namespace debugger_stop::testing {

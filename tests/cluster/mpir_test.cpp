@@ -2,7 +2,7 @@
 
 #include <netinet/in.h>
 
-#include "debugger_stop/socket.hpp"
+#include "debugger_stop/os/socket.hpp"
 #include "tests/cluster/cluster.hpp"
 #include "tests/cluster/gdb.hpp"
 

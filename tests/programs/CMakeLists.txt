@@ -66,7 +66,7 @@ foreach(number 1 2)
 endforeach()
 
 # The real helper, with another number in its protocol.
-set(protocol include/debugger_stop/starter_protocol.hpp)
+set(protocol include/debugger_stop/protocol/starter.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${protocol})
 file(READ ${PROJECT_SOURCE_DIR}/${protocol} text)
 string(REPLACE "starter_protocol_version = " "starter_protocol_version = 1000 + " text "${text}")

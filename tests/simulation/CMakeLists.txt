@@ -1,6 +1,6 @@
 # The real starter, outside srun.
 add_library(stand_in_srun OBJECT stand_in_srun.cpp)
-target_link_libraries(stand_in_srun PUBLIC common ${SLURM_LIBRARY})
+target_link_libraries(stand_in_srun PUBLIC source_root layer_formats layer_protocol ${SLURM_LIBRARY})
 
 add_executable(simulated-launch simulated_launch.cpp)
 target_link_libraries(simulated-launch PRIVATE stand_in_srun starter_core)
@@ -8,7 +8,7 @@ install_in_sandbox(TARGETS simulated-launch DESTINATION programs)
 
 # Any compiler can check the fuzz target; `./dev fuzz` links it with clang.
 add_library(fuzz_target OBJECT fuzz_messages.cpp)
-target_link_libraries(fuzz_target PUBLIC os)
+target_link_libraries(fuzz_target PUBLIC source_root layer_formats layer_tracer)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer")
   add_executable(fuzz-messages)
   target_link_libraries(fuzz-messages PRIVATE fuzz_target stand_in_srun starter_core helper_core)

@@ -7,10 +7,10 @@
 #include <atomic>
 #include <csignal>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/slurm/api.hpp"
 #include "spank/starter/starter.hpp"
 #include "stepd_helper/session.hpp"
 #include "tests/simulation/stand_in_srun.hpp"
@@ -73,7 +73,7 @@ std::string valid_opening(bool for_starter, unsigned messages) {
         const Plan plan{std::string(Contact::Token().size(), '\0'), {0, 1}, RankSet::first(1)};
         return messages > 0 ? frame(encode<StarterMessage>(plan)) : "";
     }
-    const Report report{{{0, 1, RankState::stopped, "/app"}, {1, 2, RankState::stopped, "/app"}}};
+    const Report report{{{0, 1, ProcessState::stopped, "/app"}, {1, 2, ProcessState::stopped, "/app"}}};
     if (messages > 0) opening += frame(encode<HelperMessage>(hello_of(0, fuzzed_ranks)));
     if (messages > 1) opening += frame(encode<HelperMessage>(report));
     return opening;

@@ -8,10 +8,10 @@
 #include <csignal>
 #include <cstdio>
 
-#include "debugger_stop/child.hpp"
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/slurm.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/os/child.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/slurm/api.hpp"
 #include "spank/starter/starter.hpp"
 #include "tests/simulation/stand_in_srun.hpp"
 
@@ -49,7 +49,7 @@ void play_helpers(const Contact& contact, unsigned nodes, unsigned ranks_per_nod
         Report report;
         for (const Rank rank : plan.ranks) {
             report.ranks.push_back({rank, static_cast<pid_t>(100'000 + rank % ranks_per_node),
-                                    RankState::stopped, "/home/user1/projects/solver/build/app"});
+                                    ProcessState::stopped, "/home/user1/projects/solver/build/app"});
         }
         helper.send(report);
     }

@@ -3,10 +3,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/socket.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/socket.hpp"
+#include "debugger_stop/slurm/api.hpp"
 
 extern "C" {
 MPIR_PROCDESC* MPIR_proctable;

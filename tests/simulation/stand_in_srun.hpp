@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "debugger_stop/contact.hpp"
-#include "debugger_stop/fd.hpp"
-#include "debugger_stop/starter_protocol.hpp"
+#include "debugger_stop/os/fd.hpp"
+#include "debugger_stop/protocol/contact.hpp"
+#include "debugger_stop/protocol/starter.hpp"
 #include "spank/starter/srun.hpp"
 
 namespace debugger_stop::testing {

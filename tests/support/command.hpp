@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "debugger_stop/duration.hpp"
-#include "debugger_stop/process.hpp"
+#include "debugger_stop/base/duration.hpp"
+#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop::testing {
 

@@ -9,7 +9,7 @@ add_executable(unit-tests
   stacks_test.cpp
   text_test.cpp
   wire_test.cpp)
-target_link_libraries(unit-tests PRIVATE starter_core sdebug_core inspect GTest::gmock GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE starter_core sdebug_core agent_core GTest::gmock GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0 -g1)
 target_precompile_headers(unit-tests PRIVATE unit.hpp)
 add_test(NAME unit COMMAND unit-tests)

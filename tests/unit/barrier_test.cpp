@@ -39,9 +39,9 @@ TEST_F(BarrierTest, FindsRanksByHostAndPid) {
 TEST_F(BarrierTest, OpensWithTheLastReportAndKeepsSrunsPathWhereThereIsNoBetter) {
     admit_both();
     assign();
-    barrier.record(0, {{{0, 10, RankState::stopped, "/bin/app"}, {2, 11, RankState::stopped, ""}}});
+    barrier.record(0, {{{0, 10, ProcessState::stopped, "/bin/app"}, {2, 11, ProcessState::stopped, ""}}});
     EXPECT_FALSE(barrier.all_have_reported());
-    barrier.record(1, {{{1, 10, RankState::stopped, "/bin/app"}}});
+    barrier.record(1, {{{1, 10, ProcessState::stopped, "/bin/app"}}});
     EXPECT_TRUE(barrier.all_have_reported());
     EXPECT_EQ(*table.entries[0].executable, "/bin/app");
     EXPECT_EQ(*table.entries[2].executable, "./app");
@@ -72,7 +72,7 @@ TEST_F(BarrierTest, MissesANodeOnlyOnceSlurmHasLaunchedThere) {
 TEST_F(BarrierTest, ExpectsHeartbeatsOnlyUntilAHelperHasReported) {
     admit_both();
     assign();
-    barrier.record(1, {{{1, 10, RankState::stopped, "/bin/app"}}});
+    barrier.record(1, {{{1, 10, ProcessState::stopped, "/bin/app"}}});
     beat(5, true);
     EXPECT_FALSE(barrier.stragglers(false).any());
     beat(1, true);

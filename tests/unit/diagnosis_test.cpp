@@ -1,7 +1,6 @@
-#include "sdebug/diagnosis.hpp"
-
 #include <random>
 
+#include "debugger_stop/analysis/deadlock.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {
@@ -11,12 +10,12 @@ Operation awaiting(Queue queue, std::int32_t peer, std::int32_t tag = 0) {
     return {.queue = queue, .peer = peer, .tag = tag, .awaited = Operation::Awaited::yes};
 }
 
-RankLook in_call(Rank rank, const std::string& call, std::vector<Operation> operations,
-                 std::size_t ranks = 4) {
+RankActivity in_call(Rank rank, const std::string& call, std::vector<Operation> operations,
+                     std::size_t ranks = 4) {
     return {rank, {{{0, "MPI_COMM_WORLD", RankSet::first(ranks)}}, std::move(operations)}, call};
 }
 
-RankLook receiving(Rank rank, std::int32_t peer) {
+RankActivity receiving(Rank rank, std::int32_t peer) {
     return in_call(rank, "MPI_Recv", {awaiting(Queue::receive, peer)});
 }
 
@@ -76,7 +75,7 @@ std::vector<bool> goes_on_by_trial(const Evidence& evidence) {
                                                 : goes_on[operation.peer];
     };
     for (std::size_t round = 0; round < evidence.rank_count; ++round) {
-        for (const RankLook& look : evidence.looks) {
+        for (const RankActivity& look : evidence.looks) {
             const auto& operations = look.queues.operations;
             goes_on[look.rank] = look.call == "MPI_Waitany" ? std::ranges::any_of(operations, is_met)
                                                             : std::ranges::all_of(operations, is_met);
@@ -99,7 +98,7 @@ TEST(Diagnosis, AgreesWithTrialOnRandomWaitsAndNamesOnlyTrueCycles) {
             } else {
                 evidence.looks.push_back(
                     kind == 1
-                        ? RankLook{rank}
+                        ? RankActivity{rank}
                         : in_call(rank, kind % 2 == 0 ? "MPI_Waitall" : "MPI_Waitany", operations, ranks));
             }
         }

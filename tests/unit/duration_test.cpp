@@ -1,4 +1,4 @@
-#include "debugger_stop/duration.hpp"
+#include "debugger_stop/base/duration.hpp"
 
 #include "tests/unit/unit.hpp"
 

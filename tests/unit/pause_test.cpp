@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "debugger_stop/child.hpp"
+#include "debugger_stop/os/child.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {

@@ -1,4 +1,4 @@
-#include "debugger_stop/rank_set.hpp"
+#include "debugger_stop/base/rank_set.hpp"
 
 #include <set>
 

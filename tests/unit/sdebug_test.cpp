@@ -1,8 +1,9 @@
-#include "debugger_stop/text.hpp"
-#include "sdebug/lines.hpp"
-#include "sdebug/missing.hpp"
-#include "sdebug/remote_packets.hpp"
-#include "sdebug/step_name.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/missing.hpp"
+#include "debugger_stop/model/selection.hpp"
+#include "debugger_stop/wire/lines.hpp"
+#include "sdebug/gdb/remote_packets.hpp"
+#include "sdebug/target/step_name.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {

@@ -1,7 +1,7 @@
-#include "debugger_stop/inspect/function_finder.hpp"
-#include "debugger_stop/inspect/names.hpp"
-#include "debugger_stop/inspect/stack_namer.hpp"
-#include "debugger_stop/stack_tree.hpp"
+#include "debugger_stop/analysis/stack_tree.hpp"
+#include "debugger_stop/inspect/symbols/function_finder.hpp"
+#include "debugger_stop/inspect/symbols/names.hpp"
+#include "debugger_stop/inspect/unwind/stack_collector.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {

@@ -1,6 +1,6 @@
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
 
-#include "debugger_stop/json_text.hpp"
+#include "debugger_stop/formats/json.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {

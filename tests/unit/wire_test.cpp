@@ -1,12 +1,12 @@
-#include "debugger_stop/frames.hpp"
-#include "debugger_stop/starter_protocol.hpp"
+#include "debugger_stop/os/frames.hpp"
+#include "debugger_stop/protocol/starter.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {
 namespace {
 
 TEST(Wire, CarriesPathsThatAreNotUtf8) {
-    const Report sent{{{7, 4242, RankState::stopped, "/caf\xe9", 0}}};
+    const Report sent{{{7, 4242, ProcessState::stopped, "/caf\xe9", 0}}};
     const auto received = std::get<Report>(decode<HelperMessage>(encode<HelperMessage>(sent)));
     ASSERT_EQ(received.ranks.size(), 1);
     EXPECT_EQ(received.ranks[0].executable, "/caf\xe9");

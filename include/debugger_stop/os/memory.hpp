@@ -5,7 +5,7 @@
 #include <string>
 #include <type_traits>
 
-#include "debugger_stop/fd.hpp"
+#include "debugger_stop/os/fd.hpp"
 #include "debugger_stop/os/processor.hpp"
 
 namespace debugger_stop {

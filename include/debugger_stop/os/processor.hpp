@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "debugger_stop/wire.hpp"
+#include "debugger_stop/base/fields.hpp"
 
 namespace debugger_stop {
 
@@ -63,8 +63,8 @@ extern const unsigned call_number_register;
 extern const std::array<unsigned, 6> argument_registers;
 inline constexpr unsigned result_register = 0;
 
-/// The machine code of os/detour.hpp. Its system call is its second instruction.
-std::string_view detour_code();
+/// The machine code of os/injected_call.hpp. Its system call is its second instruction.
+std::string_view injected_call_code();
 
 // The rest take a thread that is in a ptrace-stop.
 
@@ -74,8 +74,9 @@ void write_registers(pid_t thread, const Registers& registers);
 
 bool is_64_bit(pid_t thread);
 
-/// What detour_code() needs on the stack, above its own frame, to leave the thread with these registers.
-std::string detour_state(pid_t thread, const Registers& registers);
+/// What injected_call_code() needs on the stack, above its own frame, to leave the thread with these
+/// registers.
+std::string injected_call_state(pid_t thread, const Registers& registers);
 
 /// If the thread's last instruction was a system call, this is its number. Otherwise it means nothing.
 long last_call_number(pid_t thread, const Registers& registers);

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "debugger_stop/base/fields.hpp"
 #include "debugger_stop/os/memory.hpp"
 
 namespace debugger_stop {
@@ -30,7 +31,7 @@ struct PlantedTrap {
 };
 
 /// Every trap that another process may have planted. Whoever survives that process removes them.
-class TrapLedger {
+class PlantedTraps {
 public:
     void add(const PlantedTrap& trap);
 

@@ -8,12 +8,12 @@
 #include <mutex>
 #include <thread>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/inspect/names.hpp"
-#include "debugger_stop/inspect/stack_namer.hpp"
-#include "debugger_stop/overloaded.hpp"
-#include "sdebug/agent/for_helper/program_surveyor.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/inspect/symbols/names.hpp"
+#include "debugger_stop/inspect/unwind/stack_collector.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "sdebug/agent/for_helper/program_scanner.hpp"
 #include "sdebug/agent/tasks.hpp"
 
 namespace debugger_stop {
@@ -45,7 +45,7 @@ public:
 
 private:
     std::mutex mutex_;
-    TrapLedger traps_;
+    PlantedTraps traps_;
 };
 
 /// Answers questions, and remembers what it has learnt of each file.
@@ -58,15 +58,15 @@ public:
         StackNamer& namer = inspection.with_lines ? namer_ : namer_without_lines_;
         return std::visit(
             Overloaded{
-                [&](const SurveyProgram& question) -> InspectionAnswer { return survey(question); },
+                [&](const ScanProgram& question) -> InspectionAnswer { return scan(question); },
                 [&](const ExamineFailure& question) -> InspectionAnswer { return examine(question, namer); },
                 [&](const NoteTraps& question) -> InspectionAnswer {
                     for (const PlantedTrap& trap : question.traps) death_watch_.note(trap);
                     return TrapsNoted{};
                 },
-                [&](const MarkProgress& question) -> InspectionAnswer { return mark(question.roll); },
+                [&](const MarkProgress& question) -> InspectionAnswer { return mark(question.rank_list); },
                 [&](const CollectStacks& question) -> InspectionAnswer {
-                    return collect(question.roll, inspection.with_lines);
+                    return collect(question.rank_list, inspection.with_lines);
                 },
             },
             inspection.question);
@@ -84,8 +84,8 @@ public:
     bool is_full() const { return binaries_.size() > most_binaries; }
 
 private:
-    ProgramSurvey survey(const SurveyProgram& question) {
-        ProgramSurvey found = surveyor_.survey(question);
+    ProgramScan scan(const ScanProgram& question) {
+        ProgramScan found = scanner_.scan(question);
         for (const Breakpoint& breakpoint : found.breakpoints)
             death_watch_.note({question.process, getppid(), breakpoint.site});
         return found;
@@ -115,18 +115,19 @@ private:
         return result;
     }
 
-    ProgressMarks mark(const Roll& roll) {
-        NodeStep step(helper_, roll, Selection{});
+    ProgressMarks mark(const RankList& rank_list) {
+        NodeStep step(helper_, rank_list, Selection{});
         const auto can_be_judged = [&](pid_t pid) {
             const Process process(pid);
-            const RankState state = step.state_of(process);
-            return state == RankState::exited || (state == RankState::running &&
-                                                  (process.why_unreadable().empty() || process.has_exited()));
+            const ProcessState state = step.state_of(process);
+            return state == ProcessState::exited ||
+                   (state == ProcessState::running &&
+                    (process.why_unreadable().empty() || process.has_exited()));
         };
         ProgressMarks result;
-        for (const Subject& subject : step.subjects()) {
-            if (std::ranges::all_of(family_of(subject.process.pid()), can_be_judged)) {
-                result.marks.push_back({subject.member.rank, mark_rank(step, subject)});
+        for (const SelectedProcess& selected : step.processes()) {
+            if (std::ranges::all_of(family_of(selected.process.pid()), can_be_judged)) {
+                result.marks.push_back({selected.member.rank, mark_rank(step, selected)});
             } else {
                 result.any_is_unknown = true;
             }
@@ -134,9 +135,9 @@ private:
         return result;
     }
 
-    std::uint64_t mark_rank(NodeStep& step, const Subject& subject) {
+    std::uint64_t mark_rank(NodeStep& step, const SelectedProcess& selected) {
         std::uint64_t mark = 0;
-        for (const auto& [member, pid] : processes_of(subject.member.rank, subject.process.pid(), false)) {
+        for (const auto& [member, pid] : processes_of(selected.member.rank, selected.process.pid(), false)) {
             AddressSpace space(pid, binaries_);
             for (const pid_t thread : threads_of(pid)) {
                 const ThreadStack stack =
@@ -147,8 +148,8 @@ private:
         return mark;
     }
 
-    Snapshot collect(const Roll& roll, bool with_lines) {
-        NodeStep step(helper_, roll, Selection{});
+    NodeStacks collect(const RankList& rank_list, bool with_lines) {
+        NodeStep step(helper_, rank_list, Selection{});
         Stacks stacks = take_stacks(step, {.with_lines = with_lines, .with_python = false}, binaries_);
         return {std::move(stacks.set), step.answer({}).gaps};
     }
@@ -156,7 +157,7 @@ private:
     HelperLink& helper_;
     HelperDeathWatch& death_watch_;
     BinaryCache binaries_;
-    ProgramSurveyor surveyor_{binaries_};
+    ProgramScanner scanner_{binaries_};
     StackMerger frames_;
     StackNamer namer_{frames_, {}};
     StackNamer namer_without_lines_{frames_, {.with_lines = false}};

@@ -2,7 +2,7 @@
 
 namespace debugger_stop {
 
-/// The agent's side of inspection_protocol.hpp. It runs outside the job's cgroups, so it starts no program
+/// The agent's side of protocol/inspection.hpp. It runs outside the job's cgroups, so it starts no program
 /// and loads no library that the job names, and its user cannot attach to it.
 [[noreturn]] void serve_helper();
 

@@ -1,7 +1,8 @@
 // --debugger-proctable: the table as a JSON file, for scripts and IDEs.
 
-#include "debugger_stop/atomic_file.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/formats/table.hpp"
+#include "debugger_stop/os/atomic_file.hpp"
 #include "spank/starter/module.hpp"
 #include "spank/starter/output_path.hpp"
 

@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/file.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
 #include "spank/starter/module.hpp"
 
 // Filled in at run time, so that a scan of memory finds the magic once: the file's pages are mapped twice.

@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "debugger_stop/error.hpp"
-#include "debugger_stop/slurm.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/slurm/api.hpp"
 #include "spank/starter/module.hpp"
 #include "spank/starter/tool_daemons.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/process.hpp"
-#include "debugger_stop/slurm.hpp"
-#include "debugger_stop/text.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "debugger_stop/slurm/api.hpp"
 #include "spank/starter/module.hpp"
 
 namespace debugger_stop {
@@ -15,11 +15,11 @@ public:
     void init(const Settings& settings) override { settings_ = settings; }
 
     void after_spawn(const ProcessTable& table) override {
-        announce(table, table.ranks_in(RankState::stopped));
+        announce(table, table.ranks_in(ProcessState::stopped));
     }
 
     void changed(const ProcessTable& table, const RankSet& arrived) override {
-        if (!arrived.empty()) announce(table, arrived.common(table.ranks_in(RankState::stopped)));
+        if (!arrived.empty()) announce(table, arrived.common(table.ranks_in(ProcessState::stopped)));
     }
 
     void aborted(const Abort& abort) override {

@@ -1,4 +1,4 @@
-#include "debugger_stop/ptrace.hpp"
+#include "debugger_stop/os/ptrace.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "debugger_stop/base/fields.hpp"
+#include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/os/process_state.hpp"
+#include "debugger_stop/slurm/step_id.hpp"
+
+namespace debugger_stop {
+
+/// The kinds of stop that a continue may undo.
+enum class ContinueScope : std::uint8_t {
+    requested_stops,  ///< Those of an option, of `sdebug stop` and of a debugger.
+    also_crashes,     ///< A rank that is kept at its crash then dies.
+};
+
+/// A rank, or one of several processes beneath a rank that is a wrapper or launcher.
+struct Member {
+    Rank rank = 0;
+    std::optional<std::uint32_t> worker;
+
+    WIRE_FIELDS(rank, worker)
+    bool operator==(const Member&) const = default;
+    bool operator<(const Member& other) const { return fields() < other.fields(); }
+};
+
+/// "5", or "5/3"
+std::string to_string(Member member);
+
+}  // namespace debugger_stop

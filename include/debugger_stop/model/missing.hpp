@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "debugger_stop/model/stack_set.hpp"
+
+namespace debugger_stop {
+
+/// The ranks that a command could not deal with. The same trouble on a thousand nodes is one line.
+class Missing {
+public:
+    void add(const RankSet& ranks, const std::string& reason);
+    /// `predicate` completes a sentence that starts with the nodes: "did not answer in 30 s".
+    void add_node(const std::string& node, const RankSet& ranks, const std::string& predicate);
+
+    /// In the order of their first ranks.
+    std::vector<Gap> gaps() const;
+    RankSet ranks() const;
+
+private:
+    struct Nodes {
+        std::vector<std::string> names;
+        std::vector<RankSet::Range> ranks;
+    };
+
+    std::map<std::string, std::vector<RankSet::Range>> by_reason_;
+    std::map<std::string, Nodes> by_predicate_;
+};
+
+}  // namespace debugger_stop

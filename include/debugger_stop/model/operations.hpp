@@ -1,0 +1,88 @@
+// What an agent finds out about MPI in one rank.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "debugger_stop/base/fields.hpp"
+#include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/model/member.hpp"
+
+namespace debugger_stop {
+
+enum class Queue : std::uint8_t { send, receive, unexpected };
+
+inline constexpr std::array all_queues{Queue::send, Queue::receive, Queue::unexpected};
+
+constexpr std::string_view name_of(Queue queue) {
+    return queue == Queue::send ? "send" : queue == Queue::receive ? "receive" : "unexpected";
+}
+
+struct Communicator {
+    std::uint64_t id = 0;
+    std::string name;
+    RankSet senders;  ///< Who can answer a wildcard receive. Empty if it has none, or they are not known.
+    /// The world rank of its rank 0. The parts of a split share their id, but not this.
+    std::int32_t leader = 0;
+    WIRE_FIELDS(id, name, senders, leader)
+};
+
+struct Operation {
+    static constexpr std::int32_t any = -1;
+    static constexpr std::int32_t unknown_peer = -2;  ///< A peer that is not known to be a rank of the step.
+
+    enum class Kind : std::uint8_t { message, probe, part_of_collective };
+    /// Whether the call that the rank is in waits for it.
+    enum class Awaited : std::uint8_t { no, perhaps, yes };
+
+    Queue queue = Queue::receive;
+    std::uint32_t communicator = 0;  ///< An index into the rank's own list.
+    std::int32_t peer = any;         ///< In MPI_COMM_WORLD.
+    std::int32_t tag = any;
+    std::optional<std::uint64_t> bytes;
+    bool is_matched = false;  ///< A receive whose message is on its way; the fields above then describe that.
+    Kind kind = Kind::message;
+    Awaited awaited = Awaited::no;
+    WIRE_FIELDS(queue, communicator, peer, tag, bytes, is_matched, kind, awaited)
+};
+
+struct Queues {
+    std::vector<Communicator> communicators;
+    std::vector<Operation> operations;  ///< By communicator and queue, and then in the order of matching.
+    std::array<std::string, all_queues.size()> obstacles;  ///< Why each queue could not be read.
+    WIRE_FIELDS(communicators, operations, obstacles)
+
+    static Queues unavailable(const std::string& reason) { return {{}, {}, {reason, reason, reason}}; }
+    const std::string& obstacle(Queue queue) const { return obstacles.at(static_cast<std::size_t>(queue)); }
+    std::string& obstacle(Queue queue) { return obstacles.at(static_cast<std::size_t>(queue)); }
+    /// Every MPI that shows anything shows its receives.
+    bool are_readable() const { return obstacle(Queue::receive).empty(); }
+    const Communicator& communicator_of(const Operation& operation) const {
+        return communicators.at(operation.communicator);
+    }
+};
+
+/// The queues, and what only some MPIs tell.
+struct QueueReading {
+    Queues queues;
+    /// Changes with every operation that starts or ends, also if the next is just like the last.
+    std::optional<std::uint64_t> serial;
+    bool awaits_more = false;  ///< Such as file I/O, which no queue shows.
+    bool allows_threads = true;
+    WIRE_FIELDS(queues, serial, awaits_more, allows_threads)
+};
+
+struct RankActivity {
+    Rank rank = 0;
+    Queues queues;
+    std::string call;   ///< Empty outside MPI.
+    std::string place;  ///< Of the call: "halo.c:41".
+    /// Why the rank might go on, even if it looks stuck and has not moved. Empty if it cannot.
+    std::string doubt;
+    std::uint64_t mark = 0;  ///< Differs between two looks if the rank has moved.
+    bool is_stopped = false;
+    WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped)
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/model/member.hpp"
+
+namespace debugger_stop {
+
+/// Where a step's ranks are. Names are stored once, however many ranks share them, and never move.
+class ProcessTable {
+public:
+    struct Entry {
+        const std::string* node = nullptr;
+        const std::string* executable = nullptr;
+        pid_t pid = 0;
+        ProcessState state = ProcessState::running;
+        bool is_awaited = false;  ///< It has yet to reach the place that an option named.
+    };
+
+    ProcessTable() = default;
+    ProcessTable(ProcessTable&&) = default;
+
+    const std::string* intern(std::string_view name);
+
+    RankSet ranks_in(ProcessState state) const;
+    /// The nodes of these ranks, each once.
+    std::vector<std::string> nodes_of(const RankSet& ranks) const;
+
+    StepId step;
+    std::string starter_host;
+    pid_t starter_pid = 0;
+    std::vector<Entry> entries;  ///< By rank.
+
+private:
+    std::set<std::string, std::less<>> names_;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "debugger_stop/model/member.hpp"
+#include "debugger_stop/slurm/api.hpp"
+
+namespace debugger_stop {
+
+/// Maps Slurm's tasks in one component of a step to ranks. Nothing else turns a Task into a Rank.
+struct RankResolver {
+    Rank first_rank = 0;
+    WIRE_FIELDS(first_rank)
+
+    Rank rank_of(slurm::Task task) const { return first_rank + static_cast<Rank>(task); }
+};
+
+/// Some ranks, and the node that they are on.
+struct Placement {
+    std::string node;
+    RankSet ranks;
+};
+
+/// One component of a step.
+struct StepPart {
+    slurm::Job job;
+    slurm::Step step;
+    RankResolver resolver;
+
+    RankSet ranks() const;
+    /// Asks Slurm for the ranks of each node.
+    std::vector<Placement> load_placements() const;
+};
+
+/// The components of each running step of a job, which is given as all its allocations.
+std::vector<std::vector<StepPart>> load_all_step_parts(const std::vector<slurm::Job>& allocations);
+
+/// The components of one step. Empty if it is not running.
+std::vector<StepPart> load_step_parts(const std::vector<slurm::Job>& allocations, std::uint32_t step);
+
+}  // namespace debugger_stop

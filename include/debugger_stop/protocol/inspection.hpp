@@ -1,0 +1,131 @@
+// What the helper asks of its agent, which reads the job's files for it and may block or die at any time.
+// There are two: one for scans, which healthy threads wait for, and one for the slower work of reports.
+//
+// The helper starts `sdebug-agent --for-helper`. On the agent's standard input, a socket, it sends one
+// Inspection at a time and gets one InspectionAnswer for each. Descriptor 3 is a connection of
+// protocol/local.hpp, on which the agent has the helper pause threads.
+#pragma once
+
+#include "debugger_stop/protocol/local.hpp"
+
+namespace debugger_stop {
+
+/// The agent's argument. It changes with every released change to the messages.
+inline constexpr std::string_view agent_for_helper = "--for-helper=1";
+inline constexpr int agents_local_socket = 3;
+
+/// What a process has loaded: whether it can be traced without noticing, and where its breakpoints belong.
+struct ScanProgram {
+    enum class Goal : std::uint8_t { nothing, mpi_abort, function };
+
+    pid_t process = 0;
+    pid_t thread = 0;  ///< To look through, since the main one may have ended.
+    /// The agent reports only what has been mapped since the process's last scan, unless this is the first.
+    bool is_first = true;
+    Goal goal = Goal::nothing;
+    std::string function;
+    WIRE_FIELDS(process, thread, is_first, goal, function)
+};
+
+struct Breakpoint {
+    enum class Purpose : std::uint8_t {
+        function,
+        mpi_abort,
+        loader_event,  ///< The dynamic loader calls an empty function before and after it maps libraries.
+        leak_check,    ///< On exit(), in a program that then runs LeakSanitizer.
+    };
+
+    Purpose purpose = Purpose::function;
+    TrapSite site;
+    WIRE_FIELDS(purpose, site)
+};
+
+struct ProgramScan {
+    bool uses_ptrace = false;
+    bool checks_leaks = false;  ///< LeakSanitizer traces the program's threads when it exits.
+    bool has_capabilities = false;
+    std::vector<Breakpoint> breakpoints;
+    WIRE_FIELDS(uses_ptrace, checks_leaks, has_capabilities, breakpoints)
+
+    bool is_ordinary() const {
+        return !uses_ptrace && !checks_leaks && !has_capabilities && breakpoints.empty();
+    }
+};
+
+/// Where a thread was when it got a signal.
+struct FaultPlace {
+    Address pc = 0;
+    Address stack_pointer = 0;
+    WIRE_FIELDS(pc, stack_pointer)
+};
+
+/// The stack of a thread that the helper holds.
+struct ExamineFailure {
+    pid_t thread = 0;
+    Registers registers;
+    std::optional<FaultPlace>
+        handled_fault;  ///< If the thread is still in that handler, the stack ends here.
+    WIRE_FIELDS(thread, registers, handled_fault)
+};
+
+struct FailedStack {
+    std::vector<Frame> frames;  ///< Outermost first.
+    Address own_pc = 0;         ///< Of the innermost frame that is not in a language's or MPI's own library.
+    bool is_in_handler = false;
+    WIRE_FIELDS(frames, own_pc, is_in_handler)
+};
+
+struct MarkProgress {
+    RankList rank_list;
+    WIRE_FIELDS(rank_list)
+};
+
+struct ProgressMarks {
+    struct Mark {
+        Rank rank = 0;
+        std::uint64_t value = 0;  ///< Differs between two looks if the rank has moved.
+        WIRE_FIELDS(rank, value)
+    };
+
+    std::vector<Mark> marks;
+    bool any_is_unknown = false;  ///< Some rank is stopped, under a debugger, or cannot be read.
+    WIRE_FIELDS(marks, any_is_unknown)
+};
+
+/// The answer is a NodeStacks.
+struct CollectStacks {
+    RankList rank_list;
+    WIRE_FIELDS(rank_list)
+};
+
+/// The agent removes the helper's traps if the helper dies. A new one is told of those that it has not found
+/// itself.
+struct NoteTraps {
+    std::vector<PlantedTrap> traps;
+    WIRE_FIELDS(traps)
+};
+
+struct TrapsNoted {
+    WIRE_FIELDS()
+};
+
+struct Inspection {
+    using Question = std::variant<ScanProgram, ExamineFailure, MarkProgress, CollectStacks, NoteTraps>;
+
+    Question question;
+    bool with_lines = true;  ///< False after an agent has died of this question.
+    /// Otherwise the agent closes the job's files before it answers, so that the job can unmount or delete
+    /// them.
+    bool more_follow = false;
+    WIRE_FIELDS(question, with_lines, more_follow)
+};
+
+struct InspectionFailure {
+    std::string reason;
+    WIRE_FIELDS(reason)
+};
+
+using InspectionAnswer =
+    std::variant<InspectionFailure, ProgramScan, FailedStack, ProgressMarks, NodeStacks, TrapsNoted>;
+
+}  // namespace debugger_stop

@@ -1,0 +1,75 @@
+// What sdebug's agent and a step's helper say to each other on their node, over an abstract Unix socket.
+// Each side checks with SO_PEERCRED that the other is the same user. The helper speaks first, with a
+// RankList.
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "debugger_stop/os/fd.hpp"
+#include "debugger_stop/os/trap.hpp"
+#include "debugger_stop/protocol/starter.hpp"
+
+namespace debugger_stop {
+
+/// Rises with every released change to the messages. It is in the socket's name, so an agent never finds a
+/// helper that speaks another.
+inline constexpr unsigned local_protocol_version = 2;
+
+/// Listens on the step's socket.
+Fd listen_for_agents(StepId step);
+/// No descriptor if the step has no helper on this node.
+Fd connect_to_helper(StepId step);
+bool peer_is_same_user(const Fd& socket);
+
+struct RankList {
+    std::vector<RankReport> ranks;
+    pid_t helper = 0;                        ///< It traces the ranks that it watches, and is no debugger.
+    std::vector<pid_t> watched_and_stopped;  ///< /proc cannot tell those from ones that pause for the helper.
+    WIRE_FIELDS(ranks, helper, watched_and_stopped)
+};
+
+struct ThreadHeld {
+    pid_t thread = 0;
+    std::optional<Registers> registers;  ///< Nothing if it could not be held.
+    WIRE_FIELDS(thread, registers)
+};
+
+using HelperNotice = std::variant<RankList, ThreadHeld>;
+
+/// The helper is to continue those of these ranks that it has stopped; a traced one when its debugger has
+/// gone.
+struct RanksContinued {
+    RankSet ranks;
+    ContinueScope scope = ContinueScope::requested_stops;
+    WIRE_FIELDS(ranks, scope)
+};
+
+struct RanksStopped {
+    RankSet ranks;
+    WIRE_FIELDS(ranks)
+};
+
+/// A process has one tracer, so the helper pauses a watched thread for the agent: until ReleaseThread, or
+/// until the agent hangs up. It answers with ThreadHeld.
+struct HoldThread {
+    pid_t thread = 0;
+    WIRE_FIELDS(thread)
+};
+
+struct ReleaseThread {
+    pid_t thread = 0;
+    WIRE_FIELDS(thread)
+};
+
+/// The helper is to end its watch on this process, and leave it stopped for a debugger.
+struct HandOver {
+    pid_t process = 0;
+    WIRE_FIELDS(process)
+};
+
+/// The helper removes each PlantedTrap that is still there when the agent hangs up.
+using AgentNotice =
+    std::variant<RanksContinued, RanksStopped, HoldThread, ReleaseThread, HandOver, PlantedTrap>;
+
+}  // namespace debugger_stop

@@ -1,0 +1,194 @@
+// What a helper and the starter say to each other over TCP.
+//
+//   1. The helper sends its token and a Hello, and then a Heartbeat a second. It reads nothing while its
+//      privileged trace is live. One that may not trace sends a Refusal instead, and exits.
+//   2. When every helper has said hello, the starter answers each with its own token and a Plan.
+//   3. The helper carries the plan out, and sends a Report of all its ranks. Its heartbeats end there.
+//   4. When all have reported and ranks have stopped, the starter says Published.
+//   5. The helper reports changes, and obeys Continue.
+//   6. When its last task has ended, the helper says Finished and waits for the starter to hang up.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "debugger_stop/base/duration.hpp"
+#include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/model/stack_set.hpp"
+#include "debugger_stop/wire/message.hpp"
+
+namespace debugger_stop {
+
+/// Rises with every released change to the messages. Hello alone must stay as it is, to carry the news.
+inline constexpr std::uint32_t starter_protocol_version = 2;
+
+inline constexpr Duration heartbeat_period = std::chrono::seconds(1);
+
+/// How long either side waits for the other at launch.
+inline constexpr Duration launch_timeout = std::chrono::seconds(5);
+
+struct Hello {
+    std::uint32_t version = starter_protocol_version;
+    std::string node;
+    StepId step;              ///< The component's own, in a heterogeneous job.
+    std::vector<pid_t> pids;  ///< Of the tasks. Only srun knows their ranks.
+    WIRE_FIELDS(version, node, step, pids)
+};
+
+struct Heartbeat {
+    WIRE_FIELDS()
+};
+
+/// After a crash has been reported, further failures are taken for its consequences for this long.
+inline constexpr Duration quiet_time_after_a_crash = std::chrono::seconds(60);
+
+/// Where a rank is being kept alive.
+struct CrashSite {
+    pid_t thread = 0;
+    std::uint64_t pc = 0;  ///< Of the frame to show.
+    std::string cause;
+    int signal = 0;  ///< That it is yet to get, if any.
+    WIRE_FIELDS(thread, pc, cause, signal)
+};
+
+struct RankReport {
+    Rank rank = 0;
+    pid_t pid = 0;
+    ProcessState state = ProcessState::running;
+    std::string executable;  ///< Empty if it could not be read.
+    int fatal_signal = 0;
+    bool is_awaited = false;    ///< It has not reached the program or function that it is watched for.
+    bool was_given_up = false;  ///< The watch ended early, for a debugger.
+    std::optional<CrashSite> crash;
+    WIRE_FIELDS(rank, pid, state, executable, fatal_signal, is_awaited, was_given_up, crash)
+};
+
+struct Report {
+    std::vector<RankReport> ranks;
+    bool function_was_found = false;
+    WIRE_FIELDS(ranks, function_was_found)
+};
+
+/// Something that the user should know about a rank.
+struct Notice {
+    Rank rank = 0;
+    std::string text;
+    WIRE_FIELDS(rank, text)
+};
+
+/// Something other than us has continued all the ranks that we stopped here, as scancel --signal=CONT does.
+struct ContinuedFromOutside {
+    WIRE_FIELDS()
+};
+
+/// The timeout has passed with ranks still stopped, and the helper continues them.
+struct TimedOut {
+    WIRE_FIELDS()
+};
+
+struct Finished {
+    WIRE_FIELDS()
+};
+
+/// The helper holds the rank until CrashReported.
+struct Crash {
+    Rank rank = 0;
+    std::string cause;
+    std::optional<std::uint64_t> address;
+    std::vector<Frame> frames;  ///< Outermost first.
+    bool can_be_kept = false;
+    WIRE_FIELDS(rank, cause, address, frames, can_be_kept)
+};
+
+/// A process beneath a rank has died of a signal, and the rank has gone on.
+struct ChildCrash {
+    Crash crash;
+    pid_t pid = 0;
+    std::string program;
+    WIRE_FIELDS(crash, pid, program)
+};
+
+/// The helper then answers without stacks.
+inline constexpr Duration stacks_timeout = std::chrono::seconds(10);
+
+/// The answer to SendStacks.
+struct NodeStacks {
+    StackSet stacks;
+    std::vector<Gap> gaps;
+    WIRE_FIELDS(stacks, gaps)
+};
+
+/// The answer to ToolAttached: the helper traces none of the ranks that it was to let go of.
+struct RanksReleased {
+    WIRE_FIELDS()
+};
+
+/// Whether all the node's ranks have stood still for the time of --debugger-hang. Sent when that changes.
+struct HangState {
+    bool is_still = false;
+    WIRE_FIELDS(is_still)
+};
+
+/// Instead of a Hello, from a helper that may not trace its tasks.
+struct Refusal {
+    std::string node;
+    std::string problem;
+    WIRE_FIELDS(node, problem)
+};
+
+using HelperMessage = std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice,
+                                   Crash, NodeStacks, HangState, Refusal, ChildCrash, RanksReleased>;
+
+struct Plan {
+    std::string token;
+    std::vector<Rank> ranks;  ///< One for each pid of the Hello.
+    RankSet to_stop;
+    std::string program;   ///< --debugger-program, or empty
+    std::string function;  ///< --debugger-stop-at, or empty
+    bool reports_crashes = false;
+    bool keeps_crashed = false;
+    std::optional<Duration> crash_timeout;
+    std::optional<Duration> hang;
+    WIRE_FIELDS(token, ranks, to_stop, program, function, reports_crashes, keeps_crashed, crash_timeout, hang)
+};
+
+struct Published {
+    std::optional<Duration> timeout;  ///< The helper keeps the time: a debugger may have srun stopped.
+    WIRE_FIELDS(timeout)
+};
+
+/// Undoes requested stops only. A rank that is kept at its crash stays.
+struct Continue {
+    RankSet except;  ///< Ranks whose arrival nobody has been told of yet.
+    WIRE_FIELDS(except)
+};
+
+struct SendStacks {
+    WIRE_FIELDS()
+};
+
+struct CrashReported {
+    bool wants_more = false;
+    WIRE_FIELDS(wants_more)
+};
+
+/// A debugger has announced itself to srun. A process can have only one tracer, so the helper stops watching
+/// for crashes until ToolDetached.
+struct ToolAttached {
+    bool ends_searches =
+        false;  ///< Also stop watching for --debugger-stop-at and --debugger-program, for good.
+    WIRE_FIELDS(ends_searches)
+};
+
+struct ToolDetached {
+    WIRE_FIELDS()
+};
+
+using StarterMessage =
+    std::variant<Plan, Published, Continue, SendStacks, CrashReported, ToolAttached, ToolDetached>;
+
+}  // namespace debugger_stop

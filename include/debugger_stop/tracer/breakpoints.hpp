@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "debugger_stop/protocol/inspection.hpp"
+
+namespace debugger_stop {
+
+/// Our breakpoints in one process, from one exec to the next. Destroying this takes them out.
+class Breakpoints {
+public:
+    Breakpoints() = default;
+    Breakpoints(const Breakpoints&) = delete;
+    ~Breakpoints() { remove_all(); }
+
+    /// Does nothing after remove_all().
+    void plant(pid_t thread, const Breakpoint& breakpoint);
+
+    /// What was planted here, even if it has been taken out since: another thread may have hit it just
+    /// before.
+    std::optional<Breakpoint::Purpose> purpose_at(Address address) const;
+    bool has(Breakpoint::Purpose purpose) const;
+    std::vector<TrapSite> sites() const;
+
+    /// For stepping over one. lift() returns whether it was in.
+    bool lift(Address address) const;
+    void put_back(Address address) const;
+
+    void remove_all();
+    /// A child that was forked has copies.
+    void remove_from_copy(pid_t child) const;
+
+private:
+    std::optional<MemoryFile> memory_;
+    std::map<Address, Breakpoint> planted_;
+    bool are_removed_ = false;
+};
+
+}  // namespace debugger_stop

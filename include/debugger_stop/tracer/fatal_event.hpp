@@ -1,0 +1,46 @@
+#pragma once
+
+#include "debugger_stop/os/wait_status.hpp"
+#include "debugger_stop/protocol/inspection.hpp"
+
+namespace debugger_stop {
+
+/// A signal that is taken for a crash.
+struct Fault {
+    int signal = 0;
+    std::optional<Address> address;
+    FaultPlace place;
+};
+
+/// What is about to end a process. The thread is in a ptrace-stop.
+struct FatalEvent {
+    enum class Kind {
+        signal,
+        mpi_abort,
+        exit,    ///< With a status other than 0.
+        killed,  ///< By a signal that had a handler when we let it pass.
+    };
+
+    Kind kind = Kind::signal;
+    Fault fault;
+    int exit_status = 0;
+    /// The last fault that the thread had a handler for. If it is still in that handler, that is the real
+    /// cause.
+    std::optional<Fault> handled;
+
+    bool can_be_halted() const { return kind == Kind::signal || kind == Kind::mpi_abort; }
+    /// As a shell would give it.
+    int shell_status() const { return fault.signal != 0 ? 128 + fault.signal : exit_status; }
+};
+
+/// Tells the stops of one thread that mean its end from those that it will survive.
+class FatalEventDetector {
+public:
+    std::optional<FatalEvent> at_signal(pid_t thread, int signal);
+    std::optional<FatalEvent> at_exit(pid_t thread, int wait_status) const;
+
+private:
+    std::optional<Fault> handled_;
+};
+
+}  // namespace debugger_stop

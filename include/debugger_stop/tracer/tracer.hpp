@@ -1,0 +1,144 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "debugger_stop/os/event_loop.hpp"
+#include "debugger_stop/tracer/breakpoints.hpp"
+#include "debugger_stop/tracer/fatal_event.hpp"
+#include "debugger_stop/tracer/repeated_exec.hpp"
+#include "debugger_stop/tracer/wait_tracker.hpp"
+
+namespace debugger_stop {
+
+/// Traces processes and all that they start, so that their programs cannot tell. It knows nothing of ranks,
+/// reads no file of theirs, and never waits for one of them.
+///
+/// A thread is resumed as soon as its stop has been dealt with, unless something holds it. A stop is taken
+/// from the kernel only if the thread is held, so our death loses no signal.
+class Tracer {
+public:
+    /// The caller's name for some processes and their descendants.
+    using Group = unsigned;
+
+    /// Why a thread is kept in its ptrace-stop.
+    enum class Hold { look, scan, failure, siblings_failure, departures };
+
+    enum class Fate {
+        stays,
+        leaves,          ///< It is detached at its next stop.
+        leaves_stopped,  ///< The same, into a group-stop, where a debugger must find it in its own code.
+    };
+
+    struct Thread {
+        pid_t id = 0;
+        pid_t process = 0;
+        Group group = 0;
+        std::shared_ptr<Breakpoints> breakpoints;  ///< Shared by all that share the memory.
+        Fate fate = Fate::stays;
+        bool is_group_stopped = false;
+    };
+
+    /// The first six come while the thread is stopped, and may hold it or let it go.
+    struct Events {
+        /// The child has yet to stop.
+        std::function<void(const Thread& parent, const Thread& child)> on_birth;
+        /// At the first stop of a child that has memory of its own.
+        std::function<void(const Thread&)> on_forked;
+        std::function<void(const Thread&)> on_exec;
+        /// Its memory is closed to us, so its calls could not be resumed.
+        std::function<void(const Thread&)> on_unreadable;
+        std::function<void(const Thread&, Breakpoint::Purpose)> on_breakpoint;
+        /// Set only if crashes are of interest.
+        std::function<void(const Thread&, const FatalEvent&)> on_fatal;
+        /// It has ended, or has been detached.
+        std::function<void(const Thread&)> on_gone;
+        /// We collect every child's end, also of those that we do not trace.
+        std::function<void(pid_t, WaitStatus)> on_child_ended;
+        /// After each batch of the above.
+        Callback on_progress;
+    };
+
+    /// SIGCHLD must be blocked.
+    Tracer(EventLoop& loop, Events events);
+    Tracer(const Tracer&) = delete;
+
+    /// Takes every thread of one process. Returns false if we may not.
+    bool seize(pid_t process, Group group, bool dies_with_us);
+
+    /// Null if we do not trace it. The pointer lasts until the next call that changes anything.
+    const Thread* find(pid_t thread) const;
+    std::vector<pid_t> threads_where(const std::function<bool(const Thread&)>& condition) const;
+
+    // These do nothing for a thread that we do not trace.
+
+    /// Stops the thread if it runs, and calls `on_held` once it is stopped. Each hold needs its own release.
+    void hold(pid_t thread, Hold reason, Callback on_held = {});
+    void release(pid_t thread, Hold reason);
+    bool is_held(pid_t thread, Hold reason) const;
+
+    /// Replaces the signal that a stopped thread is about to get.
+    void set_signal(pid_t thread, int signal);
+
+    /// The process's breakpoints stay, unless the caller removes them.
+    void let_go(pid_t thread, Fate fate = Fate::leaves);
+    /// At an exec's stop. See RepeatedExec.
+    void let_go_with_privileges(pid_t thread);
+
+private:
+    struct Tracee : Thread {
+        Tracee(EventLoop& loop, Thread thread) : Thread(std::move(thread)), waits(loop, id) {}
+
+        enum class State {
+            newborn,  ///< Its parent has told of it, and it has yet to stop.
+            forked,   ///< The same, for a child with memory of its own.
+            running,
+            handling,  ///< It is stopped, and we are in the middle of that.
+            held,
+        };
+
+        State state = State::running;
+        WaitStatus stop{0};  ///< The latest.
+        int signal = 0;      ///< To deliver when it goes on.
+        pid_t parent = 0;    ///< The thread that started this process, or else 0.
+        std::vector<Hold> holds;
+        std::vector<Callback> on_held;
+        std::optional<Address> at_breakpoint;
+        std::optional<Address> stepping_over;
+        WaitTracker waits;
+        FatalEventDetector fatal_events;
+        std::optional<RepeatedExec> repeated_exec;
+
+        void tell_that_it_is_held();
+    };
+
+    Tracee* tracee(pid_t thread);
+    void collect_stops();
+    void handle(pid_t thread, WaitStatus status);
+    Tracee* take_over_main_thread(pid_t process);
+    void handle_unknown_thread(pid_t thread, WaitStatus status);
+    void handle_stop(Tracee& tracee, Tracee::State before);
+    void check_is_readable(const Tracee& tracee) const;
+    void handle_birth(Tracee& parent);
+    void handle_exec(Tracee& tracee);
+    /// Returns false if the trap is the program's own.
+    bool handle_trap(Tracee& tracee) const;
+
+    void move_on(Tracee& tracee);
+    void keep_held(Tracee& tracee);
+    static void resume(Tracee& tracee);
+    void prepare_for_sigchld(const Tracee& child);
+    void detach_unannounced();
+    void forget(pid_t thread);
+
+    EventLoop& loop_;
+    Events events_;
+    Fd child_signals_;
+    Watch watch_;
+    std::unordered_map<pid_t, Tracee> tracees_;
+    /// New threads that have stopped before their parent told of them.
+    std::map<pid_t, WaitStatus> unannounced_;
+    Timer unannounced_check_;
+};
+
+}  // namespace debugger_stop

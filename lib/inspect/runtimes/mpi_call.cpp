@@ -1,0 +1,97 @@
+#include "debugger_stop/inspect/runtimes/mpi_call.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/symbols/names.hpp"
+
+namespace debugger_stop {
+namespace {
+
+bool is_programs_own(const Backtrace::Call& call) {
+    return call.location.binary == nullptr || !is_run_time_library(call.location.binary->name());
+}
+
+/// One thread's stack, which is counted from its innermost frame.
+class ThreadInMpi {
+public:
+    ThreadInMpi(AddressSpace& space, const PausedThread& paused, StackNamer& namer)
+        : stack(paused.registers ? capture_stopped_thread(space, paused.thread, *paused.registers)
+                                 : capture_thread(space, paused.thread, [&](pid_t, const Look&) {
+                                       return paused.obstacle.empty() ? "it has just woken up"
+                                                                      : paused.obstacle;
+                                   })) {
+        for (std::size_t frame = 0; frame < calls.size(); ++frame) {
+            const Location location = calls[frame].location;
+            if (!namer.mpi_call_at(location).empty()) call = frame;
+            if (is_one_of(namer.function_at(location),
+                          "opal_progress sched_yield ompi_sync_wait_mt sync_wait_mt"))
+                polling = frame;
+        }
+    }
+
+    std::size_t caller() const { return std::min(call.value() + 1, calls.size() - 1); }
+
+    CallContext workspace(AddressSpace& space, const Registers& registers) const {
+        CallContext found{registers, calls.front().stack_pointer, calls[caller()].stack_pointer};
+        std::vector<Registers> frames;
+        MemoryCopy memory(space.process());
+        unwind(registers, space, memory, &frames);
+        for (std::size_t frame = polling.value_or(*call) + 1; frame <= *call && caller() < frames.size();
+             ++frame) {
+            for (unsigned number = 0; number < Registers::count; ++number) {
+                const auto& value = frames[frame].values[number];
+                const auto& programs = frames[caller()].values[number];
+                if (processor::is_preserved(number) && value && programs && value != programs)
+                    found.kept.push_back(*value);
+            }
+        }
+        return found;
+    }
+
+    const ThreadStack stack;
+    const std::span<const Backtrace::Call> calls = stack.backtrace.calls;
+    std::optional<std::size_t> call;     ///< The outermost of MPI's.
+    std::optional<std::size_t> polling;  ///< Open MPI's loop for waiting.
+};
+
+}  // namespace
+
+CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads, StackNamer& namer) {
+    CallInProgress found;
+    for (const PausedThread& paused : threads) {
+        const ThreadInMpi thread(space, paused, namer);
+        const bool is_main = paused.thread == space.process();
+        if (thread.call && found.name.empty()) {
+            found.name = namer.mpi_call_at(thread.calls[*thread.call].location);
+            found.caller =
+                thread.caller() > *thread.call ? thread.calls[thread.caller()].location : Location{};
+            if (paused.registers) found.workspace = thread.workspace(space, *paused.registers);
+            found.is_polling = thread.polling.has_value();
+            found.has_called_back = std::ranges::any_of(thread.calls.first(*thread.call), is_programs_own);
+            found.obstacle = paused.obstacle;
+            found.progress_mark = namer.progress_mark(thread.stack, is_main);
+        } else {
+            found.has_other_threads |=
+                !thread.stack.obstacle.empty() || std::ranges::any_of(thread.calls, is_programs_own);
+            const auto is_in_mpi = [](const Backtrace::Call& call) {
+                return call.location.binary != nullptr && is_mpi_library(call.location.binary->name());
+            };
+            if (is_main)
+                found.obstacle = thread.polling && std::ranges::any_of(thread.calls, is_in_mpi)
+                                     ? "it waits in an MPI call that has left no frame"
+                                     : thread.stack.obstacle;
+        }
+    }
+    return found;
+}
+
+std::string place_of(Location caller) {
+    if (caller.binary == nullptr) return "";
+    const Frame frame = caller.binary->frames_at(caller.address).back();
+    return frame.line > 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line) : frame.function;
+}
+
+}  // namespace debugger_stop

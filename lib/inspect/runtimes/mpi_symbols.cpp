@@ -1,0 +1,33 @@
+#include "debugger_stop/inspect/runtimes/mpi_symbols.hpp"
+
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/inspect/symbols/names.hpp"
+
+namespace debugger_stop {
+
+MpiSymbols::MpiSymbols(AddressSpace& space) : process_(space.process()) {
+    for (const AddressSpace::Mapping& mapping : space.mappings()) {
+        const bool is_program = space.is_program(mapping);
+        if (!mapping.is_code || !(is_program || is_mpi_library(mapping.path))) continue;
+        const Location start = space.locate(mapping.start).value();
+        if (start.binary == nullptr) continue;
+        // The program comes first, because it has its own copy of each library variable that it uses.
+        loaded_.insert(is_program ? loaded_.begin() : loaded_.end(),
+                       {start.binary, mapping.start - start.address});
+    }
+}
+
+std::optional<MpiSymbols::Symbol> MpiSymbols::find(const std::string& name) const {
+    for (const auto& [binary, bias] : loaded_) {
+        if (const auto address = binary->address_of(name)) return Symbol{binary, *address + bias};
+    }
+    return std::nullopt;
+}
+
+Address MpiSymbols::address_of(const std::string& name) const {
+    const auto symbol = find(name);
+    if (!symbol) throw Error("its MPI lacks the symbol {}", name);
+    return symbol->address;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,72 @@
+#include "debugger_stop/inspect/symbols/function_finder.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/symbols/names.hpp"
+
+namespace debugger_stop {
+namespace {
+
+std::string without_template_arguments(std::string_view name) {
+    const std::size_t operator_at = std::min(name.find("operator"), name.size());
+    std::string plain;
+    int depth = 0;
+    for (const char c : name.substr(0, operator_at)) {
+        depth += c == '<' ? 1 : 0;
+        if (depth == 0) plain += c;
+        depth -= c == '>' ? 1 : 0;
+    }
+    return plain.append(name.substr(operator_at));
+}
+
+bool ends_in_name(std::string_view qualified, std::string_view name) {
+    return qualified.ends_with(name) &&
+           (qualified.size() == name.size() || qualified[qualified.size() - name.size() - 1] == ':');
+}
+
+std::string_view without_parameters(std::string_view name) {
+    if (name.starts_with("::")) name.remove_prefix(2);
+    return name.ends_with("operator()") || !name.ends_with(')') ? name : name.substr(0, name.rfind('('));
+}
+
+/// A word that any symbol of the function has in it, which spares demangling the others.
+std::string last_identifier(std::string_view name) {
+    const std::string plain = without_template_arguments(without_parameters(name));
+    const std::string last = plain.substr(plain.find_last_of(":~") + 1);
+    return last.starts_with("operator") ? "" : last;
+}
+
+}  // namespace
+
+bool is_symbol_of(std::string_view symbol, std::string_view name) {
+    if (symbol == name) return true;
+    // These pieces of a function are jumped to, or run after it has been called.
+    if (symbol.find(".cold") != std::string_view::npos || symbol.find("._omp_fn") != std::string_view::npos)
+        return false;
+    name = without_parameters(name);
+    const std::string written = source_name(symbol);
+    if (ends_in_name(written, name) || ends_in_name(without_template_arguments(written), name)) return true;
+    const bool is_in_fortran_module = symbol.find("_MOD_") != std::string_view::npos;
+    return is_in_fortran_module ? ends_in_name(written, lower_case(name)) : written == lower_case(name) + "_";
+}
+
+const std::vector<Address>& FunctionFinder::entries_in(Binary& binary) {
+    const auto [known, is_new] = entries_.try_emplace(&binary);
+    std::vector<Address>& entries = known->second;
+    if (!is_new) return entries;
+
+    const std::string word = last_identifier(name_);
+    const std::string lower_word = lower_case(word);
+    for (const Binary::Symbol& symbol : binary.symbols()) {
+        const std::string_view text = symbol.name;
+        if (text.find(word) == std::string_view::npos && text.find(lower_word) == std::string_view::npos)
+            continue;
+        // An indirect function's symbol is the code that chooses it, which the loader runs.
+        if (!symbol.is_indirect && is_symbol_of(text, name_)) entries.push_back(symbol.start);
+    }
+    return entries;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,30 @@
+#include "debugger_stop/model/process_table.hpp"
+
+#include <utility>
+
+namespace debugger_stop {
+
+const std::string* ProcessTable::intern(std::string_view name) {
+    const auto known = names_.find(name);
+    return &*(known != names_.end() ? known : names_.emplace(name).first);
+}
+
+RankSet ProcessTable::ranks_in(ProcessState state) const {
+    RankSet ranks;
+    for (Rank rank = 0; rank < entries.size(); ++rank) {
+        if (entries[rank].state == state) ranks.insert(rank);
+    }
+    return ranks;
+}
+
+std::vector<std::string> ProcessTable::nodes_of(const RankSet& ranks) const {
+    std::set<const std::string*> seen;
+    std::vector<std::string> nodes;
+    for (const Rank rank : ranks.to_vector()) {
+        const std::string* node = entries.at(rank).node;
+        if (seen.insert(node).second) nodes.push_back(*node);
+    }
+    return nodes;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,51 @@
+#include "debugger_stop/model/stack_set.hpp"
+
+#include <algorithm>
+
+namespace debugger_stop {
+
+std::uint32_t StackMerger::intern(const Frame& frame) {
+    const auto [entry, is_new] = frames_.try_emplace(frame, static_cast<std::uint32_t>(frames_.size()));
+    if (is_new) by_number_.push_back(&entry->first);
+    return entry->second;
+}
+
+void StackMerger::add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames) {
+    Tally& tally = stacks_[{std::move(frames), member.worker, is_main_thread}];
+    if (tally.ranks.empty() || tally.ranks.back().last != member.rank)
+        tally.ranks.push_back({member.rank, member.rank});
+    ++tally.count;
+}
+
+void StackMerger::add(const StackSet& other) {
+    std::vector<std::uint32_t> ours;
+    ours.reserve(other.frames.size());
+    for (const Frame& frame : other.frames) ours.push_back(intern(frame));
+    for (const StackSet::Stack& stack : other.stacks) {
+        std::vector<std::uint32_t> frames = stack.frames;
+        for (std::uint32_t& frame : frames) frame = ours.at(frame);
+        Tally& tally = stacks_[{std::move(frames), stack.worker, stack.is_main_thread}];
+        tally.ranks.insert(tally.ranks.end(), stack.ranks.ranges().begin(), stack.ranks.ranges().end());
+        tally.count += stack.count;
+    }
+}
+
+StackSet StackMerger::result() const {
+    StackSet set;
+    std::vector<std::uint32_t> sorted_place(frames_.size());
+    for (const auto& [frame, number] : frames_) {
+        sorted_place[number] = static_cast<std::uint32_t>(set.frames.size());
+        set.frames.push_back(frame);
+    }
+    for (const auto& [key, tally] : stacks_) {
+        auto [frames, worker, is_main_thread] = key;
+        for (std::uint32_t& frame : frames) frame = sorted_place[frame];
+        set.stacks.push_back({std::move(frames), worker, is_main_thread, RankSet(tally.ranks), tally.count});
+    }
+    std::ranges::sort(set.stacks, {}, [](const StackSet::Stack& stack) {
+        return std::tie(stack.frames, stack.worker, stack.is_main_thread);
+    });
+    return set;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,209 @@
+#include "debugger_stop/os/process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/pidfd.hpp"
+
+namespace debugger_stop {
+
+sigset_t signal_set(std::initializer_list<int> signals) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (const int signal : signals) sigaddset(&set, signal);
+    return set;
+}
+
+std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
+    const auto contents = read_file(fmt::format("/proc/{}/status", pid));
+    if (!contents) return std::nullopt;
+
+    // Fields are asked for in the file's order. The kernel escapes newlines in the name on the first line.
+    std::string_view rest = *contents;
+    const auto field = [&](std::string_view label) {
+        rest.remove_prefix(std::min(rest.find(label), rest.size()));
+        rest.remove_prefix(std::min(label.size(), rest.size()));
+        return rest.substr(0, rest.find('\n'));
+    };
+    const auto number = [&](std::string_view label) { return parse_number<int>(field(label)).value_or(0); };
+    const auto mask = [&](std::string_view label) {
+        return parse_number<std::uint64_t>(field(label), 16).value_or(0);
+    };
+
+    const std::string_view state = field("\nState:\t");
+    if (state.empty()) return std::nullopt;
+    ProcessStatus status;
+    status.state = state[0];
+    status.process = number("\nTgid:\t");
+    status.parent = number("\nPPid:\t");
+    status.tracer = number("\nTracerPid:\t");
+    status.users = field("\nUid:\t");
+    if (constexpr std::string_view label = "\nVmLib:\t"; rest.find(label) != std::string_view::npos)
+        status.library_kilobytes = parse_number<std::size_t>(split(field(label), " ").at(0)).value_or(0);
+    status.threads = number("\nThreads:\t");
+    status.pending.bits = mask("\nSigPnd:\t");
+    status.pending.bits |= mask("\nShdPnd:\t");
+    status.blocked.bits = mask("\nSigBlk:\t");
+    status.ignored.bits = mask("\nSigIgn:\t");
+    status.caught.bits = mask("\nSigCgt:\t");
+    status.has_seccomp_filter = number("\nSeccomp:\t") != 0;
+    return status;
+}
+
+ProcessState ProcessStatus::rank_state() const {
+    // A main thread that called pthread_exit is a zombie while the other threads run on.
+    if ((state == 'Z' || state == 'X') && threads <= 1) return ProcessState::exited;
+    if (tracer != 0 || state == 't') return ProcessState::traced;
+    return state == 'T' || pending.has(SIGSTOP) ? ProcessState::stopped : ProcessState::running;
+}
+
+bool ProcessStatus::ignores(int signal) const {
+    const bool is_ignored_by_default =
+        signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH;
+    return ignored.has(signal) || (is_ignored_by_default && !caught.has(signal));
+}
+
+std::vector<pid_t> threads_of(pid_t process) {
+    return numbers_in_folder(fmt::format("/proc/{}/task", process));
+}
+
+pid_t living_thread_of(pid_t process) {
+    const auto threads = ProcessStatus::of(process).state == 'Z' ? threads_of(process) : std::vector<pid_t>();
+    return threads.empty() ? process : threads.back();
+}
+
+std::vector<pid_t> children_of(pid_t process) {
+    std::vector<pid_t> children;
+    for (const pid_t thread : threads_of(process)) {
+        const std::string list =
+            read_file(fmt::format("/proc/{}/task/{}/children", process, thread)).value_or("");
+        for (const std::string_view word : split(list, " "))
+            children.push_back(parse_number<pid_t>(word).value());
+    }
+    return children;
+}
+
+std::vector<pid_t> descendants_of(pid_t process) {
+    std::vector<pid_t> descendants;
+    for (const pid_t child : children_of(process)) {
+        descendants.push_back(child);
+        std::ranges::copy(descendants_of(child), std::back_inserter(descendants));
+    }
+    return descendants;
+}
+
+std::vector<pid_t> family_of(pid_t process) {
+    std::vector<pid_t> family = descendants_of(process);
+    family.insert(family.begin(), process);
+    return family;
+}
+
+std::string executable_of(pid_t process) {
+    return read_link(fmt::format("/proc/{}/exe", process)).value_or("");
+}
+
+std::string program_name(pid_t process) {
+    const std::string path = executable_of(process);
+    return !path.empty() ? path
+                         : std::string(trim(read_file(fmt::format("/proc/{}/comm", process)).value_or("")));
+}
+
+std::string path_through(pid_t process, std::string_view path) {
+    return fmt::format("/proc/{}/{}{}", process, path.starts_with('/') ? "root" : "cwd/", path);
+}
+
+bool runs_program(pid_t process, std::string_view name) {
+    while (name.starts_with("./") || name.starts_with("../")) name.remove_prefix(name.find('/') + 1);
+    const auto is_named = [&](std::string_view path) {
+        return path == name || (path.ends_with(name) && path[path.size() - name.size() - 1] == '/');
+    };
+    if (is_named(executable_of(process))) return true;
+
+    // comm is the name that was executed, before links and "#!" were followed, but is cut at 15 bytes.
+    const std::string comm = read_file(fmt::format("/proc/{}/comm", process)).value_or("");
+    if (trim(comm) != file_name(name).substr(0, 15)) return false;
+    const std::string command_line = read_file(fmt::format("/proc/{}/cmdline", process)).value_or("");
+    return trim(comm) == name || std::ranges::any_of(split(command_line, {"\0", 1}), is_named);
+}
+
+bool is_wrapper(std::string_view executable) {
+    return is_one_of(
+        file_name(executable),
+        "sh bash dash zsh ksh csh tcsh env time timeout nice nohup stdbuf numactl taskset bwrap");
+}
+
+Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
+    if (!pidfd_ && errno != ESRCH) throw_errno("cannot open process {}", pid);
+}
+
+bool Process::exits_within(std::chrono::milliseconds limit) const {
+    pollfd exit{pidfd_.get(), POLLIN, 0};
+    return !pidfd_ || poll(&exit, 1, static_cast<int>(limit.count())) > 0;
+}
+
+bool Process::signal(int signal) const { return signal_pidfd(pidfd_.get(), signal); }
+
+std::optional<ProcessStatus> Process::status() const {
+    auto status = ProcessStatus::read(pid_);
+    if (status && status->state == 'Z') status = ProcessStatus::read(living_thread_of(pid_));
+    return has_exited() ? std::nullopt : status;  // Checked afterwards, in case the pid was reused.
+}
+
+ProcessState Process::state() const {
+    if (const auto known = status()) return known->rank_state();
+    return has_exited() ? ProcessState::exited : ProcessState::running;
+}
+
+std::string Process::why_untraceable() const {
+    return tracer() != 0 ? "another debugger has it" : why_unreadable();
+}
+
+std::string Process::why_unreadable() const {
+    // Opening this takes the same rights as attaching.
+    if (Fd(open(fmt::format("/proc/{}/mem", pid_).c_str(), O_RDONLY | O_CLOEXEC))) return "";
+    if (has_exited()) return "it has exited";
+    if (executable().empty())
+        return "it is setuid, execute-only or not dumpable, so only root may look into it";
+    return yama_scope() > 0 ? yama_obstacle() : "the kernel refuses access to it";
+}
+
+int yama_scope() {
+    return parse_number<int>(trim(read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0"))).value_or(0);
+}
+
+std::string yama_obstacle() {
+    if (const int scope = yama_scope(); scope > 1)
+        return fmt::format(
+            "kernel.yama.ptrace_scope is {}, which forbids debugging; ask for it to be set to 1", scope);
+    return "kernel.yama.ptrace_scope is 1, which allows only steps that used a --debugger option; add one "
+           "(--debugger-crash for what a rank starts), or ask for attach=all-steps in plugstack.conf";
+}
+
+ProcessState Process::await_stop_after_detach() const {
+    using namespace std::chrono_literals;
+    for (auto pause = 20us; pause < 2s && state() == ProcessState::running; pause *= 2)
+        std::this_thread::sleep_for(pause);
+    return state();
+}
+
+std::optional<ProcessStatus> Process::await_stop() const {
+    using namespace std::chrono_literals;
+    for (auto pause = 20us; pause < 1s; pause *= 2) {
+        auto known = status();
+        if (!known || known->state == 'T' || known->state == 't') return known;
+        // The state is read before the signals, so it may have stopped between the two.
+        if (!known->pending.has(SIGSTOP)) break;
+        std::this_thread::sleep_for(pause);
+    }
+    return status();
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,196 @@
+#include <elf.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "debugger_stop/os/memory.hpp"
+#include "debugger_stop/os/processor.hpp"
+#include "debugger_stop/os/ptrace.hpp"
+
+// After <sys/ptrace.h>, whose enumerators it would hide.
+#include <asm/ptrace.h>
+
+namespace debugger_stop::processor {
+namespace {
+
+std::optional<user_regs_struct> get_registers(pid_t thread) {
+    user_regs_struct registers{};
+    iovec buffer{&registers, sizeof registers};
+    const bool has_read = _PTRACE(PTRACE_GETREGSET, thread, NT_PRSTATUS, &buffer) == 0;
+    return has_read && buffer.iov_len == sizeof registers ? std::optional(registers) : std::nullopt;
+}
+
+/// As much of the kernel's rt_sigframe as rt_sigreturn reads.
+struct SignalFrame {
+    siginfo_t info;
+    Address flags;
+    Address link;
+    stack_t alternate_stack;
+    std::array<std::uint64_t, 16> mask;
+    alignas(16) Address fault_address;
+    user_regs_struct general;
+    alignas(16) fpsimd_context vector;
+    _aarch64_ctx end;
+};
+static_assert(96 + offsetof(SignalFrame, general) == 408);
+
+/// The fault address of the frames that are ours, and no handler's.
+constexpr Address made_for_an_injected_call = 0x5d'de'70'c8'00'00'00'01;
+
+/// Whether a signal handler has returned to this place, as its frame shows, which is still on the stack.
+bool has_had_a_handler(pid_t thread, const Registers& registers) {
+    constexpr std::size_t distance = offsetof(SignalFrame, general.sp) - offsetof(SignalFrame, fault_address);
+    const std::array<Address, 2> place{registers.values[stack_pointer].value(), registers.pc};
+    for (const Address depth : {16384, 8192, 4608}) {
+        const std::string stack = read_memory(thread, place[0] - depth, depth);
+        for (std::size_t at = distance; (at = stack.find(bytes_of(place), at)) != std::string::npos; ++at) {
+            const std::string_view before = std::string_view(stack).substr(at - distance);
+            const bool is_a_frame =
+                before.substr(sizeof(Address) * (1 + call_number_register))
+                    .starts_with(bytes_of(registers.values[call_number_register].value()));
+            if (is_a_frame && !before.starts_with(bytes_of(made_for_an_injected_call))) return true;
+        }
+        if (!stack.empty()) break;
+    }
+    return false;
+}
+
+}  // namespace
+
+const unsigned stack_pointer = 31;
+const unsigned frame_pointer = 29;
+const std::optional<unsigned> link_register = 30;
+
+bool is_preserved(unsigned number) { return number >= 19 && number <= 30; }
+
+/// Pointer authentication signs a return address in its top bits.
+Address plain_code_address(Address address) { return address & ((Address{1} << 48) - 1); }
+
+std::optional<Address> direct_call_target(std::string_view code, Address return_address) {
+    std::uint32_t instruction = 0;
+    if (code.size() < sizeof instruction) return std::nullopt;
+    code.copy(reinterpret_cast<char*>(&instruction), sizeof instruction, code.size() - sizeof instruction);
+    if (instruction >> 26 != 0b100101) return std::nullopt;  // bl
+    return return_address - sizeof instruction + (static_cast<std::int32_t>(instruction << 6) >> 4);
+}
+
+/// gcc's unwind rules need the frame pointer only where the frame's size varies.
+std::optional<Address> frame_size(std::string_view /*code*/) { return std::nullopt; }
+
+const std::string_view trap_instruction("\x00\x00\x20\xd4", 4);  // brk #0
+const Address trap_overshoot = 0;
+
+const std::string_view system_call_instruction("\x01\x00\x00\xd4", 4);  // svc #0
+const unsigned call_number_register = 8;
+const std::array<unsigned, 6> argument_registers{0, 1, 2, 3, 4, 5};
+
+// A jump would need a register, and a system call leaves none free. So it ends with rt_sigreturn, on a
+// SignalFrame that lies above the injected call's own frame. 408 is the place of that one's x0.
+asm(R"(
+    .pushsection .rodata
+    .balign 4
+injected_call_begin:
+    ldr x0, [sp]
+    svc #0
+    bic x0, x0, x0, asr #63
+    ldr x1, [sp, #8]
+    add x0, x0, x1
+    str x0, [sp, #408]
+    ldr x0, [sp, #40]
+    add sp, sp, #96
+    mov x8, #139
+    svc #0
+injected_call_end:
+    .popsection
+)");
+extern "C" [[gnu::visibility("hidden")]] const char injected_call_begin[], injected_call_end[];
+
+std::string_view injected_call_code() { return {injected_call_begin, injected_call_end}; }
+
+void write_registers(pid_t thread, const Registers& registers) {
+    auto raw = get_registers(thread);
+    if (!raw) return;
+    for (unsigned i = 0; i < stack_pointer; ++i) raw->regs[i] = registers.values[i].value();
+    raw->sp = registers.values[stack_pointer].value();
+    raw->pc = registers.pc;
+    iovec buffer{&*raw, sizeof *raw};
+    _PTRACE(PTRACE_SETREGSET, thread, NT_PRSTATUS, &buffer);
+}
+
+std::optional<Registers> read_registers(pid_t thread) {
+    const auto raw = get_registers(thread);
+    if (!raw) return std::nullopt;
+    Registers registers{raw->pc};
+    std::ranges::copy(raw->regs, registers.values.begin());
+    registers.values[stack_pointer] = raw->sp;
+    return registers;
+}
+
+bool is_64_bit(pid_t thread) { return get_registers(thread).has_value(); }
+
+std::string injected_call_state(pid_t thread, const Registers& registers) {
+    SignalFrame frame{.alternate_stack = {.ss_flags = SS_ONSTACK | SS_DISABLE},  // Invalid, and so ignored.
+                      .fault_address = made_for_an_injected_call,
+                      .general = get_registers(thread).value_or(user_regs_struct{})};
+    for (unsigned i = 0; i < stack_pointer; ++i) frame.general.regs[i] = registers.values[i].value();
+    frame.general.sp = registers.values[stack_pointer].value();
+    frame.general.pc = registers.pc;
+    _PTRACE(PTRACE_GETSIGMASK, thread, sizeof frame.mask[0], frame.mask.data());
+
+    user_fpsimd_struct vector{};
+    iovec buffer{&vector, sizeof vector};
+    _PTRACE(PTRACE_GETREGSET, thread, NT_PRFPREG, &buffer);
+    frame.vector = {{FPSIMD_MAGIC, sizeof frame.vector}, vector.fpsr, vector.fpcr};
+    std::ranges::copy(vector.vregs, frame.vector.vregs);
+    return std::string(bytes_of(frame));
+}
+
+long last_call_number(pid_t /*thread*/, const Registers& registers) {
+    return static_cast<long>(registers.values[call_number_register].value());
+}
+
+/// The result has overwritten it in x0. PTRACE_GET_SYSCALL_INFO gives the kernel's own copy, but only at what
+/// it takes for a seccomp stop, and it tells that by the stop's si_code.
+std::optional<Address> last_call_first_argument(pid_t thread, const Registers& registers) {
+    // After rt_sigreturn the registers are the same, and the copy is not. An injected call sees to it that it
+    // is.
+    if (has_had_a_handler(thread, registers)) return std::nullopt;
+    siginfo_t real{};
+    if (_PTRACE(PTRACE_GETSIGINFO, thread, 0, &real) != 0) return std::nullopt;
+    siginfo_t seccomp{};
+    seccomp.si_signo = real.si_signo;
+    seccomp.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    __ptrace_syscall_info call{};
+    _PTRACE(PTRACE_SETSIGINFO, thread, 0, &seccomp);
+    _PTRACE(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call);
+    _PTRACE(PTRACE_SETSIGINFO, thread, 0, &real);
+    return call.op == PTRACE_SYSCALL_INFO_SECCOMP ? std::optional(call.seccomp.args[0]) : std::nullopt;
+}
+
+void set_call_number(pid_t thread, long number) {
+    int value = static_cast<int>(number);
+    iovec buffer{&value, sizeof value};
+    _PTRACE(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, &buffer);
+}
+
+void restart_call(pid_t thread, Registers registers, Address first_argument) {
+    registers.pc -= system_call_instruction.size();
+    registers.values[0] = first_argument;
+    write_registers(thread, registers);
+}
+
+void clear_debug_registers(pid_t thread) {
+    for (const int kind : {NT_ARM_HW_BREAK, NT_ARM_HW_WATCH}) {
+        user_hwdebug_state state{};
+        iovec buffer{&state, sizeof state};
+        _PTRACE(PTRACE_GETREGSET, thread, kind, &buffer);
+        const std::size_t slots = state.dbg_info & 0xff;
+        for (auto& slot : state.dbg_regs) slot.ctrl &= ~1U;  // The enable bit.
+        buffer.iov_len = offsetof(user_hwdebug_state, dbg_regs) + slots * sizeof state.dbg_regs[0];
+        _PTRACE(PTRACE_SETREGSET, thread, kind, &buffer);
+    }
+}
+
+}  // namespace debugger_stop::processor

@@ -1,0 +1,45 @@
+#include "debugger_stop/tracer/breakpoints.hpp"
+
+#include <algorithm>
+
+namespace debugger_stop {
+
+void Breakpoints::plant(pid_t thread, const Breakpoint& breakpoint) {
+    if (are_removed_) return;
+    if (!memory_) memory_.emplace(thread);
+    if (breakpoint.site.plant(*memory_)) planted_.insert_or_assign(breakpoint.site.address, breakpoint);
+}
+
+std::optional<Breakpoint::Purpose> Breakpoints::purpose_at(Address address) const {
+    const auto found = planted_.find(address);
+    return found != planted_.end() ? std::optional(found->second.purpose) : std::nullopt;
+}
+
+bool Breakpoints::has(Breakpoint::Purpose purpose) const {
+    return std::ranges::any_of(planted_, [&](const auto& entry) { return entry.second.purpose == purpose; });
+}
+
+std::vector<TrapSite> Breakpoints::sites() const {
+    std::vector<TrapSite> sites;
+    for (const auto& [address, breakpoint] : planted_) sites.push_back(breakpoint.site);
+    return sites;
+}
+
+bool Breakpoints::lift(Address address) const { return planted_.at(address).site.remove(*memory_); }
+
+void Breakpoints::put_back(Address address) const {
+    if (!are_removed_) planted_.at(address).site.plant(*memory_);
+}
+
+void Breakpoints::remove_all() {
+    if (std::exchange(are_removed_, true)) return;
+    for (const auto& [address, breakpoint] : planted_) breakpoint.site.remove(*memory_);
+}
+
+void Breakpoints::remove_from_copy(pid_t child) const {
+    if (planted_.empty()) return;
+    const MemoryFile copy(child);
+    for (const auto& [address, breakpoint] : planted_) breakpoint.site.remove(copy);
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "debugger_stop/inspect/unwind/stack_collector.hpp"
+#include "sdebug/agent/node_step.hpp"
+
+namespace debugger_stop {
+
+/// An MPI that expects a debugger waits in MPI_Init until that sets MPIR_debug_gate, even if it has gone.
+class DebugGates {
+public:
+    explicit DebugGates(NodeStep& step) : step_(step), namer_(merger_, {}) {}
+
+    /// Returns whether there was a gate to open.
+    bool open(pid_t process);
+
+private:
+    NodeStep& step_;
+    BinaryCache binaries_;
+    StackMerger merger_;
+    StackNamer namer_;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,96 @@
+#include "sdebug/agent/for_helper/program_scanner.hpp"
+
+#include <sys/xattr.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/base/text.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using Goal = ScanProgram::Goal;
+using Purpose = Breakpoint::Purpose;
+
+bool is_leak_checker(const AddressSpace::Mapping& mapping) {
+    return std::ranges::any_of(
+        split("libasan. liblsan. libhwasan. libclang_rt.asan libclang_rt.hwasan", " "),
+        [&](std::string_view start) { return file_name(mapping.path).starts_with(start); });
+}
+
+}  // namespace
+
+ProgramScan ProgramScanner::scan(const ScanProgram& question) {
+    AddressSpace space(question.thread, binaries_);
+    const bool seeks_function = question.goal == Goal::function;
+    const std::string& function = seeks_function ? question.function : "MPI_Abort";
+    const Purpose purpose = seeks_function ? Purpose::function : Purpose::mpi_abort;
+
+    ProgramScan scan;
+    scan.has_capabilities =
+        getxattr(fmt::format("/proc/{}/exe", question.thread).c_str(), "security.capability", nullptr, 0) > 0;
+    // The program's own function is the one that is meant, and then no library needs to be read.
+    bool is_in_program = false;
+    for (const Mapping& mapping : space.mappings()) {
+        if (!mapping.is_code || !space.is_program(mapping)) continue;
+        Binary& program = *space.locate(mapping.start).value().binary;
+        scan.uses_ptrace = program.mentions("ptrace");
+        scan.checks_leaks = program.mentions("__asan_init") || program.mentions("__lsan_init") ||
+                            program.mentions("__hwasan_init");
+        if (seeks_function || (question.goal == Goal::mpi_abort && program.mentions(function)))
+            is_in_program |= add_breakpoints(scan, space, mapping, function, purpose);
+    }
+
+    const std::vector<const Mapping*> code = new_code(question, space);
+    scan.checks_leaks |=
+        std::ranges::any_of(code, [](const Mapping* mapping) { return is_leak_checker(*mapping); });
+    const bool follows_loader = seeks_function && (!is_in_program || scan.checks_leaks);
+    for (const Mapping* mapping : code) {
+        const std::string_view name = file_name(mapping->path);
+        const bool may_have_it = seeks_function || (question.goal == Goal::mpi_abort &&
+                                                    name.find("mpi") != std::string_view::npos);
+        if (may_have_it && !is_in_program) add_breakpoints(scan, space, *mapping, function, purpose);
+        if (follows_loader && (name.starts_with("ld-") || space.is_program(*mapping)))
+            add_breakpoints(scan, space, *mapping, "_dl_debug_state", Purpose::loader_event);
+        if (seeks_function && scan.checks_leaks && name.starts_with("libc.so"))
+            add_breakpoints(scan, space, *mapping, "exit", Purpose::leak_check);
+    }
+    return scan;
+}
+
+std::vector<const AddressSpace::Mapping*> ProgramScanner::new_code(const ScanProgram& question,
+                                                                   const AddressSpace& space) {
+    // Only a search for a function reads every library.
+    const bool remembers = question.goal == Goal::function;
+    if (question.is_first) {
+        std::erase_if(known_code_, [&](const auto& entry) {
+            return entry.first == question.process || kill(entry.first, 0) != 0;
+        });
+    }
+    const auto before = known_code_.extract(question.process);
+    std::vector<const Mapping*> code;
+    for (const Mapping& mapping : space.mappings()) {
+        if (!mapping.is_code || !mapping.path.starts_with('/')) continue;
+        std::pair key(mapping.start, std::string(mapping.file));
+        if (!before || !before.mapped().contains(key)) code.push_back(&mapping);
+        if (remembers) known_code_[question.process].insert(std::move(key));
+    }
+    return code;
+}
+
+bool ProgramScanner::add_breakpoints(ProgramScan& scan, AddressSpace& space, const Mapping& code,
+                                     const std::string& function, Purpose purpose) {
+    const auto [binary, start] = space.locate(code.start).value();
+    const std::size_t before = scan.breakpoints.size();
+    for (const Address entry : finders_.try_emplace(function, function).first->second.entries_in(*binary)) {
+        if (entry - start >= code.end - code.start) continue;
+        scan.breakpoints.push_back(
+            {purpose, {code.start + entry - start, binary->code_at(entry, TrapSite::context)}});
+    }
+    return scan.breakpoints.size() > before;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+
+#include "debugger_stop/inspect/symbols/address_space.hpp"
+#include "debugger_stop/inspect/symbols/function_finder.hpp"
+#include "debugger_stop/protocol/inspection.hpp"
+
+namespace debugger_stop {
+
+/// Answers ScanProgram. Each binary's symbols are searched once, however many processes map it.
+class ProgramScanner {
+public:
+    explicit ProgramScanner(BinaryCache& binaries) : binaries_(binaries) {}
+
+    ProgramScan scan(const ScanProgram& question);
+
+private:
+    using Mapping = AddressSpace::Mapping;
+
+    /// The code that has been mapped since the process's last scan.
+    std::vector<const Mapping*> new_code(const ScanProgram& question, const AddressSpace& space);
+    /// Returns whether the mapping has the function.
+    bool add_breakpoints(ProgramScan& scan, AddressSpace& space, const Mapping& code,
+                         const std::string& function, Breakpoint::Purpose purpose);
+
+    BinaryCache& binaries_;
+    std::map<std::string, FunctionFinder> finders_;
+    std::map<pid_t, std::set<std::pair<Address, std::string>>> known_code_;
+};
+
+}  // namespace debugger_stop

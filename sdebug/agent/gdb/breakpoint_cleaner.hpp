@@ -1,0 +1,22 @@
+#pragma once
+
+#include "debugger_stop/os/child.hpp"
+#include "debugger_stop/os/trap.hpp"
+
+namespace debugger_stop {
+
+/// A child that removes gdb's breakpoints the moment that this process dies. Make it before anything else is
+/// started or opened.
+class BreakpointCleaner {
+public:
+    BreakpointCleaner();
+
+    /// Call this before the trap is planted.
+    void note(const PlantedTrap& trap) const;
+
+private:
+    Fd notes_;
+    std::optional<Child> child_;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "debugger_stop/base/duration.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/protocol/agent.hpp"
+#include "sdebug/target/step_name.hpp"
+
+namespace debugger_stop {
+
+enum class Format { text, json, dot, folded, html };
+
+enum class ExitStatus { done = 0, failed = 1, wrong_usage = 2, partly_done = 3 };
+
+class UsageError : public Error {
+public:
+    using Error::Error;
+};
+
+/// The command line, parsed.
+struct Invocation {
+    std::optional<StepName> step;
+    Selection selection;
+    bool ranks_were_given = false;
+    Format format = Format::text;
+    Duration timeout = std::chrono::seconds(30);
+    bool wait = false;
+
+    bool keep_stopped = false;
+    std::vector<std::string> gdb_arguments;
+    std::optional<std::string> nodes;
+    TakeStacks stacks;
+};
+
+// One file each, in commands/.
+ExitStatus run_ranks(const Invocation& invocation);
+ExitStatus run_continue(const Invocation& invocation);
+ExitStatus run_stop(const Invocation& invocation);
+ExitStatus run_gdb(const Invocation& invocation);
+ExitStatus run_gdbserver(const Invocation& invocation);
+ExitStatus run_stacks(const Invocation& invocation);
+ExitStatus run_queues(const Invocation& invocation);
+ExitStatus run_deadlock(const Invocation& invocation);
+ExitStatus run_doctor(const Invocation& invocation);
+
+}  // namespace debugger_stop

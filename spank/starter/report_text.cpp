@@ -1,0 +1,164 @@
+#include "spank/starter/report_text.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include <fmt/core.h>
+
+#include "debugger_stop/analysis/stack_tree.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/slurm/api.hpp"
+
+namespace debugger_stop {
+namespace {
+
+constexpr std::size_t most_kinds_of_crash = 3;
+constexpr std::size_t most_frames_of_a_crash = 30;
+constexpr std::size_t most_tree_lines = 60;
+constexpr std::size_t most_reasons = 5;
+
+struct CrashKind {
+    const Crash* first = nullptr;
+    Lines frames;
+    RankSet ranks;
+    std::size_t count = 0;
+    bool addresses_differ = false;
+};
+
+std::string nodes_of(const RankSet& ranks, const ProcessTable& table) {
+    return shortened(slurm::fold_hosts(table.nodes_of(ranks.common(RankSet::first(table.entries.size())))),
+                     60);
+}
+
+Lines frames_of(const Crash& crash) {
+    Lines frames;
+    for (const Frame& frame : crash.frames) frames.push_back("    " + shortened(describe(frame), 300));
+    if (frames.size() > most_frames_of_a_crash) {
+        constexpr std::ptrdiff_t half = most_frames_of_a_crash / 2;
+        frames.insert(frames.erase(frames.begin() + half, frames.end() - half), "    ...");
+    }
+    return frames;
+}
+
+std::vector<CrashKind> kinds_of(const std::vector<Crash>& crashes) {
+    std::vector<CrashKind> kinds;
+    std::map<std::pair<std::string, Lines>, std::size_t> places;
+    for (const Crash& crash : crashes) {
+        const auto [place, is_new] = places.try_emplace({crash.cause, frames_of(crash)}, kinds.size());
+        if (is_new) kinds.push_back({&crash, place->first.second});
+        CrashKind& kind = kinds[place->second];
+        kind.ranks.insert(crash.rank);
+        ++kind.count;
+        kind.addresses_differ |= crash.address != kind.first->address;
+    }
+    return kinds;
+}
+
+std::string cause_of(const CrashKind& kind) {
+    const Crash& first = *kind.first;
+    std::string where = first.address ? fmt::format(" at address {:#x}", *first.address) : "";
+    if (kind.addresses_differ && first.address) where += fmt::format(" in rank {}", first.rank);
+    return shortened(first.cause, 100) + where;
+}
+
+void append_tree(Lines& lines, const NodeStacks& snapshot, const RankSet& expected,
+                 const ProcessTable& table) {
+    const StackSet& stacks = snapshot.stacks;
+    const TreeStyle style{[&](const RankSet& ranks) { return nodes_of(ranks, table); }};
+    const StackTree tree = StackTree::of(stacks);
+    const Lines drawn = tree_lines(tree, style);
+    for (const std::string& line : std::span(drawn).first(std::min(drawn.size(), most_tree_lines)))
+        lines.push_back("  " + line);
+    if (drawn.size() > most_tree_lines)
+        lines.push_back(fmt::format("  ... and {} more lines", drawn.size() - most_tree_lines));
+    for (const std::string& line : odd_ranks_lines(stacks, style)) lines.push_back("  odd out: " + line);
+
+    const RankSet exited = table.ranks_in(ProcessState::exited).common(expected).without(tree.ranks);
+    if (!exited.empty()) lines.push_back(fmt::format("  {} had exited", exited.described()));
+    RankSet unread = expected.without(tree.ranks).without(exited);
+    std::map<std::string, RankSet> by_reason;
+    for (const Gap& gap : snapshot.gaps) {
+        if (by_reason.size() == most_reasons && !by_reason.contains(gap.reason)) continue;
+        if (const RankSet ranks = gap.ranks.common(unread); !ranks.empty())
+            by_reason[gap.reason].insert(ranks);
+    }
+    const auto tell_of_unread = [&](const RankSet& ranks, const std::string& ending) {
+        lines.push_back(
+            fmt::format("  {} on {} could not be read{}", ranks.described(), nodes_of(ranks, table), ending));
+    };
+    for (const auto& [reason, ranks] : by_reason) {
+        tell_of_unread(ranks, ": " + shortened(reason, 300));
+        unread = unread.without(ranks);
+    }
+    if (!unread.empty()) tell_of_unread(unread, "");
+}
+
+}  // namespace
+
+Lines crash_report(const std::vector<Crash>& crashes, const NodeStacks& others, const ProcessTable& table,
+                   const Settings& settings) {
+    Lines lines;
+    RankSet crashed;
+    RankSet not_shown;
+    const std::vector<CrashKind> kinds = kinds_of(crashes);
+    for (const CrashKind& kind : kinds) {
+        crashed.insert(kind.ranks);
+        if (static_cast<std::size_t>(&kind - kinds.data()) >= most_kinds_of_crash) {
+            not_shown.insert(kind.ranks);
+            continue;
+        }
+        lines.push_back(fmt::format("{} of step {} on {} {}: {}", kind.ranks.described(),
+                                    to_string(table.step), nodes_of(kind.ranks, table),
+                                    lines.empty() ? "failed" : "then failed", cause_of(kind)));
+        lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
+    }
+    if (!not_shown.empty())
+        lines.push_back(fmt::format("{} then failed in other ways", not_shown.described()));
+
+    if (const RankSet rest = RankSet::first(table.entries.size()).without(crashed); !rest.empty()) {
+        NodeStacks main_threads = others;
+        std::erase_if(main_threads.stacks.stacks,
+                      [](const StackSet::Stack& stack) { return !stack.is_main_thread; });
+        lines.emplace_back("the other ranks' main threads were here:");
+        append_tree(lines, main_threads, rest, table);
+    }
+    if (settings.keeps_crashed && std::ranges::any_of(crashes, &Crash::can_be_kept)) {
+        const auto timeout = settings.crash_timeout();
+        lines.push_back(
+            fmt::format("kept alive{0}: debug with sdebug gdb {1}, or let it die with sdebug continue {1}",
+                        timeout ? " for " + format_duration(*timeout) : "", to_string(table.step)));
+    }
+    return lines;
+}
+
+Lines child_crash_report(const std::vector<ChildCrash>& crashes, const ProcessTable& table) {
+    std::vector<Crash> plain;
+    plain.reserve(crashes.size());
+    for (const ChildCrash& child : crashes) plain.push_back(child.crash);
+    const std::vector<CrashKind> kinds = kinds_of(plain);
+
+    Lines lines;
+    std::size_t shown = 0;
+    for (const CrashKind& kind : std::span(kinds).first(std::min(kinds.size(), most_kinds_of_crash))) {
+        const ChildCrash& child = crashes[kind.first - plain.data()];
+        const RankSet rank = RankSet::only(child.crash.rank);
+        lines.push_back(fmt::format("process {} ({}), a child of {} of step {} on {}, crashed: {}", child.pid,
+                                    shortened(child.program, 200), rank.described(), to_string(table.step),
+                                    nodes_of(rank, table), cause_of(kind)));
+        lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
+        if (kind.count > 1)
+            lines.push_back(
+                fmt::format("{} children of {} crashed in that way", kind.count, kind.ranks.described()));
+        shown += kind.count;
+    }
+    if (shown < crashes.size())
+        lines.push_back(fmt::format("{} more crashed in other ways", crashes.size() - shown));
+    return lines;
+}
+
+Lines stacks_report(Lines headlines, const NodeStacks& snapshot, const ProcessTable& table) {
+    append_tree(headlines, snapshot, RankSet::first(table.entries.size()), table);
+    return headlines;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <set>
+
+#include "debugger_stop/model/process_table.hpp"
+#include "debugger_stop/os/event_loop.hpp"
+#include "debugger_stop/protocol/starter.hpp"
+#include "spank/starter/report_text.hpp"
+#include "spank/starter/sdebug_command.hpp"
+#include "spank/starter/settings.hpp"
+
+namespace debugger_stop {
+
+/// srun's part of --debugger-crash and --debugger-hang: decides when a report is due, gathers it and prints
+/// it.
+class Reports {
+public:
+    using HelperId = std::size_t;
+    using Broadcast = std::function<void(const StarterMessage&)>;
+
+    Reports(EventLoop& loop, const Settings& settings, const ProcessTable& table, Broadcast broadcast);
+
+    void join(HelperId helper) { present_.insert(helper); }
+    void leave(HelperId helper);
+    /// The step runs.
+    void start();
+
+    void handle(Crash crash);
+    void handle(ChildCrash crash);
+    void handle(HelperId helper, const NodeStacks& snapshot);
+    void handle(HelperId helper, HangState stillness);
+
+    /// Prints what has been gathered, however little.
+    void print_due_reports();
+    void print_child_crashes();
+
+private:
+    void gather();
+    void check_for_hang();
+    void check_time_limit();
+
+    const Settings& settings_;
+    const ProcessTable& table_;
+    Broadcast broadcast_;
+    std::set<HelperId> present_;
+
+    std::optional<StackMerger> gathering_;
+    std::vector<Gap> gaps_;
+    std::set<HelperId> awaited_;
+    Timer gathering_deadline_;
+
+    std::vector<Crash> crashes_;
+    Timer crash_settling_;
+    unsigned crash_reports_ = 0;
+    std::chrono::steady_clock::time_point quiet_until_;
+
+    std::vector<ChildCrash> child_crashes_;
+    Timer child_settling_;
+    unsigned child_reports_ = 0;
+
+    std::vector<std::string> due_headlines_;
+    std::set<HelperId> still_;
+    bool hang_was_reported_ = false;
+    Timer hang_recheck_;
+    std::time_t started_ = 0;
+    std::time_t reported_limit_ = 0;
+    Timer limit_check_;
+    SdebugCommand deadlock_check_;
+};
+
+}  // namespace debugger_stop

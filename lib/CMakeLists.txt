@@ -8,8 +8,8 @@ add_layer(protocol USES model wire)
 add_layer(analysis USES model)
 add_layer(formats USES analysis LINKS nlohmann_json::nlohmann_json)
 add_layer(tracer USES protocol)
-add_layer(inspect/image USES os)
-add_layer(inspect/symbols USES inspect/image model LINKS PkgConfig::libdw)
+add_layer(inspect/image USES os LINKS PkgConfig::libdw)
+add_layer(inspect/symbols USES inspect/image model LINKS PkgConfig::libdeflate ${IBERTY_LIBRARY})
 add_layer(inspect/unwind USES inspect/symbols)
 add_layer(inspect/values USES inspect/symbols)
 add_layer(inspect/python USES inspect/unwind LINKS nlohmann_json::nlohmann_json)
@@ -17,6 +17,7 @@ add_layer(inspect/runtimes USES inspect/unwind inspect/values protocol LINKS ${C
 
 set_source_files_properties(base/fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(layer_slurm SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+target_include_directories(layer_inspect_symbols SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 
 set(processor_file os/processors/${CMAKE_SYSTEM_PROCESSOR}.cpp)
 if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${processor_file})

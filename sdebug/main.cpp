@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 
 #include <CLI/CLI.hpp>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
 #include "debugger_stop/slurm/api.hpp"
 #include "sdebug/commands/output.hpp"
 
@@ -51,6 +53,31 @@ Duration parse_seconds(const std::string& text) {
     return *limit;
 }
 
+/// "--ranks 0, 1" must not make 1 the job.
+std::vector<std::string> with_lists_joined(std::vector<std::string> arguments) {
+    std::vector<std::string> joined;
+    for (std::string& argument : arguments) {
+        if (!joined.empty() && joined.back().ends_with(',') && !argument.starts_with('-')) {
+            joined.back() += argument;
+        } else {
+            joined.push_back(std::move(argument));
+        }
+    }
+    return joined;
+}
+
+/// Linux allows an argument only 128 KiB, so "@FILE" stands for the list in that file.
+std::string with_files_read(const std::vector<std::string>& lists) {
+    constexpr std::size_t largest_file = 16 << 20;
+    std::string all;
+    for (const std::string& list : lists) {
+        const auto text = list.starts_with('@') ? read_file(list.substr(1), largest_file) : list;
+        if (!text) throw Error("cannot read {}: {}", in_quotes(list.substr(1)), std::strerror(errno));
+        all.append(text->starts_with("\xef\xbb\xbf") ? text->substr(3) : *text) += ',';
+    }
+    return all;
+}
+
 class CommandLine {
 public:
     CommandLine() {
@@ -80,7 +107,7 @@ public:
         stacks.add_flag("--full", invocation_.stacks.full,
                         "Also show start-up code, the insides of MPI, and all recursion");
         add_parsed(stacks, "-n,--samples", "N",
-                   "Look N times, 0.1 s apart, to tell stuck ranks from moving ones",
+                   "UseRegisters N times, 0.1 s apart, to tell stuck ranks from moving ones",
                    [this](const std::string& text) {
                        invocation_.stacks.samples = parse_number<unsigned>(trim(text)).value_or(0);
                        if (invocation_.stacks.samples < 1 || invocation_.stacks.samples > 10000)
@@ -105,12 +132,7 @@ public:
             arguments.erase(dashes, arguments.end());
         }
         if (!arguments.empty() && arguments.front() == "help") arguments.front() = "--help";
-        // "--ranks 0, 1" must not make 1 the job.
-        for (std::size_t i = arguments.size(); i-- > 1;) {
-            if (!arguments[i - 1].ends_with(',') || arguments[i].starts_with('-')) continue;
-            arguments[i - 1] += arguments[i];
-            arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(i));
-        }
+        arguments = with_lists_joined(std::move(arguments));
         std::ranges::reverse(arguments);  // As CLI11 takes them.
         try {
             app_.parse(arguments);
@@ -121,7 +143,15 @@ public:
                              app_.got_subcommand("gdb") ? " (gdb's own arguments go after --)" : "");
         }
         if (command_ == nullptr) throw UsageError("name a command\n\n{}", app_.help());
+        try {
+            invocation_.ranks_were_given = !rank_lists_.empty();
+            if (invocation_.ranks_were_given)
+                invocation_.selection = Selection::parse(with_files_read(rank_lists_));
+        } catch (const Error& error) {
+            throw UsageError("--ranks: {}", error.what());
+        }
         invocation_.selection.program = program_;
+        invocation_.is_for_debugger = command_ == run_gdb || command_ == run_gdbserver;
         slurm::initialize();
         return command_(invocation_);
     }
@@ -142,14 +172,10 @@ private:
 
     CLI::App& add_step_command(const std::string& name, const std::string& help, Command command) {
         CLI::App& app = add_command(name, help, command);
-        add_parsed(app, "-r,--rank,--ranks", "LIST",
-                   "Only these ranks, such as 0,3,8-15; 5/3 is the fourth worker of rank 5",
-                   [this](const std::string& text) {
-                       invocation_.selection = Selection::parse(text);
-                       invocation_.ranks_were_given = true;
-                   })
-            ->multi_option_policy(CLI::MultiOptionPolicy::Join)
-            ->delimiter(',');
+        app.add_option("-r,--rank,--ranks", rank_lists_,
+                       "Only these ranks, such as 0,3,8-15 or @FILE; 5/3 is the fourth worker of rank 5")
+            ->type_name("LIST")
+            ->allow_extra_args(false);
         app.add_option("-p,--program", program_, "The processes of this name beneath each rank")
             ->type_name("NAME");
         app.add_flag("--wait", invocation_.wait, "Wait for a stopped step to appear");
@@ -171,6 +197,7 @@ private:
 
     CLI::App app_{"Debug the ranks of a running Slurm job step.", "sdebug"};
     Invocation invocation_;
+    std::vector<std::string> rank_lists_;
     std::string program_;
     Command command_ = nullptr;
 };

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration crash_stack_timeout = 20s;
-constexpr Duration starter_timeout = 30s;
+constexpr Duration starter_timeout = stacks_timeout + naming_timeout + 15s;
 /// A script that fails of its command's crash does so within moments.
 constexpr Duration time_for_a_script_to_fail = 1s;
 constexpr unsigned most_child_crashes = 64;
@@ -77,7 +77,7 @@ bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
     const bool is_script = runs_wrapper(failure.process);
     const auto command = failed_commands_.extract({failure.rank, failure.event.shell_status()});
     if (is_script && !command && failure.event.kind == FatalEvent::Kind::exit) return false;
-    const SharedExamination examination = is_script && command ? command.mapped() : examine(failure);
+    const SharedExamination examination = is_script && command ? command.mapped() : examine(failure, false);
     std::erase_if(crashed_children_,
                   [&](const CrashedChild& child) { return child.examination == examination; });
 
@@ -103,7 +103,7 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
     if (!is_to_report && (!is_scripts_command || inspector_.is_stalled())) return false;
 
     const Callback let_die = [this, thread = failure.thread] { ranks_.watcher()->let_die(thread); };
-    const SharedExamination examination = examine(failure, is_to_report ? Callback() : let_die);
+    const SharedExamination examination = examine(failure, true, is_to_report ? Callback() : let_die);
     if (is_scripts_command) failed_commands_[{failure.rank, failure.event.shell_status()}] = examination;
     examination->then(let_die);
     if (!is_to_report) return true;
@@ -117,13 +117,13 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
     return true;
 }
 
-CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& failure,
+CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& failure, bool with_names,
                                                         Callback on_overdue) {
     const FatalEvent& event = failure.event;
     auto examination = std::make_shared<Examination>();
-    const ExamineFailure question{failure.thread,
-                                  processor::read_registers(failure.thread).value_or(Registers{}),
-                                  event.handled ? std::optional(event.handled->place) : std::nullopt};
+    const ExamineFailure question{
+        failure.thread, processor::read_registers(failure.thread).value_or(Registers{}),
+        event.handled ? std::optional(event.handled->place) : std::nullopt, with_names};
     const auto on_answer =
         [examination, handled = event.handled,
          plain = Crash{failure.rank, cause_of(failure), event.fault.address}](InspectionAnswer answer) {

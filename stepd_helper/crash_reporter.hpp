@@ -54,7 +54,7 @@ private:
     bool is_ranks_failure(const Watcher::Failure& failure) const;
     bool handle_rank_failure(const Watcher::Failure& failure);
     bool handle_child_failure(const Watcher::Failure& failure);
-    SharedExamination examine(const Watcher::Failure& failure, Callback on_overdue = {});
+    SharedExamination examine(const Watcher::Failure& failure, bool with_names, Callback on_overdue = {});
     bool wants_report() const { return wants_reports_ && NodeRanks::Clock::now() >= quiet_until_; }
     void release_examined();
 

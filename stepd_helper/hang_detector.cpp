@@ -36,8 +36,8 @@ void HangDetector::handle(const InspectionAnswer& answer) {
     }
 
     if (may_be_moving) last_progress_ = NodeRanks::Clock::now();
-    const bool is_still = NodeRanks::Clock::now() - last_progress_ >= limit_;
-    if (std::exchange(is_still_, is_still) != is_still) events_.on_change(is_still);
+    const bool is_hung = NodeRanks::Clock::now() - last_progress_ >= limit_;
+    if (std::exchange(is_hung_, is_hung) != is_hung) events_.on_change(is_hung);
     look_later();
 }
 

@@ -10,7 +10,7 @@ class HangDetector {
 public:
     struct Events {
         /// All ranks have stood still for the limit, or that is over.
-        std::function<void(bool is_still)> on_change;
+        std::function<void(bool is_hung)> on_change;
         /// Whether some rank is held at a failure, which the others then wait for.
         std::function<bool()> is_any_failing;
     };
@@ -43,7 +43,7 @@ private:
 
     std::map<Rank, Place> places_;
     NodeRanks::Clock::time_point last_progress_ = NodeRanks::Clock::now();
-    bool is_still_ = false;
+    bool is_hung_ = false;
     bool is_stopped_ = false;
     Timer next_look_;
 };

@@ -59,6 +59,9 @@ void Session::handle_starter(const StarterMessage& message) {
                    [&](const SendStacks&) {
                        if (ranks_.watcher() != nullptr) send_stacks();
                    },
+                   [&](const SendNames& request) {
+                       if (ranks_.watcher() != nullptr) send_names(request);
+                   },
                    [&](const CrashReported& reported) { crashes_->release_reported(reported.wants_more); },
                    [&](const Continue& order) {
                        continue_ranks(RankSet::all().without(order.except), ContinueScope::requested_stops);
@@ -92,7 +95,7 @@ void Session::follow(const Plan& plan) {
                    .on_failure = std::bind_front(&CrashReporter::handle_failure, &*crashes_)});
     if (plan.hang) {
         hangs_.emplace(loop_, *plan.hang, ranks_, inspector_,
-                       HangDetector::Events{[this](bool is_still) { send(HangState{is_still}); },
+                       HangDetector::Events{[this](bool is_hung) { send(HangState{is_hung}); },
                                             [this] { return !crashes_->failing_ranks().empty(); }});
     }
     report();
@@ -126,13 +129,25 @@ void Session::send_stacks() {
     });
     RankSet chosen;
     for (const RankReport& rank : rank_list.ranks) chosen.insert(rank.rank);
-    inspector_.ask(CollectStacks{std::move(rank_list)}, stacks_timeout,
-                   [this, chosen](const InspectionAnswer& answer) {
-                       const auto* snapshot = std::get_if<NodeStacks>(&answer);
-                       send(snapshot != nullptr
-                                ? *snapshot
-                                : NodeStacks{{}, {{chosen, std::get<InspectionFailure>(answer).reason}}});
-                   });
+    inspector_.ask(
+        CollectStacks{std::move(rank_list)}, stacks_timeout, [this, chosen](const InspectionAnswer& answer) {
+            const auto* stacks = std::get_if<NodeStacks>(&answer);
+            send(stacks != nullptr ? *stacks
+                                   : NodeStacks{{}, {{chosen, std::get<InspectionFailure>(answer).reason}}});
+        });
+}
+
+void Session::send_names(const SendNames& request) {
+    inspector_.ask(
+        NameFiles{request.files, ranks_.rank_list()}, naming_timeout + 1s,
+        [this, files = request.files](const InspectionAnswer& answer) {
+            if (const auto* names = std::get_if<CodeNames>(&answer)) return send(*names);
+            CodeNames failures;
+            for (const FileAddresses& file : files)
+                failures.files.push_back(
+                    {file.path, file.identity, {}, false, std::get<InspectionFailure>(answer).reason});
+            send(failures);
+        });
 }
 
 void Session::handle_stepd() {

@@ -24,6 +24,7 @@ private:
     void end_reports();
     void handle_stepd();
     void send_stacks();
+    void send_names(const SendNames& request);
 
     void look_for_outside_continue();
     void start_timeout();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -11,50 +12,80 @@
 namespace debugger_stop {
 namespace {
 
-RankSet peers_of(const Wait& wait) {
-    std::vector<RankSet::Range> peers;
-    std::vector<const RankSet*> wildcards;
-    for (const Operation* operation : wait.operations) {
-        const RankSet& senders = wait.look->queues.communicator_of(*operation).senders;
-        if (operation->peer >= 0) {
-            peers.push_back({static_cast<Rank>(operation->peer), static_cast<Rank>(operation->peer)});
-        } else if (operation->peer == Operation::any && std::ranges::count(wildcards, &senders) == 0) {
-            wildcards.push_back(&senders);
-        }
+/// Unpacks each of the snapshot's sets once, into the diagnosis.
+class SharedSets {
+public:
+    SharedSets(const RankSets& packed, Diagnosis& diagnosis) : packed_(packed), diagnosis_(diagnosis) {}
+
+    const RankSet* add(RankSet ranks) {
+        return diagnosis_.shared_sets.emplace_back(std::make_unique<const RankSet>(std::move(ranks))).get();
     }
-    RankSet all(std::move(peers));
-    for (const RankSet* senders : wildcards)
-        all.insert(senders->size() > 1 ? senders->without(RankSet::only(wait.look->rank)) : *senders);
-    return all;
+
+    /// Who can answer one of the rank's wildcard receives.
+    const RankSet* senders_of(const Wait& wait, const Operation& operation) {
+        const RankSets::Id id = wait.activity->queues.communicator_of(operation).senders;
+        const RankSet*& senders = unpacked_[id];
+        return senders != nullptr ? senders : senders = add(packed_.at(id).unpack());
+    }
+
+private:
+    const RankSets& packed_;
+    Diagnosis& diagnosis_;
+    std::unordered_map<RankSets::Id, const RankSet*> unpacked_;
+};
+
+/// The ranks that its operations name.
+RankSet named_peers(const Waiter& waiter) {
+    RankUnion peers;
+    for (const Operation* operation : waiter.operations) {
+        if (operation->peer >= 0 && !waiter.awaits_latecomers) peers.add(static_cast<Rank>(operation->peer));
+    }
+    return peers.result();
 }
 
-/// Inside a collective ranks wait for their neighbours in some tree, which tells the user nothing.
-void find_latecomers(std::vector<Waiter>& waiters, const RankSet& living) {
+void find_wildcard_senders(Waiter& waiter, SharedSets& sets) {
+    for (const Operation* operation : waiter.operations) {
+        if (operation->peer != Operation::any) continue;
+        const RankSet* senders = sets.senders_of(waiter, *operation);
+        if (std::ranges::count(waiter.shared_peers, senders) == 0) waiter.shared_peers.push_back(senders);
+    }
+}
+
+/// Inside a collective ranks wait for their neighbours in some tree, which tells the user nothing. So they
+/// are said to wait for the ranks outside it that any of them waits for.
+void find_latecomers(std::vector<Waiter>& waiters, const RankSet& living, SharedSets& sets) {
     struct Collective {
         std::vector<Waiter*> waiters;
         RankSet members;
-        std::vector<RankSet::Range> awaited;
+        RankUnion awaited;
+        std::set<const RankSet*> awaited_sets;
     };
     std::map<std::tuple<std::string_view, std::uint64_t, std::int32_t>, Collective> collectives;
     for (Waiter& waiter : waiters) {
         if (!waiter.is_collective() && waiter.need != Wait::Need::everyone) continue;
-        const Communicator* communicator =
-            waiter.operations.empty() ? nullptr
-                                      : &waiter.look->queues.communicator_of(*waiter.operations.front());
-        Collective& collective =
-            communicator != nullptr ? collectives[{waiter.look->call, communicator->id, communicator->leader}]
-                                    : collectives[{waiter.look->call, 0, 0}];
+        const RankActivity& activity = *waiter.activity;
+        const Communicator* communicator = waiter.operations.empty()
+                                               ? nullptr
+                                               : &activity.queues.communicator_of(*waiter.operations.front());
+        Collective& collective = communicator != nullptr
+                                     ? collectives[{activity.call, communicator->id, communicator->leader}]
+                                     : collectives[{activity.call, 0, 0}];
         collective.waiters.push_back(&waiter);
-        collective.members.insert(waiter.look->rank);
-        const RankSet peers = peers_of(waiter);
-        std::ranges::copy(peers.ranges(), std::back_inserter(collective.awaited));
+        collective.members.insert(activity.rank);
+        collective.awaited.add(named_peers(waiter));
+        for (const RankSet* senders : waiter.shared_peers) {
+            if (collective.awaited_sets.insert(senders).second) collective.awaited.add(*senders);
+        }
     }
     for (auto& [key, collective] : collectives) {
         const bool needs_everyone = collective.waiters.front()->need == Wait::Need::everyone;
-        const auto latecomers = std::make_shared<const RankSet>(
-            (needs_everyone ? living : RankSet(std::move(collective.awaited))).without(collective.members));
+        const RankSet* latecomers =
+            sets.add((needs_everyone ? living : collective.awaited.result()).without(collective.members));
         if (latecomers->empty() && !needs_everyone) continue;
-        for (Waiter* waiter : collective.waiters) waiter->latecomers = latecomers;
+        for (Waiter* waiter : collective.waiters) {
+            waiter->awaits_latecomers = true;
+            waiter->shared_peers = {latecomers};
+        }
     }
 }
 
@@ -62,17 +93,18 @@ void find_latecomers(std::vector<Waiter>& waiters, const RankSet& living) {
 /// the number of edges stays linear.
 class Analysis {
 public:
-    explicit Analysis(const Evidence& evidence)
-        : evidence_(evidence),
-          matching_(evidence.looks),
-          needs_at_best_(evidence.rank_count, 0),
-          needs_at_worst_(evidence.rank_count, WaitGraph::never) {
-        for (const RankActivity& look : evidence.looks) needs_at_worst_.at(look.rank) = 0;
-        for (const Rank rank : evidence.exited.to_vector()) needs_at_best_.at(rank) = WaitGraph::never;
+    Analysis(const Snapshot& snapshot, SharedSets& sets)
+        : snapshot_(snapshot),
+          sets_(sets),
+          matching_(snapshot.activities.ranks),
+          needs_at_best_(snapshot.rank_count, 0),
+          needs_at_worst_(snapshot.rank_count, WaitGraph::never) {
+        for (const RankActivity& activity : snapshot.activities.ranks) needs_at_worst_.at(activity.rank) = 0;
+        for (const Rank rank : snapshot.exited.to_vector()) needs_at_best_.at(rank) = WaitGraph::never;
     }
 
     void add(const Waiter& waiter) {
-        const Rank rank = waiter.look->rank;
+        const Rank rank = waiter.activity->rank;
         std::uint32_t blocked = 0;
         for (const Operation* operation : waiter.operations) {
             const std::optional<WaitNode> blocker = blocker_of(*operation, waiter);
@@ -88,9 +120,9 @@ public:
             case Wait::Need::any: at_best = at_worst = any; break;
             case Wait::Need::some: at_best = any, at_worst = std::max(any, blocked); break;
             case Wait::Need::everyone:
-                graph_.add_edge(rank, node_of_everyone(*waiter.latecomers));
+                graph_.add_edge(rank, node_of_everyone(*waiter.shared_peers.front()));
                 at_best = 1;
-                at_worst = evidence_.exited.empty() ? 1 : WaitGraph::never;  // Those may not have called it.
+                at_worst = snapshot_.exited.empty() ? 1 : WaitGraph::never;  // Those may not have called it.
                 break;
         }
         if (!waiter.doubt.empty()) at_best = 0;
@@ -100,7 +132,7 @@ public:
         const std::vector<bool> stuck_at_best = graph_.stuck_nodes(needs_at_best_);
         const std::vector<bool> stuck_at_worst = graph_.stuck_nodes(needs_at_worst_);
         for (Waiter& waiter : waiters) {
-            const Rank rank = waiter.look->rank;
+            const Rank rank = waiter.activity->rank;
             waiter.verdict = stuck_at_best[rank]    ? Verdict::deadlock
                              : stuck_at_worst[rank] ? Verdict::unknown
                                                     : Verdict::none;
@@ -111,12 +143,11 @@ private:
     /// Nothing if the operation needs only time.
     std::optional<WaitNode> blocker_of(const Operation& operation, const Waiter& waiter) {
         if (!waiter.has_known_peers(operation) ||
-            std::cmp_greater_equal(operation.peer, evidence_.rank_count))
+            std::cmp_greater_equal(operation.peer, snapshot_.rank_count))
             return node_of_unknown_peers_;
-        if (operation.peer >= 0 && evidence_.exited.contains(operation.peer)) return operation.peer;
-        if (matching_.is_under_way(*waiter.look, operation)) return std::nullopt;
-        return operation.peer >= 0 ? operation.peer
-                                   : node_of_any(waiter.look->queues.communicator_of(operation).senders);
+        if (operation.peer >= 0 && snapshot_.exited.contains(operation.peer)) return operation.peer;
+        if (matching_.is_under_way(*waiter.activity, operation)) return std::nullopt;
+        return operation.peer >= 0 ? operation.peer : node_of_any(*sets_.senders_of(waiter, operation));
     }
 
     WaitNode add_node(const RankSet& awaited, std::uint32_t need_at_best, std::uint32_t need_at_worst) {
@@ -124,15 +155,13 @@ private:
         needs_at_best_.push_back(need_at_best);
         needs_at_worst_.push_back(need_at_worst);
         for (const Rank rank : awaited.to_vector())
-            graph_.add_edge(node, rank < evidence_.rank_count ? rank : node_of_unknown_peers_);
+            graph_.add_edge(node, rank < snapshot_.rank_count ? rank : node_of_unknown_peers_);
         return node;
     }
 
     WaitNode node_of_any(const RankSet& senders) {
-        if (last_wildcard_.first == &senders) return last_wildcard_.second;
-        const auto [known, is_new] = nodes_of_wildcards_.try_emplace(senders.to_string());
+        const auto [known, is_new] = nodes_of_wildcards_.try_emplace(&senders);
         if (is_new) known->second = add_node(senders, 1, 1);
-        last_wildcard_ = {&senders, known->second};
         return known->second;
     }
 
@@ -142,44 +171,57 @@ private:
         return *node_of_everyone_;
     }
 
-    const Evidence& evidence_;
+    const Snapshot& snapshot_;
+    SharedSets& sets_;
     Matching matching_;
     WaitGraph graph_;
     std::vector<std::uint32_t> needs_at_best_;
     std::vector<std::uint32_t> needs_at_worst_;
     WaitNode node_of_unknown_peers_ = add_node({}, 0, WaitGraph::never);
     std::optional<WaitNode> node_of_everyone_;
-    std::unordered_map<std::string, WaitNode> nodes_of_wildcards_;
-    std::pair<const RankSet*, WaitNode> last_wildcard_;
+    std::unordered_map<const RankSet*, WaitNode> nodes_of_wildcards_;
 };
+
+/// The lowest `count` ranks that are in both. Its time does not grow with the size of `large`.
+std::vector<Rank> first_common(const RankSet& ranks, const RankSet& large, std::size_t count) {
+    std::vector<Rank> found;
+    for (const auto [first, last] : ranks.ranges()) {
+        for (Rank from = first; found.size() < count && from <= last; from = found.back() + 1) {
+            const auto next = std::ranges::lower_bound(large.ranges(), from, {}, &RankSet::Range::last);
+            if (next == large.ranges().end() || next->first > last) break;
+            found.push_back(std::max(from, next->first));
+        }
+    }
+    return found;
+}
 
 /// Follows each deadlocked rank to the first deadlocked one that it waits for.
 std::vector<std::vector<Rank>> find_cycles(const std::vector<Waiter>& waiters, const RankSet& deadlocked,
                                            std::size_t rank_count) {
-    const auto first_deadlocked = [&](const RankSet& ranks) -> std::optional<Rank> {
-        for (const auto [first, last] : ranks.ranges()) {
-            const auto next = std::ranges::lower_bound(deadlocked.ranges(), first, {}, &RankSet::Range::last);
-            if (next != deadlocked.ranges().end() && next->first <= last) return std::max(first, next->first);
-        }
-        return std::nullopt;
-    };
-    std::map<const RankSet*, std::optional<Rank>> of_latecomers;
+    // Of each shared set the first two are enough, because only one of them can be the waiter itself.
+    std::unordered_map<const RankSet*, std::vector<Rank>> firsts_of_sets;
     std::vector<std::optional<Rank>> successors(rank_count);
     for (const Waiter& waiter : waiters) {
         if (waiter.verdict != Verdict::deadlock) continue;
-        const RankSet* latecomers = waiter.latecomers.get();
-        if (latecomers != nullptr && !of_latecomers.contains(latecomers))
-            of_latecomers[latecomers] = first_deadlocked(*latecomers);
-        successors[waiter.look->rank] =
-            latecomers != nullptr ? of_latecomers[latecomers] : first_deadlocked(peers_of(waiter));
+        const Rank rank = waiter.activity->rank;
+        RankSet candidates = waiter.on(1);
+        for (const RankSet* set : waiter.shared_peers) {
+            const auto [firsts, is_new] = firsts_of_sets.try_emplace(set);
+            if (is_new) firsts->second = first_common(*set, deadlocked, 2);
+            for (const Rank first : firsts->second) {
+                if (first != rank) candidates.insert(first);
+            }
+        }
+        if (const auto first = first_common(candidates, deadlocked, 1); !first.empty())
+            successors[rank] = first.front();
     }
     return cycles_of(successors);
 }
 
-/// The marks also differ if one of the looks failed in part, and that one then has a doubt.
+/// Marks also differ if one of the two readings failed in part. That one has a doubt, and is no movement.
 bool has_moved(const RankActivity& before, const RankActivity& after) {
-    const auto sight_of = [](const RankActivity& look) {
-        return std::pair(look.queues.are_readable(), !look.call.empty() || look.doubt.empty());
+    const auto sight_of = [](const RankActivity& activity) {
+        return std::pair(activity.queues.are_readable(), !activity.call.empty() || activity.doubt.empty());
     };
     return before.mark != after.mark &&
            (sight_of(before) == sight_of(after) || (before.doubt.empty() && after.doubt.empty()));
@@ -187,41 +229,53 @@ bool has_moved(const RankActivity& before, const RankActivity& after) {
 
 }  // namespace
 
-Evidence confirmed(const Evidence& first, Evidence second) {
-    second.unread.insert(first.unread);
-    std::erase_if(second.looks, [&](const RankActivity& look) { return second.unread.contains(look.rank); });
-    for (RankActivity& look : second.looks) {
-        const auto before = std::ranges::lower_bound(first.looks, look.rank, {}, &RankActivity::rank);
-        if (before == first.looks.end() || before->rank != look.rank || has_moved(*before, look)) {
-            look.call = look.doubt = "";
-        } else if (look.doubt.empty()) {
-            look.doubt = before->doubt;
+Snapshot confirmed(const Snapshot& first, Snapshot second) {
+    second.missing.add(first.missing);
+    const RankSet unread = second.missing.ranks();
+    const std::vector<RankActivity>& earlier = first.activities.ranks;
+    std::vector<RankActivity>& activities = second.activities.ranks;
+    std::erase_if(activities, [&](const RankActivity& activity) { return unread.contains(activity.rank); });
+    for (RankActivity& activity : activities) {
+        const auto before = std::ranges::lower_bound(earlier, activity.rank, {}, &RankActivity::rank);
+        if (before == earlier.end() || before->rank != activity.rank || has_moved(*before, activity)) {
+            activity.call = activity.doubt = "";
+        } else if (activity.doubt.empty()) {
+            activity.doubt = before->doubt;
         }
     }
     // What a rank sent just before it exited may still be on its way.
-    for (const Rank rank : second.exited.without(first.exited).to_vector()) second.looks.push_back({rank});
-    std::ranges::sort(second.looks, {}, &RankActivity::rank);
+    for (const Rank rank : second.exited.without(first.exited).to_vector()) activities.push_back({rank});
+    std::ranges::sort(activities, {}, &RankActivity::rank);
     second.exited = second.exited.common(first.exited);
     return second;
 }
 
-RankSet Waiter::on() const { return latecomers ? *latecomers : peers_of(*this); }
-
-Diagnosis diagnose(const Evidence& evidence) {
-    Diagnosis diagnosis{evidence.unread.empty() ? Verdict::none : Verdict::unknown};
-    for (const RankActivity& look : evidence.looks) {
-        if (auto wait = Wait::of(look)) diagnosis.waiters.push_back({std::move(*wait)});
+RankSet Waiter::on(std::size_t most_ranges) const {
+    RankSet all = named_peers(*this);
+    for (const RankSet* set : shared_peers) {
+        if (set->ranges().size() <= most_ranges)
+            all.insert(set->size() > 1 ? set->without(RankSet::only(activity->rank)) : *set);
     }
-    find_latecomers(diagnosis.waiters, RankSet::first(evidence.rank_count).without(evidence.exited));
+    return all;
+}
 
-    Analysis analysis(evidence);
+Diagnosis diagnose(const Snapshot& snapshot) {
+    Diagnosis diagnosis{snapshot.missing.ranks().empty() ? Verdict::none : Verdict::unknown};
+    SharedSets sets(snapshot.activities.rank_sets, diagnosis);
+    for (const RankActivity& activity : snapshot.activities.ranks) {
+        if (auto wait = Wait::of(activity))
+            find_wildcard_senders(diagnosis.waiters.emplace_back(Waiter{std::move(*wait)}), sets);
+    }
+    find_latecomers(diagnosis.waiters, RankSet::first(snapshot.rank_count).without(snapshot.exited), sets);
+
+    Analysis analysis(snapshot, sets);
     for (const Waiter& waiter : diagnosis.waiters) analysis.add(waiter);
     analysis.judge(diagnosis.waiters);
     for (const Waiter& waiter : diagnosis.waiters) {
         diagnosis.verdict = std::max(diagnosis.verdict, waiter.verdict);
-        if (waiter.verdict == Verdict::deadlock) diagnosis.deadlocked.insert(waiter.look->rank);
+        if (waiter.verdict == Verdict::deadlock) diagnosis.deadlocked.insert(waiter.activity->rank);
     }
-    diagnosis.cycles = find_cycles(diagnosis.waiters, diagnosis.deadlocked, evidence.rank_count);
+    diagnosis.cycles = find_cycles(diagnosis.waiters, diagnosis.deadlocked, snapshot.rank_count);
     return diagnosis;
 }
 

@@ -41,29 +41,29 @@ bool deliver(std::span<PostedReceive> receives, const Envelope& envelope) {
 
 }  // namespace
 
-Matching::Matching(std::span<const RankActivity> looks) : looks_(looks) {
+Matching::Matching(std::span<const RankActivity> activities) : activities_(activities) {
     std::vector<PostedReceive> receives;
-    for (const RankActivity& look : looks) {
+    for (const RankActivity& activity : activities) {
         first_numbers_.push_back(is_under_way_.size());
         const auto own = std::ssize(receives);
-        for (const Operation& operation : look.queues.operations) {
+        for (const Operation& operation : activity.queues.operations) {
             const auto communicator = operation.is_matched
                                           ? std::nullopt
-                                          : std::optional(look.queues.communicator_of(operation).id);
+                                          : std::optional(activity.queues.communicator_of(operation).id);
             if (operation.queue == Queue::receive)
                 receives.push_back(
-                    {look.rank, {operation.peer, operation.tag, communicator}, is_under_way_.size()});
+                    {activity.rank, {operation.peer, operation.tag, communicator}, is_under_way_.size()});
             is_under_way_.push_back(operation.is_matched);
         }
         std::ranges::sort(receives.begin() + own, receives.end(), {}, &PostedReceive::envelope);
     }
 
-    for (const RankActivity& look : looks) {
-        for (const Operation& send : look.queues.operations) {
+    for (const RankActivity& activity : activities) {
+        for (const Operation& send : activity.queues.operations) {
             if (send.queue != Queue::send || send.peer < 0) continue;
             const auto theirs = those_with(receives, &PostedReceive::receiver, static_cast<Rank>(send.peer));
-            const auto sender = static_cast<std::int32_t>(look.rank);
-            const std::uint64_t communicator = look.queues.communicator_of(send).id;
+            const auto sender = static_cast<std::int32_t>(activity.rank);
+            const std::uint64_t communicator = activity.queues.communicator_of(send).id;
             bool is_taken = deliver(theirs, {sender, send.tag});
             for (const std::int32_t source : {sender, Operation::any}) {
                 is_taken |= deliver(theirs, {source, send.tag, communicator});
@@ -71,7 +71,7 @@ Matching::Matching(std::span<const RankActivity> looks) : looks_(looks) {
                 if (send.kind == Operation::Kind::message)
                     is_taken |= deliver(theirs, {source, Operation::any, communicator});
             }
-            is_under_way_[number_of(look, send)] = is_taken;
+            is_under_way_[number_of(activity, send)] = is_taken;
         }
     }
     for (const PostedReceive& receive : receives) {

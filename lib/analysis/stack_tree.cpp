@@ -5,12 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/base/text.hpp"
-
 namespace debugger_stop {
 namespace {
-
-using Part = TreeStyle::Part;
 
 /// `stacks` are sorted, and share their first `depth` frames.
 void grow(StackTree& node, const StackSet& set, std::span<const StackSet::Stack> stacks, std::size_t depth) {
@@ -36,68 +32,6 @@ void grow(StackTree& node, const StackSet& set, std::span<const StackSet::Stack>
     std::ranges::stable_sort(node.children, std::greater(), [](const StackTree& child) {
         return std::pair(child.has_main_thread, child.ranks.size());
     });
-}
-
-std::string place_of(const Frame& frame) {
-    return frame.line > 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line)
-                          : std::string(file_name(frame.module));
-}
-
-std::string ranks_and_nodes(const RankSet& ranks, const std::string& workers, const TreeStyle& style) {
-    const std::string list = workers.empty() ? ranks.abbreviated() : shortened(workers, 60);
-    const std::string who =
-        ranks.size() == 1 ? "rank " + list : fmt::format("{} ranks: {}", ranks.size(), list);
-    return fmt::format("{} on {}", who, shortened(style.nodes_of(ranks), 60));
-}
-
-class TreePrinter {
-public:
-    TreePrinter(const TreeStyle& style, std::size_t rank_count) : style_(style), rank_count_(rank_count) {}
-
-    void print_children(const StackTree& parent, const std::string& indent) {
-        for (const StackTree& child : parent.children) {
-            const bool is_last = &child == &parent.children.back();
-            const Part part = child.ranks.size() * 2 < rank_count_ ? Part::odd_ranks : Part::ranks;
-            lines.push_back(indent + (is_last ? "└─ " : "├─ ") +
-                            style_.paint(part, ranks_and_nodes(child.ranks, child.workers_text(), style_)));
-            print_chain(child, indent + (is_last ? "   " : "│  "));
-        }
-    }
-
-    std::vector<std::string> lines;
-
-private:
-    void print_chain(const StackTree& start, const std::string& indent) {
-        const StackTree* node = &start;
-        while (true) {
-            const std::string place = printable(place_of(*node->frame));
-            lines.push_back(indent +
-                            style_.paint(Part::function, printable(shortened(node->frame->function, 200))) +
-                            (place.empty() ? "" : style_.paint(Part::place, " (" + place + ")")));
-            if (node->children.size() != 1 || node->children[0].ranks != node->ranks ||
-                node->children[0].workers != node->workers)
-                break;
-            node = node->children.data();
-        }
-        print_children(*node, indent);
-    }
-
-    const TreeStyle& style_;
-    std::size_t rank_count_;
-};
-
-/// The innermost frame, and the one that the user wrote if that is another.
-std::string whereabouts(const StackSet& set, const StackSet::Stack& stack) {
-    const Frame& innermost = set.frames.at(stack.frames.back());
-    const auto outermost_code =
-        std::ranges::find_if(stack.frames, [&](std::uint32_t frame) { return set.frames[frame].line > 0; });
-    if (outermost_code == stack.frames.end()) return describe(innermost);
-    const auto own = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](std::uint32_t frame) {
-        return set.frames[frame].module == set.frames[*outermost_code].module;
-    });
-    if (own == stack.frames.rbegin()) return describe(innermost);
-    return fmt::format("{}, called from {}", set.frames[*std::prev(own)].function,
-                       describe(set.frames[*own]));
 }
 
 }  // namespace
@@ -127,40 +61,6 @@ std::string StackTree::workers_text() const {
         }
     }
     return text;
-}
-
-std::string describe(const Frame& frame) {
-    const std::string place = place_of(frame);
-    return place.empty() ? frame.function : fmt::format("{} ({})", frame.function, place);
-}
-
-std::vector<std::string> tree_lines(const StackTree& tree, const TreeStyle& style) {
-    TreePrinter printer(style, tree.ranks.size());
-    printer.print_children(tree, "");
-    return printer.lines;
-}
-
-std::vector<std::string> odd_ranks_lines(const StackSet& set, const TreeStyle& style) {
-    constexpr std::size_t most_lines = 5;
-    std::map<std::string, RankSet> by_place;
-    RankSet all;
-    for (const StackSet::Stack& stack : set.stacks) {
-        if (!stack.is_main_thread || stack.frames.empty()) continue;
-        by_place[whereabouts(set, stack)].insert(stack.ranks);
-        all.insert(stack.ranks);
-    }
-    std::vector<std::pair<std::string, RankSet>> places(by_place.begin(), by_place.end());
-    std::ranges::stable_sort(places, {}, [](const auto& place) { return place.second.size(); });
-    if (places.empty() || places.back().second.size() * 2 <= all.size()) return {};
-
-    std::vector<std::string> lines;
-    for (const auto& [place, ranks] : places) {
-        if (ranks.size() * 2 >= all.size() || lines.size() == most_lines) break;
-        lines.push_back(fmt::format("{}, in {}",
-                                    style.paint(Part::odd_ranks, ranks_and_nodes(ranks, "", style)),
-                                    printable(shortened(place, 300))));
-    }
-    return lines;
 }
 
 }  // namespace debugger_stop

@@ -68,7 +68,7 @@ bool has_collective_in_background(const Wait& wait) {
         if (operation->kind == Operation::Kind::part_of_collective)
             awaited.emplace(operation->communicator, operation->tag);
     }
-    return std::ranges::any_of(wait.look->queues.operations, [&](const Operation& operation) {
+    return std::ranges::any_of(wait.activity->queues.operations, [&](const Operation& operation) {
         return operation.kind == Operation::Kind::part_of_collective &&
                !awaited.contains({operation.communicator, operation.tag});
     });
@@ -90,16 +90,16 @@ Wait::Need narrow(std::vector<const Operation*>& operations, CallKind call) {
 
 }  // namespace
 
-std::optional<Wait> Wait::of(const RankActivity& look) {
-    if (look.call.empty() && look.doubt.empty()) return std::nullopt;
-    Wait wait{.look = &look, .doubt = look.doubt};
-    if (look.call == "MPI_Finalize") wait.need = Need::everyone;
-    if (look.call.empty() || wait.need == Need::everyone) return wait;
+std::optional<Wait> Wait::of(const RankActivity& activity) {
+    if (activity.call.empty() && activity.doubt.empty()) return std::nullopt;
+    Wait wait{.activity = &activity, .doubt = activity.doubt};
+    if (activity.call == "MPI_Finalize") wait.need = Need::everyone;
+    if (activity.call.empty() || wait.need == Need::everyone) return wait;
 
-    const CallKind call = kind_of_call(look.call);
-    for (const Operation& operation : look.queues.operations) {
+    const CallKind call = kind_of_call(activity.call);
+    for (const Operation& operation : activity.queues.operations) {
         if (may_await(call, operation) &&
-            !(look.call == "MPI_Recv" && is_older_receive(look.queues, operation)))
+            !(activity.call == "MPI_Recv" && is_older_receive(activity.queues, operation)))
             wait.operations.push_back(&operation);
     }
     wait.need = narrow(wait.operations, call);
@@ -125,8 +125,9 @@ bool Wait::is_collective() const {
 }
 
 bool Wait::has_known_peers(const Operation& operation) const {
-    return operation.peer == Operation::any ? !look->queues.communicator_of(operation).senders.empty()
-                                            : operation.peer >= 0;
+    return operation.peer == Operation::any
+               ? activity->queues.communicator_of(operation).senders != RankSets::none
+               : operation.peer >= 0;
 }
 
 }  // namespace debugger_stop

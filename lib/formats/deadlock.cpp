@@ -5,6 +5,7 @@
 #include <span>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/colour.hpp"
@@ -20,6 +21,9 @@ constexpr std::size_t most_ranks_of_a_cycle = 12;
 constexpr std::size_t most_ranks_drawn = 100;
 constexpr std::size_t most_arrows_from_a_rank = 8;
 
+/// A larger set is not repeated for each rank that waits for it.
+constexpr std::size_t most_ranges_in_a_wait = 64;
+
 template <typename Items>
 auto at_most(const Items& items, std::size_t count) {
     return std::span(items).first(std::min(items.size(), count));
@@ -29,13 +33,20 @@ std::string agreeing(const RankSet& ranks, std::string_view singular, std::strin
     return fmt::format("{} {}", ranks.described(), ranks.size() == 1 ? singular : plural);
 }
 
-/// "MPI_Recv (halo.c:41)"
-std::string call_at_place(const RankActivity& look) {
-    return look.place.empty() ? look.call : fmt::format("{} ({})", look.call, shortened(look.place, 100));
+/// "halo.c:41", or the function's name where there is no line.
+std::string place_of(const Snapshot& snapshot, const RankActivity& activity) {
+    const Frame& frame = snapshot.activities.places.at(activity.place);
+    return frame.line > 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line) : frame.function;
 }
 
-std::string in_communicator(const RankActivity& look, const Operation& operation) {
-    const std::string& name = look.queues.communicator_of(operation).name;
+/// "MPI_Recv (halo.c:41)"
+std::string call_at_place(const Snapshot& snapshot, const RankActivity& activity) {
+    const std::string place = place_of(snapshot, activity);
+    return place.empty() ? activity.call : fmt::format("{} ({})", activity.call, shortened(place, 100));
+}
+
+std::string in_communicator(const RankActivity& activity, const Operation& operation) {
+    const std::string& name = activity.queues.communicator_of(operation).name;
     return name == "MPI_COMM_WORLD" ? "" : fmt::format(", in '{}'", name);
 }
 
@@ -46,30 +57,32 @@ std::string tag_of(const Operation& operation) {
 }
 
 /// "rank 1, tag 7"
-std::string counterpart_of(const RankActivity& look, const Operation& operation) {
+std::string counterpart_of(const RankActivity& activity, const Operation& operation) {
     const std::string peer = operation.peer >= 0                ? fmt::format("rank {}", operation.peer)
                              : operation.peer == Operation::any ? "any rank"
                                                                 : "an unknown peer";
-    const bool needs_direction = operation.queue == Queue::send && !look.call.ends_with("end");
+    const bool needs_direction = operation.queue == Queue::send && !activity.call.ends_with("end");
     const std::string tag = tag_of(operation);
     return fmt::format("{}{}{}{}{}", peer, needs_direction ? " to receive" : "",
-                       tag.empty() ? "" : ", " + tag, in_communicator(look, operation),
+                       tag.empty() ? "" : ", " + tag, in_communicator(activity, operation),
                        operation.is_matched ? ", under way" : "");
 }
 
 /// " for rank 1, tag 7; and rank 2, tag 7"
 std::string object_of(const Waiter& waiter) {
-    if (waiter.is_collective())
-        return fmt::format(" for {}{}",
-                           waiter.latecomers ? waiter.latecomers->described() : waiter.on().described(),
-                           in_communicator(*waiter.look, *waiter.operations.front()));
-    if (waiter.latecomers) return waiter.latecomers->empty() ? "" : " for " + waiter.latecomers->described();
+    if (waiter.awaits_latecomers || waiter.is_collective()) {
+        const std::string peers =
+            waiter.shared_peers.empty() ? waiter.on().described() : waiter.shared_peers.front()->described();
+        if (waiter.is_collective())
+            return " for " + peers + in_communicator(*waiter.activity, *waiter.operations.front());
+        return waiter.shared_peers.front()->empty() ? "" : " for " + peers;
+    }
     const std::string_view joint = waiter.need == Wait::Need::all   ? "; and "
                                    : waiter.need == Wait::Need::any ? "; or "
                                                                     : "; or perhaps ";
     std::string text;
     for (const Operation* operation : at_most(waiter.operations, most_operations_named))
-        text.append(text.empty() ? " for " : joint).append(counterpart_of(*waiter.look, *operation));
+        text.append(text.empty() ? " for " : joint).append(counterpart_of(*waiter.activity, *operation));
     if (waiter.operations.size() > most_operations_named)
         text += fmt::format("{}{} more", joint, waiter.operations.size() - most_operations_named);
     return text;
@@ -84,69 +97,68 @@ RankSet ranks_in_cycles(const Diagnosis& diagnosis) {
 }
 
 /// The ranks that are in MPI: first those at the root of the trouble, then those that it holds up.
-std::vector<const Waiter*> by_importance(const DeadlockReport& report) {
-    const RankSet in_cycles = ranks_in_cycles(report.diagnosis);
+std::vector<const Waiter*> by_importance(const Diagnosis& diagnosis) {
+    const RankSet in_cycles = ranks_in_cycles(diagnosis);
     std::vector<const Waiter*> waiters;
-    for (const Waiter& waiter : report.diagnosis.waiters) {
-        if (!waiter.look->call.empty()) waiters.push_back(&waiter);
+    for (const Waiter& waiter : diagnosis.waiters) {
+        if (!waiter.activity->call.empty()) waiters.push_back(&waiter);
     }
     std::ranges::stable_sort(waiters, std::greater(), [&](const Waiter* waiter) {
-        return std::pair(waiter->verdict, in_cycles.contains(waiter->look->rank));
+        return std::pair(waiter->verdict, in_cycles.contains(waiter->activity->rank));
     });
     return waiters;
 }
 
 /// Those that were looked into or have exited, and `others`.
-RankSet ranks_seen(const Evidence& evidence, const RankSet& others = {}) {
+RankSet ranks_seen(const Snapshot& snapshot, const RankSet& others = {}) {
     RankSet seen;
-    for (const RankActivity& look : evidence.looks) seen.insert(look.rank);
-    seen.insert(evidence.exited);
+    for (const RankActivity& activity : snapshot.activities.ranks) seen.insert(activity.rank);
+    seen.insert(snapshot.exited);
     seen.insert(others);
     return seen;
 }
 
 /// What stands in the way of a verdict, with the ranks that it concerns.
-std::map<std::string_view, RankSet> doubts_in(const DeadlockReport& report) {
+std::map<std::string_view, RankSet> doubts_in(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     std::map<std::string_view, RankSet> doubts;
-    for (const Waiter& waiter : report.diagnosis.waiters) {
+    for (const Waiter& waiter : diagnosis.waiters) {
         if (waiter.verdict != Verdict::unknown) continue;
         std::string_view doubt = waiter.doubt;
         if (doubt.empty() && waiter.need == Wait::Need::some && waiter.operations.size() > 1)
             doubt = "nothing tells which of several operations it waits for";
-        if (doubt.empty() && waiter.need == Wait::Need::everyone && !report.evidence.exited.empty())
+        if (doubt.empty() && waiter.need == Wait::Need::everyone && !snapshot.exited.empty())
             doubt = "it may be waiting for a rank that has exited";
-        if (!doubt.empty()) doubts[doubt].insert(waiter.look->rank);
+        if (!doubt.empty()) doubts[doubt].insert(waiter.activity->rank);
     }
-    const RankSet unseen = RankSet::first(report.evidence.rank_count).without(ranks_seen(report.evidence));
-    if (report.diagnosis.verdict == Verdict::unknown && !unseen.empty())
-        doubts["it was not looked into"] = unseen;
+    const RankSet unseen = RankSet::first(snapshot.rank_count).without(ranks_seen(snapshot));
+    if (diagnosis.verdict == Verdict::unknown && !unseen.empty()) doubts["it was not looked into"] = unseen;
     return doubts;
 }
 
-std::string headline_of(const DeadlockReport& report) {
-    const std::string step = "step " + to_string(report.step);
-    if (report.diagnosis.verdict == Verdict::deadlock)
+std::string headline_of(const Snapshot& snapshot, const Diagnosis& diagnosis) {
+    const std::string step = "step " + to_string(snapshot.step);
+    if (diagnosis.verdict == Verdict::deadlock)
         return fmt::format("deadlock in {}: {} for ever", step,
-                           agreeing(report.diagnosis.deadlocked, "waits", "wait"));
-    const RankSet asked = ranks_seen(report.evidence, report.evidence.unread);
+                           agreeing(diagnosis.deadlocked, "waits", "wait"));
+    const RankSet asked = ranks_seen(snapshot, snapshot.missing.ranks());
     const std::string scope =
-        asked.size() < report.evidence.rank_count ? fmt::format("{} of {}", asked.described(), step) : step;
-    return (report.diagnosis.verdict == Verdict::none ? "no deadlock in "
-                                                      : "unknown whether there is a deadlock in ") +
+        asked.size() < snapshot.rank_count ? fmt::format("{} of {}", asked.described(), step) : step;
+    return (diagnosis.verdict == Verdict::none ? "no deadlock in "
+                                               : "unknown whether there is a deadlock in ") +
            scope;
 }
 
 /// Ranks of which the same is to be said share a line.
-std::string wait_lines(const DeadlockReport& report) {
+std::string wait_lines(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     std::vector<std::string> order;
     std::map<std::string, std::vector<RankSet::Range>> ranks_by_text;
     std::size_t left_out = 0;
-    for (const Waiter* waiter : by_importance(report)) {
-        const std::string text = call_at_place(*waiter->look) + object_of(*waiter);
+    for (const Waiter* waiter : by_importance(diagnosis)) {
+        const std::string text = call_at_place(snapshot, *waiter->activity) + object_of(*waiter);
         if (!ranks_by_text.contains(text) && order.size() < most_wait_lines)
             order.push_back(ranks_by_text.try_emplace(text).first->first);
         if (const auto line = ranks_by_text.find(text); line != ranks_by_text.end()) {
-            line->second.push_back({waiter->look->rank, waiter->look->rank});
+            line->second.push_back({waiter->activity->rank, waiter->activity->rank});
         } else {
             ++left_out;
         }
@@ -161,14 +173,15 @@ std::string wait_lines(const DeadlockReport& report) {
 }
 
 /// The ranks that are not waiting, and why.
-std::string other_lines(const DeadlockReport& report) {
+std::string other_lines(const Snapshot& snapshot) {
     RankSet stopped;
     RankSet going_on;
-    for (const RankActivity& look : report.evidence.looks) {
-        if (look.is_stopped) stopped.insert(look.rank);
-        if (!look.is_stopped && look.call.empty() && look.doubt.empty()) going_on.insert(look.rank);
+    for (const RankActivity& activity : snapshot.activities.ranks) {
+        if (activity.is_stopped) stopped.insert(activity.rank);
+        if (!activity.is_stopped && activity.call.empty() && activity.doubt.empty())
+            going_on.insert(activity.rank);
     }
-    const RankSet& exited = report.evidence.exited;
+    const RankSet& exited = snapshot.exited;
     std::string lines;
     if (!exited.empty()) lines += fmt::format("  {} exited\n", agreeing(exited, "has", "have"));
     if (!stopped.empty()) lines += fmt::format("  {} stopped\n", agreeing(stopped, "is", "are"));
@@ -193,35 +206,36 @@ std::string cycle_lines(const Diagnosis& diagnosis) {
 
 }  // namespace
 
-std::string as_text(const DeadlockReport& report) {
+std::string deadlock_text(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     constexpr std::array colours{Colour::green, Colour::yellow, Colour::red};
     std::string text =
-        paint(colours.at(static_cast<std::size_t>(report.diagnosis.verdict)), headline_of(report)) + "\n";
-    text += wait_lines(report) + other_lines(report) + cycle_lines(report.diagnosis);
-    for (const auto& [doubt, ranks] : doubts_in(report))
+        paint(colours.at(static_cast<std::size_t>(diagnosis.verdict)), headline_of(snapshot, diagnosis)) +
+        "\n";
+    text += wait_lines(snapshot, diagnosis) + other_lines(snapshot) + cycle_lines(diagnosis);
+    for (const auto& [doubt, ranks] : doubts_in(snapshot, diagnosis))
         text += fmt::format("unsure of {}: {}\n", ranks.described(), printable(doubt));
     return text;
 }
 
-std::string as_dot(const DeadlockReport& report) {
+std::string deadlock_dot(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     std::set<std::pair<Rank, Rank>> cycle_arrows;
-    for (const auto& cycle : report.diagnosis.cycles) {
+    for (const auto& cycle : diagnosis.cycles) {
         for (std::size_t i = 0; i < cycle.size(); ++i)
             cycle_arrows.emplace(cycle[i], cycle[(i + 1) % cycle.size()]);
     }
-    const std::vector<const Waiter*> waiters = by_importance(report);
+    const std::vector<const Waiter*> waiters = by_importance(diagnosis);
     const std::string left_out =
         waiters.size() > most_ranks_drawn ? fmt::format("; only {} are drawn", most_ranks_drawn) : "";
     std::string dot = fmt::format(
         "digraph waits {{\n  label={};\n  labelloc=t;\n  node [shape=box, style=filled, fillcolor=white, "
         "fontname=\"sans-serif\"];\n",
-        dot_string(headline_of(report) + left_out));
+        dot_string(headline_of(snapshot, diagnosis) + left_out));
     for (const Waiter* waiter : at_most(waiters, most_ranks_drawn)) {
         constexpr std::array fills{"white", "khaki", "lightpink"};
-        const Rank rank = waiter->look->rank;
+        const Rank rank = waiter->activity->rank;
         dot += fmt::format("  \"rank {}\" [fillcolor={}, label=\"\\N\\n\" + {}];\n", rank,
                            fills.at(static_cast<std::size_t>(waiter->verdict)),
-                           dot_string(call_at_place(*waiter->look)));
+                           dot_string(call_at_place(snapshot, *waiter->activity)));
         const RankSet on = waiter->on();
         if (on.size() > most_arrows_from_a_rank)
             dot += fmt::format("  \"rank {}\" -> \"{}\";\n", rank, on.described());
@@ -234,39 +248,47 @@ std::string as_dot(const DeadlockReport& report) {
         for (const Rank target : targets) {
             dot += fmt::format(
                 "  \"rank {}\" -> \"rank {}\" [label=\"{}\", style={}{}];\n", rank, target, label,
-                waiter->need == Wait::Need::all || waiter->latecomers || on.size() == 1 ? "solid" : "dashed",
+                waiter->need == Wait::Need::all || waiter->awaits_latecomers || on.size() == 1 ? "solid"
+                                                                                               : "dashed",
                 cycle_arrows.contains({rank, target}) ? ", color=red, penwidth=2" : "");
-            if (report.evidence.exited.contains(target))
+            if (snapshot.exited.contains(target))
                 dot += fmt::format("  \"rank {}\" [fillcolor=lightgrey, label=\"\\N\\nexited\"];\n", target);
         }
     }
     return dot + "}\n";
 }
 
-std::string as_json(const DeadlockReport& report) {
-    const Diagnosis& diagnosis = report.diagnosis;
-    std::string json = fmt::format(R"({}, "verdict": "{}", "exited": "{}", "cycles": [)",
-                                   json_opening(report.step, report.missing), name_of(diagnosis.verdict),
-                                   report.evidence.exited.to_string());
-    const auto comma = [&] { return json.back() == '[' ? "" : ", "; };
-    for (const auto& cycle : diagnosis.cycles) {
-        json.append(comma()).append("[");
-        for (const Rank rank : cycle) json += fmt::format("{}{}", comma(), rank);
-        json += ']';
+std::string deadlock_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
+    Json json = json_object(snapshot);
+    json["verdict"] = name_of(diagnosis.verdict);
+    json["exited"] = snapshot.exited.to_string();
+    json["cycles"] = diagnosis.cycles;
+    json["doubts"] = Json::array();
+    for (const auto& [doubt, ranks] : doubts_in(snapshot, diagnosis))
+        json["doubts"].push_back({{"ranks", ranks.to_string()}, {"reason", doubt}});
+
+    std::map<const RankSet*, std::size_t> numbers;
+    for (const auto& set : diagnosis.shared_sets) {
+        if (set->ranges().size() <= most_ranges_in_a_wait) continue;
+        numbers.emplace(set.get(), numbers.size());
+        json["sets"].push_back(set->to_string());
     }
-    json += "],\n \"doubts\": [";
-    for (const auto& [doubt, ranks] : doubts_in(report))
-        json += fmt::format(R"({}{{"ranks": "{}", "reason": {}}})", comma(), ranks.to_string(),
-                            json_string(doubt));
-    json += "],\n \"waits\": [";
-    for (const Waiter& waiter : diagnosis.waiters) {
-        const RankActivity& look = *waiter.look;
-        if (look.call.empty()) continue;
-        json += fmt::format(R"({}{{"rank": {}, "call": {}, "on": "{}", "place": {}, "verdict": "{}"}})",
-                            json.back() == '[' ? "\n  " : ",\n  ", look.rank, json_string(look.call),
-                            waiter.on().to_string(), json_string(look.place), name_of(waiter.verdict));
-    }
-    return json + "]}\n";
+    return to_text(json, "waits", [&](const AddItem& add) {
+        for (const Waiter& waiter : diagnosis.waiters) {
+            const RankActivity& activity = *waiter.activity;
+            if (activity.call.empty()) continue;
+            Json wait;
+            wait["rank"] = activity.rank;
+            wait["call"] = activity.call;
+            wait["on"] = waiter.on(most_ranges_in_a_wait).to_string();
+            for (const RankSet* set : waiter.shared_peers) {
+                if (numbers.contains(set)) wait["on_sets"].push_back(numbers[set]);
+            }
+            wait["place"] = place_of(snapshot, activity);
+            wait["verdict"] = name_of(waiter.verdict);
+            add(wait);
+        }
+    });
 }
 
 }  // namespace debugger_stop

@@ -1,24 +1,34 @@
 #include "debugger_stop/formats/json.hpp"
 
-#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 namespace debugger_stop {
 
-std::string json_string(std::string_view text) {
-    return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
-}
-std::string missing_json(const Missing& missing) {
-    std::string items;
-    for (const Gap& gap : missing.gaps()) {
-        items += fmt::format(R"({}{{"ranks": "{}", "reason": {}}})", items.empty() ? "" : ", ",
-                             gap.ranks.to_string(), json_string(gap.reason));
-    }
-    return fmt::format(R"(, "missing": [{}])", items);
+std::string to_text(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+std::string json_string(std::string_view text) { return to_text(text); }
+
+Json to_json(const Missing& missing) {
+    Json gaps = Json::array();
+    for (const Gap& gap : missing.gaps())
+        gaps.push_back({{"ranks", gap.ranks.to_string()}, {"reason", gap.reason}});
+    return gaps;
 }
 
-std::string json_opening(StepId step, const Missing& missing) {
-    return fmt::format(R"({{"version": 1, "step": "{}"{})", to_string(step), missing_json(missing));
+Json json_object(const Snapshot& snapshot) {
+    Json object{{"version", 1}, {"step", to_string(snapshot.step)}, {"missing", to_json(snapshot.missing)}};
+    for (const auto& [path, reason] : snapshot.unread_files)
+        object["unread_files"].push_back({{"module", path}, {"reason", reason}});
+    return object;
+}
+
+std::string to_text(const Json& object, std::string_view key,
+                    const std::function<void(const AddItem&)>& produce) {
+    std::string text = to_text(object);
+    text.back() = ',';
+    text += json_string(key) + ":[";
+    produce([&](const Json& item) { text.append(text.back() == '[' ? "\n" : ",\n").append(to_text(item)); });
+    return text + "]}\n";
 }
 
 }  // namespace debugger_stop

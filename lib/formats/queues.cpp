@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/colour.hpp"
@@ -14,32 +15,33 @@ namespace {
 /// Probes and the messages inside collectives are not the program's operations.
 bool is_listed(const Operation& operation) { return operation.kind == Operation::Kind::message; }
 
-std::string bytes_or(const Operation& operation, std::string_view unknown) {
-    return operation.bytes ? std::to_string(*operation.bytes) : std::string(unknown);
+/// A peer or a tag.
+std::string number_text(std::int32_t number) {
+    return number >= 0 ? std::to_string(number) : number == Operation::any ? "any" : "?";
 }
 
-std::string number_or(std::int32_t number, std::string_view any, std::string_view unknown) {
-    return number >= 0 ? std::to_string(number) : std::string(number == Operation::any ? any : unknown);
+Json number_json(std::int32_t number) {
+    return number >= 0 ? Json(number) : number == Operation::any ? Json("any") : Json();
 }
 
 /// By reason and queue.
 using Unavailable = std::map<std::string_view, std::array<RankSet, all_queues.size()>>;
 
-Unavailable unavailable_in(const QueueReport& report) {
+Unavailable unavailable_in(const Snapshot& snapshot) {
     Unavailable unavailable;
-    for (const RankActivity& look : report.looks) {
+    for (const RankActivity& activity : snapshot.activities.ranks) {
         for (std::size_t queue = 0; queue < all_queues.size(); ++queue) {
-            if (const std::string& reason = look.queues.obstacles[queue]; !reason.empty())
-                unavailable[reason][queue].insert(look.rank);
+            if (const std::string& reason = activity.queues.obstacles[queue]; !reason.empty())
+                unavailable[reason][queue].insert(activity.rank);
         }
     }
     return unavailable;
 }
 
-std::string unavailable_lines(const QueueReport& report) {
+std::string unavailable_lines(const Snapshot& snapshot) {
     constexpr std::array nouns{"sends", "receives", "unexpected messages"};
     std::string text;
-    for (const auto& [reason, by_queue] : unavailable_in(report)) {
+    for (const auto& [reason, by_queue] : unavailable_in(snapshot)) {
         const bool is_all = std::ranges::count(by_queue, by_queue.front()) == std::ssize(by_queue);
         for (std::size_t queue = 0; queue < (is_all ? 1 : by_queue.size()); ++queue) {
             if (by_queue[queue].empty()) continue;
@@ -52,26 +54,26 @@ std::string unavailable_lines(const QueueReport& report) {
 
 }  // namespace
 
-RankSet QueueReport::readable_ranks() const {
+RankSet ranks_with_queues(const Snapshot& snapshot) {
     RankSet ranks;
-    for (const RankActivity& look : looks) {
-        if (look.queues.are_readable()) ranks.insert(look.rank);
+    for (const RankActivity& activity : snapshot.activities.ranks) {
+        if (activity.queues.are_readable()) ranks.insert(activity.rank);
     }
     return ranks;
 }
 
-std::string as_text(const QueueReport& report) {
+std::string queues_text(const Snapshot& snapshot) {
     constexpr std::string_view columns = "{:>7}  {:<10} {:>7} {:>10} {:>12}";
     std::map<std::string_view, std::string> by_communicator;
     RankSet busy;
-    for (const RankActivity& look : report.looks) {
-        for (const Operation& operation : look.queues.operations) {
+    for (const RankActivity& activity : snapshot.activities.ranks) {
+        for (const Operation& operation : activity.queues.operations) {
             if (!is_listed(operation)) continue;
-            busy.insert(look.rank);
-            by_communicator[look.queues.communicator_of(operation).name] +=
-                fmt::format(columns, look.rank, name_of(operation.queue),
-                            number_or(operation.peer, "any", "?"), number_or(operation.tag, "any", "?"),
-                            bytes_or(operation, "?")) +
+            busy.insert(activity.rank);
+            by_communicator[activity.queues.communicator_of(operation).name] +=
+                fmt::format(columns, activity.rank, name_of(operation.queue), number_text(operation.peer),
+                            number_text(operation.tag),
+                            operation.bytes ? std::to_string(*operation.bytes) : "?") +
                 (operation.is_matched ? "  under way\n" : "\n");
         }
     }
@@ -81,36 +83,38 @@ std::string as_text(const QueueReport& report) {
                             paint(Colour::dim, fmt::format(columns, "RANK", "QUEUE", "PEER", "TAG", "BYTES")),
                             rows);
     }
-    if (const RankSet idle = report.readable_ranks().without(busy); !idle.empty())
+    if (const RankSet idle = ranks_with_queues(snapshot).without(busy); !idle.empty())
         text += fmt::format("{}: no pending operation was found\n", idle.described());
-    return text + unavailable_lines(report);
+    return text + unavailable_lines(snapshot);
 }
 
-std::string as_json(const QueueReport& report) {
-    std::string json = json_opening(report.step, report.missing) + ",\n \"operations\": [";
-    const auto separator = [&] { return json.back() == '[' ? "\n  " : ",\n  "; };
-    for (const RankActivity& look : report.looks) {
-        std::vector<std::string> names;
-        for (const Communicator& communicator : look.queues.communicators)
-            names.push_back(json_string(communicator.name));
-        for (const Operation& operation : look.queues.operations) {
-            if (!is_listed(operation)) continue;
-            json += fmt::format(
-                R"({}{{"rank": {}, "queue": "{}", "communicator": {}, "peer": {}, "tag": {}, "bytes": {}, "matched": {}}})",
-                separator(), look.rank, name_of(operation.queue), names.at(operation.communicator),
-                number_or(operation.peer, R"("any")", "null"), number_or(operation.tag, R"("any")", "null"),
-                bytes_or(operation, "null"), operation.is_matched);
-        }
-    }
-    json += "],\n \"unavailable\": [";
-    for (const auto& [reason, by_queue] : unavailable_in(report)) {
+std::string queues_json(const Snapshot& snapshot) {
+    Json json = json_object(snapshot);
+    json["unavailable"] = Json::array();
+    for (const auto& [reason, by_queue] : unavailable_in(snapshot)) {
         for (std::size_t queue = 0; queue < by_queue.size(); ++queue) {
             if (by_queue[queue].empty()) continue;
-            json += fmt::format(R"({}{{"ranks": "{}", "queue": "{}", "reason": {}}})", separator(),
-                                by_queue[queue].to_string(), name_of(all_queues[queue]), json_string(reason));
+            json["unavailable"].push_back({{"ranks", by_queue[queue].to_string()},
+                                           {"queue", name_of(all_queues[queue])},
+                                           {"reason", reason}});
         }
     }
-    return json + "]}\n";
+    return to_text(json, "operations", [&](const AddItem& add) {
+        Json item;  // Each operation has the same keys.
+        for (const RankActivity& activity : snapshot.activities.ranks) {
+            for (const Operation& operation : activity.queues.operations) {
+                if (!is_listed(operation)) continue;
+                item["rank"] = activity.rank;
+                item["queue"] = name_of(operation.queue);
+                item["communicator"] = activity.queues.communicator_of(operation).name;
+                item["peer"] = number_json(operation.peer);
+                item["tag"] = number_json(operation.tag);
+                item["bytes"] = operation.bytes ? Json(*operation.bytes) : Json();
+                item["matched"] = operation.is_matched;
+                add(item);
+            }
+        }
+    });
 }
 
 }  // namespace debugger_stop

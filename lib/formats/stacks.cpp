@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
+#include "debugger_stop/analysis/stack_tree.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/colour.hpp"
 #include "debugger_stop/formats/json.hpp"
+#include "debugger_stop/formats/tree_text.hpp"
 #include "debugger_stop/slurm/api.hpp"
 #include "stack_page.hpp"
 
@@ -27,35 +30,34 @@ std::string paint_part(TreeStyle::Part part, std::string_view text) {
     return paint(colours.at(static_cast<std::size_t>(part)), text);
 }
 
-std::uint32_t median_pause(const StackReport& report) {
-    const auto& pauses = report.pauses_in_microseconds;
+std::uint32_t median_pause(const Snapshot& snapshot) {
+    const auto& pauses = snapshot.sampling.pauses_in_microseconds;
     return pauses.empty() ? 0 : pauses[pauses.size() / 2];
 }
 
-std::uint32_t longest_pause(const StackReport& report) {
-    return report.pauses_in_microseconds.empty() ? 0 : report.pauses_in_microseconds.back();
+std::uint32_t longest_pause(const Snapshot& snapshot) {
+    return snapshot.sampling.pauses_in_microseconds.empty() ? 0
+                                                            : snapshot.sampling.pauses_in_microseconds.back();
 }
 
-void append_json(const StackTree& parent, const NodeMap& nodes, const std::string& parents_nodes,
-                 std::string& json) {
-    const auto text_or_null = [](const std::string& text) {
-        return text.empty() ? "null" : json_string(text);
-    };
-    json += '[';
+Json children_json(const StackTree& parent, const std::string& parents_nodes, const Snapshot& snapshot) {
+    const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+    Json children = Json::array();
     for (const StackTree& node : parent.children) {
-        const std::string its_nodes = node.ranks == parent.ranks ? parents_nodes : nodes.nodes_of(node.ranks);
+        const std::string nodes = node.ranks == parent.ranks ? parents_nodes : snapshot.nodes_of(node.ranks);
         const Frame& frame = *node.frame;
-        json += fmt::format(
-            R"({}{{"function": {}, "file": {}, "line": {}, "module": {}, "ranks": "{}", {}"nodes": {}, "count": {}, "children": )",
-            &node == parent.children.data() ? "\n" : ",\n", json_string(frame.function),
-            text_or_null(frame.file), frame.line > 0 ? std::to_string(frame.line) : "null",
-            text_or_null(frame.module), node.ranks.to_string(),
-            node.workers.empty() ? "" : fmt::format(R"("workers": "{}", )", node.workers_text()),
-            json_string(its_nodes), node.count);
-        append_json(node, nodes, its_nodes, json);
-        json += '}';
+        Json& json = children.emplace_back();
+        json["function"] = frame.function;
+        json["file"] = text_or_null(frame.file);
+        json["line"] = frame.line > 0 ? Json(frame.line) : Json();
+        json["module"] = text_or_null(frame.module);
+        json["ranks"] = node.ranks.to_string();
+        if (!node.workers.empty()) json["workers"] = node.workers_text();
+        json["nodes"] = nodes;
+        json["count"] = node.count;
+        json["children"] = children_json(node, nodes, snapshot);
     }
-    json += ']';
+    return children;
 }
 
 void append_dot(const StackTree& parent, std::size_t& last_id, std::size_t rank_count, std::string& dot) {
@@ -75,72 +77,63 @@ void append_dot(const StackTree& parent, std::size_t& last_id, std::size_t rank_
 
 }  // namespace
 
-std::string NodeMap::nodes_of(const RankSet& ranks) const {
-    std::vector<std::string> names;
-    for (const auto& [node, its_ranks] : nodes_) {
-        if (its_ranks.overlaps(ranks)) names.push_back(node);
-    }
-    return slurm::fold_hosts(names);
-}
-
-std::string as_text(const StackReport& report) {
-    const StackTree tree = StackTree::of(report.set);
+std::string stacks_text(const Snapshot& snapshot) {
+    const StackTree tree = StackTree::of(snapshot.stacks);
     if (tree.ranks.empty()) return "";
-    const TreeStyle style{[&](const RankSet& ranks) { return report.nodes.nodes_of(ranks); }, paint_part};
+    const TreeStyle style{[&](const RankSet& ranks) { return snapshot.nodes_of(ranks); }, paint_part};
     std::string text = paint(Colour::bold, fmt::format("{} of step {}", counted(tree.ranks.size(), "rank"),
-                                                       to_string(report.step)));
+                                                       to_string(snapshot.step)));
     text += fmt::format(", {} (a rank was paused for {:.2f} ms, at most {:.2f} ms)\n",
-                        counted(tree.count / report.samples, "thread"), median_pause(report) / 1000.0,
-                        longest_pause(report) / 1000.0);
+                        counted(tree.count / snapshot.sampling.samples, "thread"),
+                        median_pause(snapshot) / 1000.0, longest_pause(snapshot) / 1000.0);
     for (const std::string& line : tree_lines(tree, style)) text += line + '\n';
 
-    if (report.samples > 1) {
+    if (snapshot.sampling.samples > 1) {
         text += '\n';
-        for (const auto& [ranks, verdict] :
-             {std::pair(tree.ranks.without(report.moving), "Stuck"), std::pair(report.moving, "Moving")}) {
+        for (const auto& [ranks, verdict] : {std::pair(tree.ranks.without(snapshot.sampling.moving), "Stuck"),
+                                             std::pair(snapshot.sampling.moving, "Moving")}) {
             if (!ranks.empty())
-                text += fmt::format("{} over {} samples: {} on {}\n", verdict, report.samples,
+                text += fmt::format("{} over {} samples: {} on {}\n", verdict, snapshot.sampling.samples,
                                     ranks.described(), style.nodes_of(ranks));
         }
-    } else if (const auto odd = odd_ranks_lines(report.set, style); !odd.empty()) {
+    } else if (const auto odd = odd_ranks_lines(snapshot.stacks, style); !odd.empty()) {
         text += "\nOdd ranks out:\n";
         for (const std::string& line : odd) text += "  " + line + '\n';
     }
     return text;
 }
 
-std::string as_json(const StackReport& report) {
-    const StackTree tree = StackTree::of(report.set);
-    std::string json = json_opening(report.step, report.missing);
-    json += fmt::format(R"(, "pause_microseconds": {{"median": {}, "longest": {}}})", median_pause(report),
-                        longest_pause(report));
-    if (report.samples > 1) {
-        json += fmt::format(R"(, "samples": {}, "stuck": "{}", "moving": "{}")", report.samples,
-                            tree.ranks.without(report.moving).to_string(), report.moving.to_string());
+std::string stacks_json(const Snapshot& snapshot) {
+    const StackTree tree = StackTree::of(snapshot.stacks);
+    Json json = json_object(snapshot);
+    json["pause_microseconds"] = {{"median", median_pause(snapshot)}, {"longest", longest_pause(snapshot)}};
+    if (snapshot.sampling.samples > 1) {
+        json["samples"] = snapshot.sampling.samples;
+        json["stuck"] = tree.ranks.without(snapshot.sampling.moving).to_string();
+        json["moving"] = snapshot.sampling.moving.to_string();
     }
-    json += R"(, "tree": )";
-    append_json(tree, report.nodes, report.nodes.nodes_of(tree.ranks), json);
-    return json + "}\n";
+    json["tree"] = children_json(tree, snapshot.nodes_of(tree.ranks), snapshot);
+    return to_text(json) + '\n';
 }
 
-std::string as_dot(const StackReport& report) {
-    const StackTree tree = StackTree::of(report.set);
+std::string stacks_dot(const Snapshot& snapshot) {
+    const StackTree tree = StackTree::of(snapshot.stacks);
     std::string dot = fmt::format(
         "digraph stacks {{\n  node [shape=box, style=filled, fontname=\"sans-serif\"];\n  n0 [label=\"step "
         "{}\"];\n",
-        to_string(report.step));
+        to_string(snapshot.step));
     std::size_t last_id = 0;
     append_dot(tree, last_id, tree.ranks.size(), dot);
     return dot + "}\n";
 }
 
-std::string as_folded(const StackReport& report) {
+std::string stacks_folded(const Snapshot& snapshot) {
     std::map<std::string, std::uint64_t> counts;
-    for (const StackSet::Stack& stack : report.set.stacks) {
+    for (const StackSet::Stack& stack : snapshot.stacks.stacks) {
         std::string path;
         for (const std::uint32_t frame : stack.frames) {
             path += (path.empty() ? "" : ";") +
-                    replaced(printable(describe(report.set.frames[frame])), ";", "\\x3b");
+                    replaced(printable(describe(snapshot.stacks.frames[frame])), ";", "\\x3b");
         }
         counts[path] += stack.count;
     }
@@ -149,9 +142,9 @@ std::string as_folded(const StackReport& report) {
     return text;
 }
 
-std::string as_html(const StackReport& report) {
+std::string stacks_html(const Snapshot& snapshot) {
     // Inside a script element, only "<" can end the data.
-    return replaced(stack_page, "REPORT_GOES_HERE", replaced(as_json(report), "<", "\\u003c"));
+    return replaced(stack_page, "REPORT_GOES_HERE", replaced(stacks_json(snapshot), "<", "\\u003c"));
 }
 
 }  // namespace debugger_stop

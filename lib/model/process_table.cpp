@@ -1,5 +1,6 @@
 #include "debugger_stop/model/process_table.hpp"
 
+#include <map>
 #include <utility>
 
 namespace debugger_stop {
@@ -25,6 +26,17 @@ std::vector<std::string> ProcessTable::nodes_of(const RankSet& ranks) const {
         if (seen.insert(node).second) nodes.push_back(*node);
     }
     return nodes;
+}
+
+std::vector<Placement> ProcessTable::placements() const {
+    std::vector<Placement> placements;
+    std::map<const std::string*, std::size_t> numbers;
+    for (Rank rank = 0; rank < entries.size(); ++rank) {
+        const auto [number, is_new] = numbers.try_emplace(entries[rank].node, placements.size());
+        if (is_new) placements.push_back({*entries[rank].node});
+        placements[number->second].ranks.insert(rank);
+    }
+    return placements;
 }
 
 }  // namespace debugger_stop

@@ -6,30 +6,33 @@ namespace debugger_stop {
 
 Selection Selection::parse(std::string_view list) {
     if (list.find('/') == std::string_view::npos) return {RankSet::parse(list)};
-    Selection selection{RankSet()};
-    for (const std::string_view item : split(list, ", []")) {
+    Selection selection;
+    RankUnion whole_ranks;
+    for (const std::string_view item : split(list, ", \t\r\n[]")) {
         if (const std::size_t slash = item.find('/'); slash != std::string_view::npos) {
             selection.workers.push_back(
                 {RankSet::parse(item.substr(0, slash)), RankSet::parse(item.substr(slash + 1))});
         } else {
-            selection.whole_ranks.insert(RankSet::parse(item));
+            whole_ranks.add(RankSet::parse(item));
         }
     }
+    selection.whole_ranks = whole_ranks.result();
     return selection;
 }
 
 RankSet Selection::ranks() const {
-    RankSet all = whole_ranks;
-    for (const Workers& item : workers) all.insert(item.ranks);
-    return all;
+    RankUnion all;
+    all.add(whole_ranks);
+    for (const Workers& item : workers) all.add(item.ranks);
+    return all.result();
 }
 
 RankSet Selection::workers_of(Rank rank) const {
-    RankSet all;
+    RankUnion all;
     for (const Workers& item : workers) {
-        if (item.ranks.contains(rank)) all.insert(item.workers);
+        if (item.ranks.contains(rank)) all.add(item.workers);
     }
-    return all;
+    return all.result();
 }
 
 }  // namespace debugger_stop

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "debugger_stop/base/error.hpp"
+
 namespace debugger_stop {
 
 std::uint32_t StackMerger::intern(const Frame& frame) {
@@ -12,20 +14,23 @@ std::uint32_t StackMerger::intern(const Frame& frame) {
 
 void StackMerger::add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames) {
     Tally& tally = stacks_[{std::move(frames), member.worker, is_main_thread}];
-    if (tally.ranks.empty() || tally.ranks.back().last != member.rank)
-        tally.ranks.push_back({member.rank, member.rank});
+    tally.ranks.add(member.rank);
     ++tally.count;
 }
 
 void StackMerger::add(const StackSet& other) {
+    for (const StackSet::Stack& stack : other.stacks) {
+        if (!stack.frames.empty() && std::ranges::max(stack.frames) >= other.frames.size())
+            throw Error("a stack refers to a frame that is not there");
+    }
     std::vector<std::uint32_t> ours;
     ours.reserve(other.frames.size());
     for (const Frame& frame : other.frames) ours.push_back(intern(frame));
     for (const StackSet::Stack& stack : other.stacks) {
         std::vector<std::uint32_t> frames = stack.frames;
-        for (std::uint32_t& frame : frames) frame = ours.at(frame);
+        for (std::uint32_t& frame : frames) frame = ours[frame];
         Tally& tally = stacks_[{std::move(frames), stack.worker, stack.is_main_thread}];
-        tally.ranks.insert(tally.ranks.end(), stack.ranks.ranges().begin(), stack.ranks.ranges().end());
+        tally.ranks.add(stack.ranks);
         tally.count += stack.count;
     }
 }
@@ -40,7 +45,7 @@ StackSet StackMerger::result() const {
     for (const auto& [key, tally] : stacks_) {
         auto [frames, worker, is_main_thread] = key;
         for (std::uint32_t& frame : frames) frame = sorted_place[frame];
-        set.stacks.push_back({std::move(frames), worker, is_main_thread, RankSet(tally.ranks), tally.count});
+        set.stacks.push_back({std::move(frames), worker, is_main_thread, tally.ranks.result(), tally.count});
     }
     std::ranges::sort(set.stacks, {}, [](const StackSet::Stack& stack) {
         return std::tie(stack.frames, stack.worker, stack.is_main_thread);

@@ -15,19 +15,23 @@
 
 namespace debugger_stop {
 
-std::optional<std::string> read_file(const std::string& path) {
+Fd open_to_read(const std::string& path) { return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)); }
+
+std::optional<std::string> read_file(const std::string& path, std::size_t limit) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    return file ? read_to_end(file.get()) : std::nullopt;
+    return file ? read_to_end(file.get(), limit) : std::nullopt;
 }
 
-std::optional<std::string> read_to_end(int fd) {
+std::optional<std::string> read_to_end(int fd, std::size_t limit) {
     std::string contents;
     std::array<char, 16384> buffer;
     while (true) {
         const ssize_t size = read(fd, buffer.data(), buffer.size());
         if (size < 0) return std::nullopt;
         if (size == 0) return contents;
-        contents.append(buffer.data(), size);
+        if (contents.append(buffer.data(), size).size() <= limit) continue;
+        errno = EFBIG;
+        return std::nullopt;
     }
 }
 

@@ -1,6 +1,5 @@
 #include "debugger_stop/os/file_identity.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -8,15 +7,17 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/os/fd.hpp"
+#include "debugger_stop/os/file.hpp"
 
 namespace debugger_stop {
 
-std::string file_identity(const std::string& path) {
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+std::string file_identity(const std::string& path) { return file_identity(open_to_read(path)); }
+
+std::string file_identity(const Fd& file) {
     struct stat status {};
     if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
     std::array<char, 4096> buffer{};
-    if (read(file.get(), buffer.data(), buffer.size()) < 0) return "";
+    if (pread(file.get(), buffer.data(), buffer.size(), 0) < 0) return "";
 
     // Linkers put the build id, a hash of the whole file, in the first page. Without one the time must do.
     const std::string_view page(buffer.data(), buffer.size());

@@ -41,13 +41,7 @@ void undo_interruption(pid_t thread, WaitStatus status) {
 
 }  // namespace
 
-bool can_be_paused(pid_t thread) {
-    const auto blocked = BlockedThread::read(thread);
-    return !blocked || !blocked->call || restarts_exactly(thread, *blocked->call) ||
-           ProcessStatus::of(thread).state != 'S';
-}
-
-std::string pause_by_attaching(pid_t thread, const Look& look) {
+std::string pause_by_attaching(pid_t thread, const UseRegisters& look) {
     if (_PTRACE(PTRACE_SEIZE, thread, 0, 0) != 0) {
         const auto status = ProcessStatus::read(thread);
         if (!status || status->state == 'Z') return "it has exited";

@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
-#include <thread>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/memory.hpp"
 #include "debugger_stop/os/pidfd.hpp"
+#include "debugger_stop/os/wait_until.hpp"
 
 namespace debugger_stop {
 
@@ -167,8 +168,7 @@ std::string Process::why_untraceable() const {
 }
 
 std::string Process::why_unreadable() const {
-    // Opening this takes the same rights as attaching.
-    if (Fd(open(fmt::format("/proc/{}/mem", pid_).c_str(), O_RDONLY | O_CLOEXEC))) return "";
+    if (MemoryFile(pid_)) return "";
     if (has_exited()) return "it has exited";
     if (executable().empty())
         return "it is setuid, execute-only or not dumpable, so only root may look into it";
@@ -189,21 +189,20 @@ std::string yama_obstacle() {
 
 ProcessState Process::await_stop_after_detach() const {
     using namespace std::chrono_literals;
-    for (auto pause = 20us; pause < 2s && state() == ProcessState::running; pause *= 2)
-        std::this_thread::sleep_for(pause);
+    wait_until(2s, [this] { return state() != ProcessState::running; });
     return state();
 }
 
 std::optional<ProcessStatus> Process::await_stop() const {
     using namespace std::chrono_literals;
-    for (auto pause = 20us; pause < 1s; pause *= 2) {
-        auto known = status();
-        if (!known || known->state == 'T' || known->state == 't') return known;
-        // The state is read before the signals, so it may have stopped between the two.
-        if (!known->pending.has(SIGSTOP)) break;
-        std::this_thread::sleep_for(pause);
-    }
-    return status();
+    std::optional<ProcessStatus> known;
+    const auto has_stopped = [&] { return !known || known->state == 'T' || known->state == 't'; };
+    wait_until(1s, [&] {
+        known = status();
+        return has_stopped() || !known->pending.has(SIGSTOP);
+    });
+    // /proc reads the state before the signals, so the process may have stopped between the two.
+    return has_stopped() ? known : status();
 }
 
 }  // namespace debugger_stop

@@ -1,10 +1,10 @@
 #include "debugger_stop/os/trap.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include "debugger_stop/os/pause.hpp"
 #include "debugger_stop/os/process.hpp"
+#include "debugger_stop/os/wait_until.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -59,8 +59,7 @@ void PlantedTraps::remove_all() const {
     const auto is_still_traced = [](const auto& entry) {
         return ProcessStatus::of(living_thread_of(entry.first)).tracer == entry.second.tracer;
     };
-    for (auto pause = 50us; pause < 2s && std::ranges::any_of(by_process_, is_still_traced); pause *= 2)
-        std::this_thread::sleep_for(pause);
+    wait_until(2s, [&] { return std::ranges::none_of(by_process_, is_still_traced); });
     remove_from_code();  // A tracer puts a breakpoint back when it has stepped over it.
 
     for (const auto& [process, traps] : by_process_) {

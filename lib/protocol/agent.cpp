@@ -12,14 +12,14 @@ template QueueReading decode(std::string_view);
 template AgentMessage decode(std::string_view);
 template FrontMessage decode(std::string_view);
 
-std::string to_argument(const Request& request) { return hexadecimal(encode(request)); }
+std::string to_argument(const Request& request) { return hexadecimal(encode<FrontMessage>(request)); }
 
 Request from_argument(std::string_view argument) {
     std::string bytes;
     for (std::size_t at = 0; at < argument.size(); at += 2) {
         bytes += static_cast<char>(parse_number<unsigned char>(argument.substr(at, 2), 16).value_or(0));
     }
-    return decode<Request>(bytes);
+    return std::get<Request>(decode<FrontMessage>(bytes));
 }
 
 }  // namespace debugger_stop

@@ -1,4 +1,4 @@
-// What `sdebug doctor` checks on a compute node.
+#include "sdebug/agent/checks.hpp"
 
 #include <sys/stat.h>
 
@@ -6,9 +6,9 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/process.hpp"
 #include "debugger_stop/os/socket.hpp"
 #include "sdebug/agent/installation.hpp"
-#include "sdebug/agent/tasks.hpp"
 
 namespace debugger_stop {
 namespace {

@@ -1,17 +1,16 @@
-// Listing, stopping and continuing.
+#include "sdebug/agent/control.hpp"
 
 #include <csignal>
 
 #include "sdebug/agent/debug_gate.hpp"
-#include "sdebug/agent/tasks.hpp"
 
 namespace debugger_stop {
 namespace {
 
-/// What it takes to stop or continue some ranks.
-class Orders {
+/// Works out which processes need a signal, to stop or continue some ranks.
+class Signals {
 public:
-    Orders(NodeStep& step, bool is_stop, ContinueScope scope)
+    Signals(NodeStep& step, bool is_stop, ContinueScope scope)
         : step_(step), is_stop_(is_stop), scope_(scope), gates_(step) {}
 
     void add(const SelectedProcess& selected) {
@@ -21,8 +20,8 @@ public:
             add(rank, selected.process.pid(), selected.is_in_helpers_stop);
             // Stopping a wrapper alone would leave its program running.
             for (const pid_t pid : descendants_of(selected.process.pid())) add(rank, pid, false);
-        } else if (!is_stop_ && scope_ == ContinueScope::also_crashes) {  // The helper continues it, with the
-                                                                          // signal that it is owed.
+        } else if (!is_stop_ && scope_ == ContinueScope::also_crashes) {
+            // The helper continues it, with its fatal signal.
             (step_.state_of(selected.process) == ProcessState::traced ? change.traced : change.changed)
                 .insert(rank);
         }
@@ -66,17 +65,17 @@ Listing list_ranks(NodeStep& step) {
     return listing;
 }
 
-StateChange set_state(NodeStep& step, const SetState& task) {
-    const bool is_stop = task.wanted == ProcessState::stopped;
+StateChange set_state(NodeStep& step, const SetState& question) {
+    const bool is_stop = question.wanted == ProcessState::stopped;
     // Everything is looked at before anything is signalled: ranks that run again would crowd us off the node.
-    Orders orders(step, is_stop, task.scope);
-    for (const SelectedProcess& selected : step.processes()) orders.add(selected);
-    StateChange& change = orders.change;
+    Signals signals(step, is_stop, question.scope);
+    for (const SelectedProcess& selected : step.processes()) signals.add(selected);
+    StateChange& change = signals.change;
 
     // The helper continues the ranks that it stopped, because it may have to watch them from their first
     // step.
-    if (!is_stop) step.tell_helper(RanksContinued{orders.whole_ranks, task.scope});
-    for (const auto& [rank, process] : orders.to_signal) {
+    if (!is_stop) step.tell_helper(RanksContinued{signals.whole_ranks, question.scope});
+    for (const auto& [rank, process] : signals.to_signal) {
         if (process.signal(is_stop ? SIGSTOP : SIGCONT) || errno != EPERM) {
             change.changed.insert(rank);
         } else {
@@ -84,8 +83,8 @@ StateChange set_state(NodeStep& step, const SetState& task) {
         }
     }
     if (is_stop) {
-        for (const auto& [rank, process] : orders.to_signal) process.await_stop();
-        step.tell_helper(RanksStopped{orders.whole_ranks.common(change.changed).without(change.traced)});
+        for (const auto& [rank, process] : signals.to_signal) process.await_stop();
+        step.tell_helper(RanksStopped{signals.whole_ranks.common(change.changed).without(change.traced)});
     }
     return change;
 }

@@ -7,16 +7,17 @@
 namespace debugger_stop {
 
 bool DebugGates::open(pid_t process) {
-    AddressSpace space(process, binaries_);
-    const MpiSymbols image(space);
-    const auto gate = image.find("MPIR_debug_gate");
-    if (!gate || MemoryCopy(process).word_at(gate->address, sizeof(int)) != 0) return false;
+    const LiveProcess image = step_.image_of(process);
+    AddressSpace space(image, binaries_);
+    const MpiSymbols symbols(space);
+    const auto gate = symbols.find("MPIR_debug_gate");
+    if (!gate || MemoryCopy(image).word_at(gate->address, sizeof(int)) != 0) return false;
 
-    const ThreadStack stack = capture_thread(space, process, std::bind_front(&NodeStep::pause, &step_));
+    const ThreadStack stack = capture_thread(space, process);
     const bool is_starting = std::ranges::any_of(stack.backtrace.calls, [&](const Backtrace::Call& call) {
-        return namer_.mpi_call_at(call.location).starts_with("MPI_Init");
+        return collector_.mpi_call_at(call.location).starts_with("MPI_Init");
     });
-    if (!is_starting && stack.backtrace.is_complete && image.has_mpi())
+    if (!is_starting && stack.backtrace.is_complete && symbols.find_init())
         return false;  // It never had to wait.
     constexpr int one = 1;
     return write_memory(process, gate->address, {reinterpret_cast<const char*>(&one), sizeof one});

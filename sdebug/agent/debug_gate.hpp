@@ -8,16 +8,15 @@ namespace debugger_stop {
 /// An MPI that expects a debugger waits in MPI_Init until that sets MPIR_debug_gate, even if it has gone.
 class DebugGates {
 public:
-    explicit DebugGates(NodeStep& step) : step_(step), namer_(merger_, {}) {}
+    explicit DebugGates(NodeStep& step) : step_(step) {}
 
     /// Returns whether there was a gate to open.
     bool open(pid_t process);
 
 private:
     NodeStep& step_;
-    BinaryCache binaries_;
-    StackMerger merger_;
-    StackNamer namer_;
+    BinaryCache binaries_{Binary::SymbolSource::own_file};
+    StackCollector collector_;
 };
 
 }  // namespace debugger_stop

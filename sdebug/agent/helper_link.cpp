@@ -16,7 +16,7 @@ void HelperLink::tell(const AgentNotice& notice) const {
     if (socket_) std::ignore = write_all(socket_.get(), frame(encode(notice)));  // Or it has just ended.
 }
 
-std::string HelperLink::pause(pid_t thread, const Look& look) {
+std::string HelperLink::pause(pid_t thread, const UseRegisters& look) {
     tell(HoldThread{thread});
     std::optional<HelperNotice> answer;
     while ((answer = receive()) &&

@@ -19,7 +19,7 @@ public:
     void tell(const AgentNotice& notice) const;
 
     /// The Pause for a thread that the helper traces.
-    std::string pause(pid_t thread, const Look& look);
+    std::string pause(pid_t thread, const UseRegisters& look);
 
 private:
     std::optional<HelperNotice> receive();

@@ -1,13 +1,13 @@
 #include "sdebug/agent/node_step.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/child.hpp"
+#include "debugger_stop/os/wait_until.hpp"
 #include "debugger_stop/slurm/api.hpp"
-#include "sdebug/agent/tasks.hpp"
+#include "sdebug/agent/sdebug_link.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -98,34 +98,36 @@ bool NodeStep::is_watched(pid_t thread) const {
 ProcessState NodeStep::state_of(const Process& process) const {
     using namespace std::chrono_literals;
     ProcessState state = process.state();
-    // Another agent's look is no state of the rank's.
-    for (auto wait = 100us; state == ProcessState::traced && !is_watched(process.pid()); wait *= 2) {
-        if (const pid_t tracer = process.tracer(); tracer != 0 && !is_agent(tracer)) return state;
-        if (wait > 100ms) return ProcessState::running;
-        std::this_thread::sleep_for(wait);
-        state = process.state();
-    }
-    if (state != ProcessState::traced) return state;
+    // Another agent may have paused it for a moment, which is no state of the rank's.
+    const auto is_known = [&] {
+        if (state != ProcessState::traced || is_watched(process.pid())) return true;
+        if (const pid_t tracer = process.tracer(); tracer != 0 && !is_agent(tracer)) return true;
+        return (state = process.state()) != ProcessState::traced;
+    };
+    if (!wait_until(100ms, is_known)) return ProcessState::running;
+    if (state != ProcessState::traced || !is_watched(process.pid())) return state;
     return std::ranges::count(watched_and_stopped_, process.pid()) > 0 ? ProcessState::stopped
                                                                        : ProcessState::running;
 }
 
-std::string NodeStep::pause(pid_t thread, const Look& look) {
+std::string NodeStep::pause(pid_t thread, const UseRegisters& use) {
     using namespace std::chrono_literals;
-    const auto attempt = [&] {
-        return is_watched(thread) ? helper_.pause(thread, look) : pause_by_attaching(thread, look);
-    };
-    std::string obstacle = attempt();
-    // Another agent, such as that of --debugger-hang, may have had it for a moment.
-    const auto may_have_been_an_agent = [&] {
+    std::string obstacle;
+    // Another agent, such as that of --debugger-hang, may have it for a moment.
+    wait_until(100ms, [&] {
+        obstacle = is_watched(thread) ? helper_.pause(thread, use) : pause_by_attaching(thread, use);
+        if (obstacle != has_another_tracer) return true;
         const pid_t tracer = ProcessStatus::of(thread).tracer;
-        return obstacle == has_another_tracer && (tracer == 0 || tracer == watcher_ || is_agent(tracer));
-    };
-    for (auto wait = 100us; wait < 100ms && may_have_been_an_agent(); wait *= 2) {
-        std::this_thread::sleep_for(wait);
-        obstacle = attempt();
-    }
+        return tracer != 0 && tracer != watcher_ && !is_agent(tracer);
+    });
     return obstacle;
+}
+
+std::vector<pid_t> NodeStep::all_processes() const {
+    std::vector<pid_t> all;
+    for (const SelectedProcess& selected : processes_)
+        std::ranges::copy(family_of(selected.process.pid()), std::back_inserter(all));
+    return all;
 }
 
 void NodeStep::take_from_helper(const Process& process) const {
@@ -135,8 +137,7 @@ void NodeStep::take_from_helper(const Process& process) const {
     const auto is_ours = [&](pid_t thread) {
         return is_watched(thread) || is_agent(ProcessStatus::of(thread).tracer);
     };
-    for (auto pause = 1ms; pause < 3s && std::ranges::any_of(threads_of(process.pid()), is_ours); pause *= 2)
-        std::this_thread::sleep_for(pause);
+    wait_until(3s, [&] { return std::ranges::none_of(threads_of(process.pid()), is_ours); });
     if (was_watched) process.await_stop_after_detach();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "debugger_stop/inspect/image/live_process.hpp"
 #include "debugger_stop/inspect/unwind/capture.hpp"
 #include "debugger_stop/os/process.hpp"
 #include "debugger_stop/protocol/agent.hpp"
@@ -30,18 +31,25 @@ public:
     /// Does nothing if the step has no helper.
     void tell_helper(const AgentNotice& notice) const { helper_.tell(notice); }
 
-    /// These three see through the helper, which traces a rank while it watches it.
+    /// The helper traces a rank while it watches it. This gives the state that the rank would else have.
     ProcessState state_of(const Process& process) const;
-    std::string pause(pid_t thread, const Look& look);
+    /// Its threads are paused by the helper if that watches them.
+    LiveProcess image_of(pid_t process) {
+        return LiveProcess(process, std::bind_front(&NodeStep::pause, this));
+    }
+    /// Has the helper stop watching the process, so that a debugger can attach.
     void take_from_helper(const Process& process) const;
+    /// The chosen processes, and all beneath them.
+    std::vector<pid_t> all_processes() const;
 
     void add_gap(Rank rank, const std::string& reason);
-    Answer answer(Result result) const { return {alive_, gaps_, std::move(result)}; }
+    Answer answer(Result result) const { return {std::move(result), alive_, gaps_}; }
 
 private:
     void choose(const RankReport& rank, const Selection& selection);
 
     bool is_watched(pid_t thread) const;
+    std::string pause(pid_t thread, const UseRegisters& use);
 
     HelperLink& helper_;
     pid_t watcher_ = 0;

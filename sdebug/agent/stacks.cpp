@@ -1,4 +1,4 @@
-// Takes the stacks of a node's ranks.
+#include "sdebug/agent/stacks.hpp"
 
 #include <algorithm>
 #include <thread>
@@ -7,131 +7,118 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/python/py_spy.hpp"
-#include "debugger_stop/inspect/symbols/names.hpp"
-#include "debugger_stop/inspect/unwind/stack_collector.hpp"
-#include "sdebug/agent/tasks.hpp"
+#include "sdebug/agent/sdebug_link.hpp"
 
 namespace debugger_stop {
 namespace {
 
-using Frames = std::vector<std::uint32_t>;
+/// Unless the user has narrowed it, a rank is its process and all beneath it. The shells that only wait for
+/// those are left out, unless `with_shells`.
+std::vector<std::pair<Member, pid_t>> processes_of(const SelectedProcess& selected, bool with_shells) {
+    std::vector<std::pair<Member, pid_t>> family{{selected.member, selected.process.pid()}};
+    if (!selected.is_rank_itself) return family;
+    std::uint32_t worker = 0;
+    for (const pid_t pid : descendants_of(selected.process.pid()))
+        family.push_back({{selected.member.rank, worker++}, pid});
+    const auto only_waits = [](const auto& entry) {
+        return is_wrapper(executable_of(entry.second)) && !children_of(entry.second).empty();
+    };
+    if (!with_shells && family.size() > 1) std::erase_if(family, only_waits);
+    return family;
+}
 
-class StackTaker {
+/// Collects each process's stacks once for each sample, and notes which ranks move in between.
+class Sampler {
 public:
-    StackTaker(NodeStep& step, const TakeStacks& task, BinaryCache& binaries)
-        : step_(step), task_(task), binaries_(binaries), namer_(merger_, {task.with_lines, task.full}) {}
+    Sampler(NodeStep& step, const TakeStacks& question, BinaryCache& binaries)
+        : step_(step),
+          question_(question),
+          binaries_(binaries),
+          collector_(question.full ? StackCollector::Detail::full : StackCollector::Detail::folded),
+          py_spy_(collector_, question.with_lines, question.full) {}
 
-    Stacks take() {
-        for (const SelectedProcess& selected : step_.processes()) choose_processes(selected);
-        const auto deadline = std::chrono::steady_clock::now() + task_.budget;
-        do {
-            if (result_.samples > 0) std::this_thread::sleep_for(TakeStacks::sample_interval);
-            for (Watched& watched : processes_) {
-                look_at(watched);
+    Stacks run() {
+        std::vector<Sampled> processes;
+        for (const SelectedProcess& selected : step_.processes()) {
+            for (const auto& [member, pid] : processes_of(selected, question_.full))
+                processes.push_back({member, Process(pid)});
+        }
+        const auto deadline = std::chrono::steady_clock::now() + question_.budget;
+        for (;; ++sampling_.samples) {
+            for (Sampled& process : processes) {
+                sample(process);
                 release_late_threads();
             }
-        } while (++result_.samples < task_.samples && std::chrono::steady_clock::now() < deadline);
-        result_.set = merger_.result();
-        return result_;
+            if (sampling_.samples >= question_.samples || std::chrono::steady_clock::now() >= deadline ||
+                sdebug_has_gone())
+                break;
+            std::this_thread::sleep_for(TakeStacks::sample_interval);
+        }
+        sampling_.lacks_python_frames = py_spy_.has_missed_frames();
+        return {collector_.merger().result(), sampling_};
     }
 
 private:
-    struct Watched {
+    struct Sampled {
         Member member;
         Process process;
         std::optional<std::size_t> last_mark;
     };
 
-    /// Unless the user has narrowed it, a rank is all its processes but the shells that only wait for them.
-    void choose_processes(const SelectedProcess& selected) {
-        if (!selected.is_rank_itself)
-            return processes_.push_back({selected.member, Process(selected.process.pid())});
-        for (const auto& [member, pid] :
-             processes_of(selected.member.rank, selected.process.pid(), task_.full))
-            processes_.push_back({member, Process(pid)});
-    }
+    void sample(Sampled& sampled) {
+        const pid_t pid = sampled.process.pid();
+        const LiveProcess image = step_.image_of(pid);
+        AddressSpace space(image, binaries_);
+        ProcessStacks stacks = collector_.collect(space);
+        if (stacks.threads.empty()) return report_unreadable(sampled, stacks.obstacle);
+        if (question_.with_python) py_spy_.add_frames(image, stacks);
 
-    void look_at(Watched& watched) {
-        const pid_t pid = watched.process.pid();
-        AddressSpace space(pid, binaries_);
-
-        std::map<pid_t, Frames> stacks;
-        std::size_t mark = 0;
-        std::string obstacle;
-        bool any_was_read = false;
-        std::chrono::microseconds longest_pause{};
-        for (const pid_t thread : space.mappings().empty() ? std::vector<pid_t>() : threads_of(pid)) {
-            const ThreadStack stack =
-                capture_thread(space, thread, std::bind_front(&NodeStep::pause, &step_));
-            if (stack.backtrace.calls.empty()) {
-                obstacle = stack.obstacle;
-                if (ProcessStatus::of(thread).state == 'Z') continue;
-            }
-            stacks[thread] = namer_.frames_of(stack);
-            if (task_.samples > 1) mark = mark * 31 + namer_.progress_mark(stack, thread == pid);
-            longest_pause = std::max(longest_pause, stack.pause);
-            any_was_read |= !stack.backtrace.calls.empty();
-        }
-        if (!any_was_read) return report_unreadable(watched, obstacle);
-
-        if (task_.with_python && runs_python(space)) add_python_frames(pid, stacks, mark);
-        for (auto& [thread, frames] : stacks) {
-            if (watched.member.worker)
+        StackMerger& merger = collector_.merger();
+        for (auto& [thread, frames] : stacks.threads) {
+            if (sampled.member.worker)
                 frames.insert(frames.begin(),
-                              merger_.intern({fmt::format("[{}]", file_name(watched.process.executable()))}));
-            merger_.add(watched.member, thread == pid, std::move(frames));
+                              merger.intern({fmt::format("[{}]", file_name(sampled.process.executable()))}));
+            merger.add(sampled.member, thread == pid, std::move(frames));
         }
-        if (std::exchange(watched.last_mark, mark).value_or(mark) != mark)
-            result_.moving.insert(watched.member.rank);
-        result_.pauses_in_microseconds.push_back(static_cast<std::uint32_t>(longest_pause.count()));
+        if (std::exchange(sampled.last_mark, stacks.progress_mark).value_or(stacks.progress_mark) !=
+            stacks.progress_mark)
+            sampling_.moving.insert(sampled.member.rank);
+        sampling_.pauses_in_microseconds.push_back(static_cast<std::uint32_t>(stacks.longest_pause.count()));
     }
 
-    void report_unreadable(const Watched& watched, const std::string& obstacle) {
-        if (watched.last_mark)
-            return result_.moving.insert(watched.member.rank);  // It was there a moment ago.
-        if (watched.member.worker && watched.process.has_exited()) return;
-        const std::string cause = watched.process.why_untraceable();
-        step_.add_gap(watched.member.rank, !cause.empty()      ? cause
+    void report_unreadable(const Sampled& sampled, const std::string& obstacle) {
+        if (sampled.last_mark)
+            return sampling_.moving.insert(sampled.member.rank);  // It was there a moment ago.
+        if (sampled.member.worker && sampled.process.has_exited()) return;
+        const std::string cause = sampled.process.why_untraceable();
+        step_.add_gap(sampled.member.rank, !cause.empty()      ? cause
                                            : !obstacle.empty() ? obstacle
                                                                : "it has exited");
     }
 
-    /// Python's frames replace the interpreter's. What the innermost of them has called, such as MPI, stays.
-    void add_python_frames(pid_t pid, std::map<pid_t, Frames>& stacks, std::size_t& mark) {
-        if (py_spy_is_absent_) return;
-        const auto python = python_frames(pid);
-        py_spy_is_absent_ = !python;
-        result_.lacks_python_frames |= !python || python->empty();
-        for (const auto& [thread, frames] : python.value_or(std::map<pid_t, std::vector<Frame>>())) {
-            Frames& native = stacks[thread];
-            const auto evaluation = std::find_if(native.rbegin(), native.rend(), [&](std::uint32_t frame) {
-                return merger_.frame(frame).function.starts_with("_PyEval_EvalFrame");
-            });
-            Frames combined = task_.full ? Frames(native.begin(), evaluation.base()) : Frames();
-            for (Frame frame : frames) {
-                mark = mark * 31 + frame.line;
-                if (!task_.with_lines) frame = {frame.function, "", 0, frame.file};
-                combined.push_back(merger_.intern(frame));
-            }
-            combined.insert(combined.end(), evaluation.base(), native.end());
-            if (!frames.empty() || native.empty()) native = std::move(combined);
-        }
-    }
-
     NodeStep& step_;
-    const TakeStacks& task_;
+    const TakeStacks& question_;
     BinaryCache& binaries_;
-    StackMerger merger_;
-    StackNamer namer_;
-    std::vector<Watched> processes_;
-    Stacks result_;
-    bool py_spy_is_absent_ = false;
+    StackCollector collector_;
+    PySpy py_spy_;
+    Sampling sampling_;
 };
 
 }  // namespace
 
-Stacks take_stacks(NodeStep& step, const TakeStacks& task, BinaryCache& binaries) {
-    return StackTaker(step, task, binaries).take();
+Stacks take_stacks(NodeStep& step, const TakeStacks& question, BinaryCache& binaries) {
+    return Sampler(step, question, binaries).run();
+}
+
+std::uint64_t progress_mark_of(NodeStep& step, const SelectedProcess& rank, StackCollector& collector,
+                               BinaryCache& binaries) {
+    std::uint64_t mark = 0;
+    for (const auto& [member, pid] : processes_of(rank, false)) {
+        const LiveProcess image = step.image_of(pid);
+        AddressSpace space(image, binaries);
+        mark = mark * 31 + collector.collect(space).progress_mark;
+    }
+    return mark;
 }
 
 }  // namespace debugger_stop

@@ -1,43 +1,52 @@
-// sdebug continue, and its mirror image, sdebug stop
+// sdebug continue and sdebug stop
 
-#include "debugger_stop/base/text.hpp"
-#include "sdebug/transport/survey.hpp"
+#include <nlohmann/json.hpp>
+
+#include "debugger_stop/formats/json.hpp"
+#include "sdebug/commands/output.hpp"
+#include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 namespace {
 
-ExitStatus set_state(const Invocation& invocation, ProcessState wanted, std::string_view done) {
-    const Target target = choose_target(invocation);
-    StateChange all;
-    Survey answers = survey(target, invocation.selection, SetState{wanted, ContinueScope::also_crashes},
-                            invocation.timeout, [&](const Placement&, const Result& result) {
-                                all.changed.insert(std::get<StateChange>(result).changed);
-                                all.traced.insert(std::get<StateChange>(result).traced);
-                            });
+ExitStatus set_state(const Invocation& invocation, ProcessState wanted, const std::string& done) {
+    const auto connection = connect_to_chosen_step(invocation);
+    RankUnion changed_ranks;
+    RankUnion traced_ranks;
+    Snapshot snapshot = connection->ask(invocation.selection, SetState{wanted, ContinueScope::also_crashes},
+                                        [&](const Placement&, const Result& result) {
+                                            changed_ranks.add(std::get<StateChange>(result).changed);
+                                            traced_ranks.add(std::get<StateChange>(result).traced);
+                                        });
     // The first ranks to be continued may let the whole job end, and take the other agents with it.
-    if (!answers.missing.gaps().empty() && target.has_ended())
-        answers.exited.insert(std::exchange(answers.missing, {}).ranks());
-    const RankSet already = answers.chosen.without(all.changed)
-                                .without(all.traced)
-                                .without(answers.exited)
-                                .without(answers.missing.ranks());
+    if (!snapshot.missing.gaps().empty() && connection->target().has_ended())
+        snapshot.exited.insert(std::exchange(snapshot.missing, {}).ranks());
 
+    const RankSet changed = changed_ranks.result();
+    const RankSet traced = traced_ranks.result();
+    const RankSet unchanged = snapshot.chosen()
+                                  .without(changed)
+                                  .without(traced)
+                                  .without(snapshot.exited)
+                                  .without(snapshot.missing.ranks());
     if (invocation.format == Format::json) {
-        print(fmt::format(R"({}, "{}": "{}", "unchanged": "{}", "traced": "{}", "exited": "{}"}})"
-                          "\n",
-                          json_opening(target.id, answers.missing), done, all.changed.to_string(),
-                          already.to_string(), all.traced.to_string(), answers.exited.to_string()));
+        Json json = json_object(snapshot);
+        json[done] = changed.to_string();
+        json["unchanged"] = unchanged.to_string();
+        json["traced"] = traced.to_string();
+        json["exited"] = snapshot.exited.to_string();
+        print(to_text(json) + '\n');
     } else {
         const auto tell = [&](const RankSet& ranks, std::string_view what) {
             if (!ranks.empty())
-                print(fmt::format("{} of step {}: {}\n", ranks.described(), to_string(target.id), what));
+                print(fmt::format("{} of step {}: {}\n", ranks.described(), to_string(snapshot.step), what));
         };
-        tell(all.changed, done);
-        tell(already, fmt::format("already {}", name_of(wanted)));
-        tell(all.traced, "left to a debugger");
-        tell(answers.exited, "exited");
+        tell(changed, done);
+        tell(unchanged, fmt::format("already {}", name_of(wanted)));
+        tell(traced, "left to a debugger");
+        tell(snapshot.exited, "exited");
     }
-    return conclude(answers.missing, answers.chosen);
+    return conclude(snapshot);
 }
 
 }  // namespace

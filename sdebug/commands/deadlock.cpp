@@ -3,32 +3,30 @@
 #include <thread>
 
 #include "sdebug/commands/output.hpp"
-#include "sdebug/transport/mpi_survey.hpp"
+#include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
 ExitStatus run_deadlock(const Invocation& invocation) {
     /// A small message leaves no trace in its sender, so this is how long one may take to arrive.
     constexpr std::chrono::seconds between_looks(1);
+    const ReadOperations question{true, invocation.timeout / 6};
 
-    const Target target = choose_target(invocation);
-    MpiSurvey look = survey_mpi(target, invocation, true);
-    Diagnosis diagnosis = diagnose(look.evidence);
-    if (diagnosis.verdict != Verdict::none && !look.evidence.looks.empty()) {
+    auto connection = connect_to_chosen_step(invocation);
+    Snapshot snapshot = connection->ask(invocation.selection, question);
+    if (!snapshot.activities.ranks.empty() && diagnose(snapshot).verdict != Verdict::none) {
         std::this_thread::sleep_for(between_looks);
-        MpiSurvey second = survey_mpi(target, invocation, true);
-        look.evidence = confirmed(look.evidence, std::move(second.evidence));
-        diagnosis = diagnose(look.evidence);
-        const RankSet known_to_be_missing = look.answers.missing.ranks();
-        for (const Gap& gap : second.answers.missing.gaps())
-            look.answers.missing.add(gap.ranks.without(known_to_be_missing), gap.reason);
+        snapshot = confirmed(snapshot, connection->ask(invocation.selection, question));
     }
+    connection->name_frames(snapshot);
+    connection.reset();  // Printing may wait for a pager.
 
-    const DeadlockReport report{target.id, look.answers.missing, look.evidence, std::move(diagnosis)};
-    print(invocation.format == Format::json  ? as_json(report)
-          : invocation.format == Format::dot ? as_dot(report)
-                                             : as_text(report));
-    return conclude(look.answers.missing, look.answers.chosen);
+    const Diagnosis diagnosis = diagnose(snapshot);
+    const auto format = invocation.format == Format::json  ? deadlock_json
+                        : invocation.format == Format::dot ? deadlock_dot
+                                                           : deadlock_text;
+    print(format(snapshot, diagnosis));
+    return conclude(snapshot);
 }
 
 }  // namespace debugger_stop

@@ -1,11 +1,17 @@
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/formats/colour.hpp"
 #include "debugger_stop/formats/json.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/slurm/side_step.hpp"
 #include "debugger_stop/slurm/srun_port.hpp"
 #include "sdebug/agent/installation.hpp"
-#include "sdebug/transport/survey.hpp"
+#include "sdebug/commands/output.hpp"
+#include "sdebug/target/target.hpp"
+#include "sdebug/transport/agents.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -16,6 +22,7 @@ using Grade = Finding::Grade;
 class FindingList {
 public:
     void add(const std::string& host, const Finding& finding) {
+        if (finding.grade > Grade::fault) throw Error("a finding has no grade");
         auto entry = std::ranges::find_if(
             entries_, [&](const Entry& known) { return known.finding.fields() == finding.fields(); });
         if (entry == entries_.end()) entry = entries_.insert(entry, {finding});
@@ -38,22 +45,16 @@ public:
         constexpr std::array grades{std::pair("ok", Colour::green), std::pair("note", Colour::yellow),
                                     std::pair("fault", Colour::red)};
         std::string text;
+        Json checks = Json::array();
         for (const auto& [finding, hosts] : entries_) {
             const auto [grade, colour] = grades.at(static_cast<std::size_t>(finding.grade));
-            if (format == Format::json) {
-                text += fmt::format(R"({}{{"check": {}, "result": "{}", "hosts": {}, "text": {}}})",
-                                    text.empty() ? "\n " : ",\n ", json_string(finding.subject), grade,
-                                    json_string(slurm::fold_hosts(hosts)), json_string(finding.text));
-            } else {
-                text += fmt::format("{} {:<10} {:<14} {}\n", paint(colour, fmt::format("{:<6}", grade)),
-                                    printable(finding.subject), slurm::fold_hosts(hosts),
-                                    printable(finding.text));
-            }
+            const std::string where = slurm::fold_hosts(hosts);
+            checks.push_back(
+                {{"check", finding.subject}, {"result", grade}, {"hosts", where}, {"text", finding.text}});
+            text += fmt::format("{} {:<10} {:<14} {}\n", paint(colour, fmt::format("{:<6}", grade)),
+                                printable(finding.subject), where, printable(finding.text));
         }
-        print(format == Format::json ? fmt::format(R"({{"version": 1, "checks": [{}]}})"
-                                                   "\n",
-                                                   text)
-                                     : text);
+        print(format == Format::json ? to_text({{"version", 1}, {"checks", checks}}) + '\n' : text);
     }
 
 private:
@@ -79,7 +80,7 @@ struct Availability {
 };
 
 /// Of all nodes: asked about one alone, Slurm 22.05 calls it allocated when only part of it is.
-std::map<std::string, Availability, std::less<>> survey_availability() {
+std::map<std::string, Availability, std::less<>> read_availability() {
     const Transcript sinfo =
         run_to_end({"sinfo", "--noheader", "--Node", "--format=%N %P %T %a"}, environment_for_srun());
     std::map<std::string, Availability, std::less<>> result;
@@ -95,41 +96,40 @@ std::map<std::string, Availability, std::less<>> survey_availability() {
 
 /// One job for each partition and state, so that a node that is busy holds up no idle one. A node that sinfo
 /// does not show is tried, and srun says what is wrong.
-std::vector<Deployment> in_new_jobs(const std::string& nodes, std::uint16_t port, FindingList& findings) {
-    auto availability = survey_availability();
-    std::map<std::pair<std::string, std::string>, Deployment> jobs;
+std::vector<Order> in_new_jobs(const std::string& nodes, std::uint16_t port, FindingList& findings) {
+    auto availability = read_availability();
+    std::map<std::pair<std::string, std::string>, Order> jobs;
     for (const std::string& node : slurm::expand_hosts(nodes)) {
         const Availability& found = availability[node];
         if (!found.can_take_a_job()) {
             findings.skip(node, found.state);
             continue;
         }
-        const Deployment empty{.request = {.task = CheckNode{port}}, .partition = found.partition};
-        jobs.try_emplace({found.partition, found.state}, empty).first->second.nodes.push_back({node});
+        const Order empty{{.partition = found.partition}, {.question = CheckNode{port}}};
+        jobs.try_emplace({found.partition, found.state}, empty).first->second.placements.push_back({node});
     }
-    std::vector<Deployment> deployments;
-    deployments.reserve(jobs.size());
-    for (auto& [key, job] : jobs) deployments.push_back(std::move(job));
-    return deployments;
+    std::vector<Order> orders;
+    orders.reserve(jobs.size());
+    for (auto& [key, job] : jobs) orders.push_back(std::move(job));
+    return orders;
 }
 
-Deployment in_job(const slurm::Job& job, const std::string& nodes, std::uint16_t port) {
-    Deployment deployment{job, {.task = CheckNode{port}}};
-    for (const std::string& node : slurm::expand_hosts(nodes)) deployment.nodes.push_back({node});
-    return deployment;
+Order in_job(const slurm::Job& job, const std::string& nodes, std::uint16_t port) {
+    Order order{{job}, {.question = CheckNode{port}}};
+    for (const std::string& node : slurm::expand_hosts(nodes)) order.placements.push_back({node});
+    return order;
 }
 
-std::vector<Deployment> nodes_to_check(const Invocation& invocation, std::uint16_t port,
-                                       FindingList& findings) {
+std::vector<Order> nodes_to_check(const Invocation& invocation, std::uint16_t port, FindingList& findings) {
     const auto name = invocation.step ? invocation.step : current_allocation();
     if (!name)
-        return invocation.nodes ? in_new_jobs(*invocation.nodes, port, findings) : std::vector<Deployment>();
+        return invocation.nodes ? in_new_jobs(*invocation.nodes, port, findings) : std::vector<Order>();
     const std::vector<slurm::Job> jobs = running_allocations(*name);
     if (invocation.nodes) return {in_job(jobs.front(), *invocation.nodes, port)};
-    std::vector<Deployment> deployments;
-    std::ranges::transform(jobs, std::back_inserter(deployments),
+    std::vector<Order> orders;
+    std::ranges::transform(jobs, std::back_inserter(orders),
                            [&](const slurm::Job& job) { return in_job(job, job.nodes, port); });
-    return deployments;
+    return orders;
 }
 
 }  // namespace
@@ -139,20 +139,22 @@ ExitStatus run_doctor(const Invocation& invocation) {
     FindingList findings;
     findings.add(host_name(), check_plugin());
     findings.add(host_name(), check_program("gdb", "sdebug gdb needs it on this host"));
-    const std::vector<Deployment> deployments = nodes_to_check(invocation, port.number, findings);
-    const Survey answers =
-        survey(deployments, invocation.timeout, [&](const Placement& share, const Result& result) {
-            for (const Finding& finding : std::get<Findings>(result).findings)
-                findings.add(share.node, finding);
-        });
-    for (const Gap& gap : answers.missing.gaps()) {
-        const auto says = [&](std::string_view words) { return gap.reason.find(words) != std::string::npos; };
-        const bool lacks_agent = says("execve()") || says("Exited with");  // Whichever srun printed first.
-        const char* fix =
-            lacks_agent ? "install debugger-stop there under the same prefix" : "see sinfo and squeue";
-        findings.add(host_name(), {"agent", Grade::fault, fmt::format("{}; {}", gap.reason, fix)});
+    const std::vector<Order> orders = nodes_to_check(invocation, port.number, findings);
+    EventLoop loop;
+    const Missing lost =
+        Agents(loop, false)
+            .ask(orders, invocation.timeout, [&](const Placement& placement, const Answer& answer) {
+                for (const Finding& finding : std::get<Findings>(answer.result).findings)
+                    findings.add(placement.node, finding);
+            });
+    for (const Gap& gap : lost.gaps()) {
+        findings.add(
+            host_name(),
+            {"agent", Grade::fault,
+             gap.reason +
+                 "; see sinfo, and if the node is up, install debugger-stop there under the same prefix"});
     }
-    if (deployments.empty() && invocation.nodes.value_or("").empty()) {
+    if (orders.empty() && invocation.nodes.value_or("").empty()) {
         findings.add(host_name(),
                      {"nodes", Grade::note, "none was checked; name a job, or give --nodes LIST"});
     }

@@ -8,6 +8,7 @@
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file_identity.hpp"
 #include "debugger_stop/os/socket.hpp"
+#include "sdebug/commands/output.hpp"
 #include "sdebug/gdb/debug_session.hpp"
 
 namespace debugger_stop {
@@ -38,12 +39,12 @@ public:
         check(mkdtemp(folder_.data()) != nullptr ? 0 : -1, "cannot make a folder in /tmp");
         for (const Link& link : session.links()) {
             const Member member = link.debuggee.member;
-            const auto door = sockets_.insert(sockets_.end(), Socket{listen_locally(path_of(member))});
-            door->watch.emplace(session.loop(), door->listener.get(), [=, this, &session] {
-                Fd gdb = accept_from(door->listener);
+            const auto socket = sockets_.insert(sockets_.end(), Socket{listen_locally(path_of(member))});
+            socket->watch.emplace(session.loop(), socket->listener.get(), [=, this, &session] {
+                Fd gdb = accept_from(socket->listener);
                 Fd copy(check(dup(gdb.get()), "cannot accept gdb's connection"));
                 session.connect(member, std::move(gdb), std::move(copy), prefer_local_files);
-                sockets_.erase(door);
+                sockets_.erase(socket);
                 if (sockets_.empty()) remove_folder();
             });
         }
@@ -150,7 +151,7 @@ ExitStatus run_gdb(const Invocation& invocation) {
         gdb_exit.reset();
     });
     const ExitStatus status = session.run();
-    sockets.reset();  // If the agents went first, gdb would wait at a door that nobody answers.
+    sockets.reset();  // If the agents went first, gdb would wait for a connection that nobody accepts.
     return gdb.wait().shell_status() == 0 ? status : ExitStatus::failed;
 }
 

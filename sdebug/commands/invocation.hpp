@@ -29,6 +29,7 @@ struct Invocation {
     Duration timeout = std::chrono::seconds(30);
     bool wait = false;
 
+    bool is_for_debugger = false;
     bool keep_stopped = false;
     std::vector<std::string> gdb_arguments;
     std::optional<std::string> nodes;

@@ -1,22 +1,21 @@
 #include "debugger_stop/formats/queues.hpp"
 
 #include "sdebug/commands/output.hpp"
-#include "sdebug/transport/mpi_survey.hpp"
+#include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
 ExitStatus run_queues(const Invocation& invocation) {
-    const Target target = choose_target(invocation);
-    auto [answers, evidence] = survey_mpi(target, invocation, false);
-    answers.missing.add(answers.exited, "it has exited");
-    const QueueReport report{target.id, answers.missing, evidence.looks};
-    print(invocation.format == Format::json ? as_json(report) : as_text(report));
+    Snapshot snapshot = connect_to_chosen_step(invocation)
+                            ->ask(invocation.selection, ReadOperations{false, invocation.timeout / 6});
+    snapshot.missing.add(snapshot.exited, "it has exited");
+    print(invocation.format == Format::json ? queues_json(snapshot) : queues_text(snapshot));
 
-    const ExitStatus status = conclude(answers.missing, answers.chosen);
-    const RankSet readable = report.readable_ranks();
-    return readable.empty()             ? ExitStatus::failed
-           : readable != answers.chosen ? ExitStatus::partly_done
-                                        : status;
+    const ExitStatus status = conclude(snapshot);
+    const RankSet readable = ranks_with_queues(snapshot);
+    return readable.empty()                ? ExitStatus::failed
+           : readable != snapshot.chosen() ? ExitStatus::partly_done
+                                           : status;
 }
 
 }  // namespace debugger_stop

@@ -4,114 +4,105 @@
 
 #include "debugger_stop/base/overloaded.hpp"
 #include "debugger_stop/base/text.hpp"
-#include "sdebug/transport/survey.hpp"
+#include "sdebug/commands/output.hpp"
 
 namespace debugger_stop {
 
 namespace {
 
 /// The first rank that is being kept at a crash, or else the first of all.
-RankSet default_rank(const Target& target, Duration timeout) {
-    RankSet crashed;
-    survey(target, {}, ListRanks{}, timeout, [&](const Placement&, const Result& result) {
-        for (const ProcessInfo& process : std::get<Listing>(result).processes) {
-            if (process.state == ProcessState::crashed) crashed.insert(process.member.rank);
-        }
-    });
-    return RankSet::only(crashed.empty() ? target.ranks().front() : crashed.front());
+RankSet default_rank(Connection& connection) {
+    const Snapshot snapshot = connection.ask({}, ListRanks{});
+    const auto crashed = std::ranges::find(snapshot.processes, ProcessState::crashed, &ProcessInfo::state);
+    return RankSet::only(crashed != snapshot.processes.end() ? crashed->member.rank
+                                                             : connection.target().ranks().front());
 }
 
 }  // namespace
 
-DebugSession::DebugSession(const Invocation& invocation, Debug task, std::size_t most)
-    : invocation_(invocation), target_(choose_target(invocation)) {
+DebugSession::DebugSession(const Invocation& invocation, Debug question, std::size_t most)
+    : invocation_(invocation), connection_(connect_to_chosen_step(invocation)) {
     Selection selection = invocation.selection;
-    if (!invocation.ranks_were_given) selection.whole_ranks = default_rank(target_, invocation.timeout);
     const auto require_at_most = [&](std::size_t count) {
         if (count <= most) return;
         throw UsageError(
             "this command takes at most {}, and {} are chosen; narrow --ranks (5/3 is a worker of rank 5)",
             most == 1 ? "one process" : fmt::format("{} processes", most), count);
     };
-    require_at_most(selection.ranks().size());
+    if (invocation.ranks_were_given) require_at_most(selection.ranks().size());
 
-    fleet_.emplace(loop_, deploy(target_, selection, task), invocation.timeout,
-                   Fleet::Listener{
-                       .on_result =
-                           [this](const Placement& share, const Result& result) {
-                               for (const Debuggee& debuggee : std::get<DebugOffer>(result).debuggees) {
-                                   static_cast<Link&>(connections_[debuggee.member]) = {debuggee, share.node};
-                               }
-                           },
-                       .on_settled = [this] { loop_.stop(); },
-                       .on_message = [this](const AgentMessage& message) { handle_agent(message); },
-                       .on_all_gone = [this] { lose_agents(); },
-                   });
-    loop_.run();
+    // The side step must be on all nodes if it is to continue their ranks later.
+    Agents& agents = connection_->agents();
+    if (!invocation.keep_stopped)
+        agents.ask(connection_->orders(connection_->target().whole_step(), {}, Ping{}), invocation.timeout,
+                   [](const Placement&, const Answer&) {});
+    if (!invocation.ranks_were_given) selection.whole_ranks = default_rank(*connection_);
 
-    Missing missing = fleet_->missing();
-    missing.add(fleet_->exited(), "it has exited");
-    status_ = conclude(missing, selection.ranks());
-    if (connections_.empty()) throw Error("nothing to debug in step {}", to_string(target_.id));
-    // srun passes on no input until all its nodes are there.
-    if (fleet_->has_lost_a_node()) throw Error("leave those ranks out of --ranks, and try again");
-    require_at_most(connections_.size());
+    agents.set_debug_events({.on_message = [this](const AgentMessage& message) { handle_agent(message); },
+                             .on_gone = std::bind_front(&DebugSession::lose_agents, this)});
+    Snapshot snapshot =
+        connection_->ask(selection, question, [this](const Placement& placement, const Result& result) {
+            for (const Debuggee& debuggee : std::get<DebugOffer>(result).debuggees)
+                static_cast<Link&>(clients_[debuggee.member]) = {debuggee, placement.node};
+        });
+    snapshot.missing.add(snapshot.exited, "it has exited");
+    status_ = conclude(snapshot);
+    if (clients_.empty()) throw Error("nothing to debug in step {}", to_string(step()));
+    if (!agents.reaches_debuggees()) throw Error("leave those ranks out of --ranks, and try again");
+    require_at_most(clients_.size());
 }
 
 std::vector<DebugSession::Link> DebugSession::links() const {
     std::vector<Link> links;
-    links.reserve(connections_.size());
-    for (const auto& [member, connection] : connections_)
-        links.push_back({connection.debuggee, connection.node});
+    links.reserve(clients_.size());
+    for (const auto& [member, client] : clients_) links.push_back({client.debuggee, client.node});
     return links;
 }
 
 void DebugSession::connect(Member member, Fd from_client, Fd to_client, bool prefer_local_files) {
-    Connection& connection = connections_.at(member);
-    if (connection.has_ended) return;
-    connection.to_client.emplace(loop_, std::move(to_client));
-    connection.from_client.emplace(
-        loop_, std::move(from_client),
-        [this, &connection](std::string_view bytes) { handle_client(connection, bytes); },
-        [this, &connection, member] { send(connection, DebugEnded{member}); });
+    Client& client = clients_.at(member);
+    if (client.has_ended) return;
+    client.to_client.emplace(loop(), std::move(to_client));
+    client.from_client.emplace(
+        loop(), std::move(from_client),
+        [this, &client](std::string_view bytes) { handle_client(client, bytes); },
+        [this, &client, member] { send(client, DebugEnded{member}); });
     if (!prefer_local_files) return;
-    connection.locator.emplace(LibraryLocator::Links{
-        .to_gdb = [&connection](const Packet& packet) { connection.to_client->write(packet.to_wire()); },
+    client.locator.emplace(LibraryLocator::Links{
+        .to_gdb = [&client](const Packet& packet) { client.to_client->write(packet.to_wire()); },
         .to_server =
-            [this, &connection, member](const Packet& packet) {
-                send(connection, DebugData{member, packet.to_wire()});
+            [this, &client, member](const Packet& packet) {
+                send(client, DebugData{member, packet.to_wire()});
             },
         .ask_identities =
-            [this, &connection, member](std::vector<NodeFile> files) {
-                send(connection, Files{member, std::move(files)});
+            [this, &client, member](std::vector<NodeFile> files) {
+                send(client, Files{member, std::move(files)});
             },
     });
 }
 
 void DebugSession::disconnect_all() {
-    for (const auto& [member, connection] : connections_) send(connection, DebugEnded{member});
+    for (const auto& [member, client] : clients_) send(client, DebugEnded{member});
     end_deadline_.after(invocation_.timeout, [this] {
-        for (auto& [member, connection] : connections_)
-            end(connection, connection.node + " did not confirm that it is free");
+        for (auto& [member, client] : clients_) end(client, client.node + " did not confirm that it is free");
     });
 }
 
 ExitStatus DebugSession::run() {
     is_running_ = true;
-    loop_.post([this] { stop_when_done(); });
-    loop_.run();
+    loop().post([this] { stop_when_done(); });
+    loop().run();
     return status_;
 }
 
-void DebugSession::send(const Connection& connection, const FrontMessage& message) {
-    if (!connection.has_ended) fleet_->send(connection.node, connection.debuggee.member.rank, message);
+void DebugSession::send(const Client& client, const FrontMessage& message) {
+    if (!client.has_ended) connection_->agents().send_for_debugger(client.node, message);
 }
 
-void DebugSession::handle_client(Connection& connection, std::string_view bytes) {
-    if (!connection.locator)
-        return send(connection, DebugData{connection.debuggee.member, std::string(bytes)});
-    connection.client_packets.feed(bytes);
-    while (const auto packet = connection.client_packets.next()) connection.locator->from_gdb(*packet);
+void DebugSession::handle_client(Client& client, std::string_view bytes) {
+    if (!client.locator) return send(client, DebugData{client.debuggee.member, std::string(bytes)});
+    client.client_packets.feed(bytes);
+    while (const auto packet = client.client_packets.next()) client.locator->from_gdb(*packet);
 }
 
 void DebugSession::handle_agent(const AgentMessage& message) {
@@ -119,8 +110,8 @@ void DebugSession::handle_agent(const AgentMessage& message) {
                    [](const Answer&) {},
                    [&](const auto& news) {
                        // A node that answered too late still talks.
-                       if (const auto found = connections_.find(news.member);
-                           found != connections_.end() && !found->second.has_ended) {
+                       if (const auto found = clients_.find(news.member);
+                           found != clients_.end() && !found->second.has_ended) {
                            handle(found->second, news);
                        }
                    },
@@ -128,65 +119,76 @@ void DebugSession::handle_agent(const AgentMessage& message) {
                message);
 }
 
-void DebugSession::handle(Connection& connection, const DebugData& data) {
-    if (!connection.to_client) return;
-    if (!connection.locator) return connection.to_client->write(data.bytes);
+void DebugSession::handle(Client& client, const DebugData& data) {
+    if (!client.to_client) return;
+    if (!client.locator) return client.to_client->write(data.bytes);
     PacketReader packets;
     packets.feed(data.bytes);
-    while (const auto packet = packets.next()) connection.locator->from_server(*packet);
+    while (const auto packet = packets.next()) client.locator->from_server(*packet);
 }
 
-void DebugSession::handle(Connection& connection, const Files& files) {
-    connection.locator.value().take_identities(files.files);
+void DebugSession::handle(Client& client, const Files& files) {
+    client.locator.value().take_identities(files.files);
 }
 
-void DebugSession::handle(Connection& connection, const DebugTrap& news) {
-    connection.traps.push_back(news.trap);
-}
+void DebugSession::handle(Client& client, const DebugTrap& news) { client.traps.push_back(news.trap); }
 
-void DebugSession::handle(Connection& connection, const DebugAttached& /*attached*/) {
-    connection.is_attached = true;
+void DebugSession::handle(Client& client, const DebugAttached& /*attached*/) {
+    client.is_attached = true;
     continue_the_others();
 }
 
-void DebugSession::handle(Connection& connection, const DebugEnded& ended) { end(connection, ended.problem); }
+void DebugSession::handle(Client& client, const DebugEnded& ended) { end(client, ended.problem); }
 
-void DebugSession::end(Connection& connection, const std::string& problem) {
-    if (std::exchange(connection.has_ended, true)) return;
+void DebugSession::end(Client& client, const std::string& problem) {
+    if (std::exchange(client.has_ended, true)) return;
     if (!problem.empty()) {
-        warn(fmt::format("rank {}: {}", to_string(connection.debuggee.member), printable(problem)));
+        warn(fmt::format("rank {}: {}", to_string(client.debuggee.member), printable(problem)));
         status_ = ExitStatus::failed;
     }
-    connection.from_client.reset();
-    connection.to_client.reset();
+    client.from_client.reset();
+    client.to_client.reset();
     continue_the_others();
     stop_when_done();
 }
 
-/// When their step is killed, nothing is left on the nodes to take gdb's breakpoints out.
-void DebugSession::lose_agents() {
-    constexpr std::size_t most_traps_in_an_argument = 500;
-    std::vector<std::pair<Selection, RemoveTraps>> batches;
-    for (const auto& [member, connection] : connections_) {
-        for (const PlantedTrap& trap : connection.has_ended ? std::vector<PlantedTrap>() : connection.traps) {
-            if (batches.empty() || batches.back().second.traps.size() == most_traps_in_an_argument)
-                batches.emplace_back().first.whole_ranks = {};
-            batches.back().first.whole_ranks.insert(member.rank);
-            batches.back().second.traps.push_back({connection.node, trap});
+/// If their whole step was killed, nothing is left on the nodes to take gdb's breakpoints out. If only one
+/// node's agent was, srun soon stops passing input on to the others, so the session ends there too.
+void DebugSession::lose_agents(const std::vector<std::string>& nodes) {
+    Selection selection{RankSet()};
+    RemoveTraps removal;
+    for (auto& [member, client] : clients_) {
+        if (client.has_ended) continue;
+        if (std::ranges::count(nodes, client.node) == 0) {
+            warn(fmt::format("rank {}: ending the session, because the agent on {} has gone",
+                             to_string(member), slurm::fold_hosts(nodes)));
+            send(client, DebugEnded{member});
+            continue;
         }
+        if (!client.traps.empty()) selection.whole_ranks.insert(member.rank);
+        for (const PlantedTrap& trap : client.traps) removal.traps.push_back({client.node, trap});
     }
-    try {
-        for (const auto& [selection, task] : batches) {
-            const Survey answers =
-                survey(target_, selection, task, invocation_.timeout, [](const Placement&, const Result&) {});
-            for (const Gap& gap : answers.missing.gaps())
-                warn(fmt::format("{} may still have breakpoints: {}", gap.ranks.described(),
-                                 printable(gap.reason)));
-        }
-    } catch (const Error& error) {  // Such as when the whole job has ended.
-        warn(error.what());
+    ask_in_background(connection_->orders(connection_->target(), selection, removal),
+                      "may still have breakpoints");
+    for (auto& [member, client] : clients_) {
+        if (std::ranges::count(nodes, client.node) > 0) end(client, "its agent has gone");
     }
-    for (auto& [member, connection] : connections_) end(connection, "its agent has gone");
+}
+
+void DebugSession::ask_in_background(std::vector<Order> orders, std::string if_it_fails) {
+    const auto tell = [if_it_fails = std::move(if_it_fails)](const std::vector<Gap>& gaps) {
+        for (const Gap& gap : gaps)
+            warn(fmt::format("{} {}: {}", gap.ranks.described(), if_it_fails, printable(gap.reason)));
+    };
+    ++open_requests_;
+    connection_->agents().start(
+        std::move(orders), invocation_.timeout,
+        [tell](const Placement&, const Answer& answer) { tell(answer.gaps); },
+        [this, tell](const Missing& lost) {
+            tell(lost.gaps());
+            --open_requests_;
+            stop_when_done();
+        });
 }
 
 /// Once gdb has all its ranks. An MPI program could not pass MPI_Init while the others stayed stopped.
@@ -196,27 +198,19 @@ void DebugSession::continue_the_others() {
         return !entry.second.is_attached && !entry.second.has_ended;
     };
     const auto has_crashed = [](const auto& entry) { return entry.second.debuggee.crash.has_value(); };
-    if (invocation_.keep_stopped || std::ranges::any_of(connections_, has_crashed) || continuing_ ||
-        std::ranges::any_of(connections_, is_awaited) || std::ranges::none_of(connections_, is_attached)) {
+    if (invocation_.keep_stopped || std::ranges::any_of(clients_, has_crashed) || has_continued_others_ ||
+        std::ranges::any_of(clients_, is_awaited) || std::ranges::none_of(clients_, is_attached)) {
         return;
     }
-    is_continuing_ = true;
-    continuing_.emplace(
-        loop_, deploy(target_.whole_step(), {}, SetState{ProcessState::running}), invocation_.timeout,
-        Fleet::Listener{[](const Placement&, const Result&) {},
-                        [this] {
-                            for (const Gap& gap : continuing_->missing().gaps()) {
-                                warn(fmt::format("{} may still be stopped: {}", gap.ranks.described(),
-                                                 printable(gap.reason)));
-                            }
-                            is_continuing_ = false;
-                            stop_when_done();
-                        }});
+    has_continued_others_ = true;
+    ask_in_background(
+        connection_->orders(connection_->target().whole_step(), {}, SetState{ProcessState::running}),
+        "may still be stopped");
 }
 
 void DebugSession::stop_when_done() {
     const auto has_ended = [](const auto& entry) { return entry.second.has_ended; };
-    if (is_running_ && !is_continuing_ && std::ranges::all_of(connections_, has_ended)) loop_.stop();
+    if (is_running_ && open_requests_ == 0 && std::ranges::all_of(clients_, has_ended)) loop().stop();
 }
 
 }  // namespace debugger_stop

@@ -3,8 +3,7 @@
 #include <map>
 
 #include "sdebug/gdb/library_locator.hpp"
-#include "sdebug/target/target.hpp"
-#include "sdebug/transport/agents.hpp"
+#include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
@@ -13,10 +12,10 @@ class DebugSession {
 public:
     /// Returns once the agents have answered. Throws if there is nothing to debug, or more than `most`
     /// processes.
-    DebugSession(const Invocation& invocation, Debug task, std::size_t most);
+    DebugSession(const Invocation& invocation, Debug question, std::size_t most);
 
-    EventLoop& loop() { return loop_; }
-    StepId step() const { return target_.id; }
+    EventLoop& loop() { return connection_->loop(); }
+    StepId step() const { return connection_->target().id; }
 
     struct Link {
         Debuggee debuggee;
@@ -34,7 +33,8 @@ public:
     ExitStatus run();
 
 private:
-    struct Connection : Link {
+    /// gdb's connection to one process.
+    struct Client : Link {
         std::optional<Stream> from_client;
         std::optional<Stream> to_client;
         std::optional<LibraryLocator> locator;
@@ -44,29 +44,28 @@ private:
         bool has_ended = false;
     };
 
-    void send(const Connection& connection, const FrontMessage& message);
-    void handle_client(Connection& connection, std::string_view bytes);
+    void send(const Client& client, const FrontMessage& message);
+    void handle_client(Client& client, std::string_view bytes);
     void handle_agent(const AgentMessage& message);
-    void handle(Connection& connection, const DebugAttached& attached);
-    void handle(Connection& connection, const DebugEnded& ended);
-    static void handle(Connection& connection, const DebugData& data);
-    static void handle(Connection& connection, const DebugTrap& news);
-    static void handle(Connection& connection, const Files& files);
-    void end(Connection& connection, const std::string& problem);
-    void lose_agents();
+    void handle(Client& client, const DebugAttached& attached);
+    void handle(Client& client, const DebugEnded& ended);
+    static void handle(Client& client, const DebugData& data);
+    static void handle(Client& client, const DebugTrap& news);
+    static void handle(Client& client, const Files& files);
+    void end(Client& client, const std::string& problem);
+    void lose_agents(const std::vector<std::string>& nodes);
+    void ask_in_background(std::vector<Order> orders, std::string if_it_fails);
     void continue_the_others();
     void stop_when_done();
 
     const Invocation& invocation_;
-    Target target_;
-    EventLoop loop_;
-    std::map<Member, Connection> connections_;
-    std::optional<Fleet> fleet_;
-    std::optional<Fleet> continuing_;
-    bool is_continuing_ = false;
+    std::unique_ptr<Connection> connection_;
+    std::map<Member, Client> clients_;
+    unsigned open_requests_ = 0;
+    bool has_continued_others_ = false;
     bool is_running_ = false;
     ExitStatus status_ = ExitStatus::done;
-    Timer end_deadline_{loop_};
+    Timer end_deadline_{loop()};
 };
 
 }  // namespace debugger_stop

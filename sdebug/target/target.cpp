@@ -1,36 +1,23 @@
 #include "sdebug/target/target.hpp"
 
 #include <grp.h>
-#include <poll.h>
 #include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
 #include <set>
 #include <span>
-#include <thread>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/slurm/side_step.hpp"
-#include "sdebug/commands/output.hpp"
-#include "sdebug/transport/survey.hpp"
 
 namespace debugger_stop {
 namespace {
 
-using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 using State = slurm::Job::State;
 
-/// Finding out whether a step is stopped takes a side step of its own.
-constexpr std::size_t most_steps_to_probe = 16;
-
-/// There is no such step, but there may be one later.
-class NotYet : public Error {
-public:
-    using Error::Error;
-};
+constexpr std::size_t most_jobs_to_search = 64;
 
 std::string user_name(uid_t uid) {
     const passwd* account = getpwuid(uid);
@@ -77,102 +64,6 @@ std::vector<Target> steps_of(const std::vector<slurm::Job>& allocations, const S
         return target.id.step == StepId::batch && jobs_with_steps.contains(target.id.job);
     });
     return targets;
-}
-
-std::vector<Target> candidates(const Invocation& invocation) {
-    if (const auto name = invocation.step ? invocation.step : current_allocation()) {
-        std::vector<Target> targets = steps_of(running_allocations(*name), *name);
-        // Within a batch script, the batch step is sdebug itself.
-        if (!invocation.step)
-            std::erase_if(targets, [](const Target& target) { return target.id.step == StepId::batch; });
-        if (!targets.empty()) return targets;
-        if (name->step)
-            throw NotYet("step {} is not running; see squeue --steps",
-                         to_string(StepId{name->job, *name->step}));
-        throw NotYet("job {} has no running step{}", name->job, name->component ? " in that component" : "");
-    }
-    std::vector<slurm::Job> jobs = slurm::load_jobs_of(geteuid());
-    std::erase_if(jobs, [](const slurm::Job& job) { return job.state != State::running; });
-    if (jobs.size() > most_steps_to_probe * 4) throw Error("you have {} running jobs; name one", jobs.size());
-    std::vector<Target> targets = steps_of(jobs, {});
-    if (targets.empty()) throw NotYet("you have no running step");
-    return targets;
-}
-
-struct Probe {
-    bool any_is_stopped = false;
-    bool any_is_missing = false;
-    bool any_has_exited = false;
-};
-
-Probe probe(const Target& target, Duration timeout) try {
-    bool found = false;
-    const Survey answers =
-        survey(target, {}, ListRanks{}, timeout, [&](const Placement&, const Result& result) {
-            for (const ProcessInfo& process : std::get<Listing>(result).processes)
-                found |= process.state == ProcessState::stopped || process.state == ProcessState::crashed;
-        });
-    return {found, !answers.missing.ranks().empty(), !answers.exited.empty()};
-} catch (const Error&) {
-    return {};  // It has ended meanwhile.
-}
-
-bool reader_has_gone() {
-    pollfd output{STDOUT_FILENO, 0, 0};
-    return poll(&output, 1, 0) > 0;
-}
-
-Error ambiguity(const std::vector<Target>& targets, std::string_view situation) {
-    std::string list;
-    for (const Target& target : std::span(targets).first(std::min(targets.size(), most_steps_to_probe))) {
-        list +=
-            fmt::format("\n  {:<12} {:<11} {}", to_string(target.id), counted(target.ranks().size(), "rank"),
-                        printable(target.parts.front().step.name));
-    }
-    return Error("{} steps are {}; name one:{}{}", targets.size(), situation, list,
-                 targets.size() > most_steps_to_probe ? "\n  ..." : "");
-}
-
-Target only_candidate(const Invocation& invocation) {
-    const std::vector<Target> targets = candidates(invocation);
-    if (targets.size() == 1) return targets.front();
-    const Duration timeout = std::max<Duration>(invocation.timeout / targets.size(), 2s);
-    std::vector<Target> stopped;
-    if (targets.size() <= most_steps_to_probe) {
-        std::ranges::copy_if(targets, std::back_inserter(stopped),
-                             [&](const Target& target) { return probe(target, timeout).any_is_stopped; });
-    }
-    if (stopped.size() == 1) return stopped.front();
-    throw stopped.empty() ? ambiguity(targets, "running") : ambiguity(stopped, "stopped");
-}
-
-/// Steps mostly stop as they start, and each look uses up a step number. So looks at a step grow ever rarer.
-Target await_stopped_step(const Invocation& invocation) {
-    struct Schedule {
-        Clock::time_point next;
-        Duration pause = 250ms;
-    };
-    std::map<std::string, Schedule> looks;
-    Progress progress;
-    for (;; std::this_thread::sleep_for(500ms)) {
-        try {
-            for (const Target& target : candidates(invocation)) {
-                Schedule& schedule = looks[to_string(target.id)];
-                if (Clock::now() < schedule.next || (target.id.step == StepId::batch && !invocation.step))
-                    continue;
-                // Ranks that Slurm has yet to start look like ranks that have exited, but not for long.
-                const Probe found = probe(target, invocation.timeout);
-                if (found.any_is_stopped && !found.any_is_missing &&
-                    (!found.any_has_exited || schedule.pause > 2s))
-                    return target;
-                schedule.pause = std::min<Duration>(schedule.pause * 2, 60s);
-                schedule.next = Clock::now() + schedule.pause;
-            }
-        } catch (const NotYet&) {  // That is what we are waiting out.
-        }
-        if (reader_has_gone()) throw Error("whoever was waiting for the answer has gone");
-        progress.show("waiting for a stopped step");
-    }
 }
 
 }  // namespace
@@ -230,14 +121,24 @@ std::vector<slurm::Job> running_allocations(const StepName& name) {
     return jobs;
 }
 
-Target choose_target(const Invocation& invocation) {
-    Target target = invocation.wait ? await_stopped_step(invocation) : only_candidate(invocation);
-    const RankSet beyond = invocation.selection.ranks().without(target.ranks());
-    if (invocation.ranks_were_given && !beyond.empty()) {
-        throw UsageError("--ranks: step {} has no {}; it has {}", to_string(target.id), beyond.described(),
-                         target.ranks().described());
+std::vector<Target> candidates(const std::optional<StepName>& given) {
+    if (const auto name = given ? given : current_allocation()) {
+        std::vector<Target> targets = steps_of(running_allocations(*name), *name);
+        // Within a batch script, the batch step is sdebug itself.
+        if (!given)
+            std::erase_if(targets, [](const Target& target) { return target.id.step == StepId::batch; });
+        if (!targets.empty()) return targets;
+        if (name->step)
+            throw NotYet("step {} is not running; see squeue --steps",
+                         to_string(StepId{name->job, *name->step}));
+        throw NotYet("job {} has no running step{}", name->job, name->component ? " in that component" : "");
     }
-    return target;
+    std::vector<slurm::Job> jobs = slurm::load_jobs_of(geteuid());
+    std::erase_if(jobs, [](const slurm::Job& job) { return job.state != State::running; });
+    if (jobs.size() > most_jobs_to_search) throw Error("you have {} running jobs; name one", jobs.size());
+    std::vector<Target> targets = steps_of(jobs, {});
+    if (targets.empty()) throw NotYet("you have no running step");
+    return targets;
 }
 
 }  // namespace debugger_stop

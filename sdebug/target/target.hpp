@@ -1,7 +1,8 @@
 #pragma once
 
+#include "debugger_stop/base/error.hpp"
 #include "debugger_stop/model/step_parts.hpp"
-#include "sdebug/commands/invocation.hpp"
+#include "sdebug/target/step_name.hpp"
 
 namespace debugger_stop {
 
@@ -17,11 +18,17 @@ struct Target {
     bool has_ended() const;
 };
 
-/// Finds the step that the user means, waiting for it if asked to. Throws an error that says why there is
-/// none. root becomes the job's owner here.
-Target choose_target(const Invocation& invocation);
+/// There is no such step, but there may be one later.
+class NotYet : public Error {
+public:
+    using Error::Error;
+};
 
-/// The running allocations that `name` stands for. Throws like choose_target.
+/// The running steps that `given` can mean, or without it those of the current allocation or the user. Throws
+/// an error that says why there is none. root becomes the job's owner here.
+std::vector<Target> candidates(const std::optional<StepName>& given);
+
+/// The running allocations that `name` stands for. Throws like candidates.
 std::vector<slurm::Job> running_allocations(const StepName& name);
 
 /// The job that this process runs in, if any.

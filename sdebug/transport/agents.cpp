@@ -1,200 +1,225 @@
 #include "sdebug/transport/agents.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <csignal>
 
-#include "debugger_stop/base/text.hpp"
-#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/base/error.hpp"
+#include "sdebug/transport/progress.hpp"
 
 namespace debugger_stop {
 namespace {
 
-using namespace std::chrono_literals;
+/// Slurm sends a step's arguments to the controller, which keeps and logs them. Linux allows 128 KiB in one.
+constexpr std::size_t longest_argument = 32 << 10;
 
-std::string first_complaint(const std::string& complaints) {
-    const auto lines = split(complaints, "\n");
-    const auto error = std::ranges::find_if(
-        lines, [](std::string_view line) { return line.find("error") != std::string_view::npos; });
-    return std::string(error != lines.end() ? *error : lines.empty() ? "srun said nothing" : lines.front());
+bool fits_question(const Result& result, const Question& question) {
+    return std::visit(
+        [&]<typename Asked>(const Asked&) { return std::holds_alternative<typename Asked::Reply>(result); },
+        question);
 }
 
 }  // namespace
 
-Fleet::Fleet(EventLoop& loop, std::vector<Deployment> deployments, Duration timeout, Listener listener)
-    : loop_(loop), listener_(std::move(listener)), deadline_(loop), progress_beat_(loop) {
-    for (Deployment& deployment : deployments) launch(std::move(deployment));
-    deadline_.after(timeout, [this, timeout] {
-        for (Launch& launch : launches_) {
-            launch.has_timed_out = !launch.awaited.empty();
-            give_up_on_all(launch, "did not answer in " + format_duration(timeout));
+void Agents::start(std::vector<Order> orders, Duration timeout, OnAnswer on_answer, OnDone on_done) {
+    Round& round =
+        rounds_.emplace_back(Round{timeout, std::move(on_answer), std::move(on_done), Timer(loop_)});
+    round.deadline.after(timeout, [this, &round] { handle_deadline(round); });
+    for (Order& order : orders) dispatch(round, std::move(order));
+    loop_.post([this] { finish_rounds(); });
+}
+
+Missing Agents::ask(std::vector<Order> orders, Duration timeout, OnAnswer on_answer) {
+    Progress progress;
+    Timer beat(loop_);
+    beat.every(std::chrono::seconds(1), [&] {
+        std::vector<std::string> nodes;
+        for (const auto& [number, pending] : pending_) {
+            for (const auto& [node, ranks] : pending.awaited) nodes.push_back(node);
         }
-        check_settled();
+        progress.show(nodes == std::vector<std::string>{""} ? "reading debug information"
+                                                            : "waiting for " + slurm::fold_hosts(nodes));
     });
-    progress_beat_.every(1s, [this] { progress_.show("waiting for " + slurm::fold_hosts(awaited_nodes())); });
-    loop.post([this] { check_settled(); });
+
+    Missing missing;
+    start(std::move(orders), timeout, std::move(on_answer), [&](Missing lost) {
+        missing = std::move(lost);
+        loop_.stop();
+    });
+    loop_.run();
+    return missing;
 }
 
-Fleet::~Fleet() {
-    for (Launch& launch : launches_) {
-        // After SIGTERM, srun can wait minutes for a dead node. If it is killed, its shepherd cancels the
-        // step, but not a job that is still queued.
-        const int signal = launch.has_timed_out && launch.deployment.job ? SIGKILL : SIGTERM;
-        if (launch.lost_a_node || !launch.awaited.empty()) launch.srun->process().signal(signal);
-        launch.srun->abandon();
-    }
-}
+void Agents::dispatch(Round& round, Order order) {
+    Pending pending{.round = &round};
+    for (auto& [node, ranks] : std::exchange(order.placements, {})) pending.awaited[node] = std::move(ranks);
 
-void Fleet::launch(Deployment deployment) {
     // A job that was started with --no-kill loses a node that fails, and Slurm would refuse the whole step.
-    if (deployment.job) {
-        std::vector<std::string> allocated = slurm::expand_hosts(deployment.job->nodes);
-        std::ranges::sort(allocated);
-        std::erase_if(deployment.nodes, [&](const Placement& share) {
-            const bool is_gone = !std::ranges::binary_search(allocated, share.node);
-            if (is_gone) missing_.add_node(share.node, share.ranks, "is not part of the job");
-            return is_gone;
-        });
+    std::vector<std::string> allocated =
+        slurm::expand_hosts(order.allocation.job ? order.allocation.job->nodes : "");
+    std::ranges::sort(allocated);
+    std::vector<std::string> nodes;
+    for (const auto& [node, ranks] : std::map(pending.awaited)) {
+        if (const auto known = unreachable_.find(node); known != unreachable_.end()) {
+            give_up(pending, node, known->second);
+        } else if (order.allocation.job && !std::ranges::binary_search(allocated, node)) {
+            give_up(pending, node, "is not part of the job");
+        } else {
+            nodes.push_back(node);
+        }
     }
-    if (deployment.nodes.empty()) return;
+    if (nodes.empty()) return;
 
-    SideStep step{
-        deployment.job,
-        {},
-        std::string(agent_step_name),
-        {"--gres=none", "--chdir=/"},
-        {installed_beside_us(AGENT_PATH), std::string(agent_protocol), to_argument(deployment.request)}};
-    if (!deployment.job) step.srun_options = {"--chdir=/", "--time=5", "--mem=256M"};
-    if (!deployment.partition.empty()) step.srun_options.push_back("--partition=" + deployment.partition);
-    for (const Placement& share : deployment.nodes) step.nodes.push_back(share.node);
-
-    Pipe input;
-    Pipe output;
-    Pipe errors;
-    Child::Options options = step.launcher("srun");
-    options.descriptors = {input.read_end.get(), output.write_end.get(), errors.write_end.get()};
-    options.own_session = true;
-    const bool is_conversation = std::holds_alternative<Debug>(deployment.request.task);
-    if (is_conversation) {
-        // If we die, the agents must get to take their breakpoints out. SIGPIPE would make srun kill them at
-        // once, so it holds the reading ends too, with room for what is under way.
-        options.descriptors.insert(options.descriptors.end(), {output.read_end.get(), errors.read_end.get()});
-        fcntl(output.read_end.get(), F_SETPIPE_SZ, 1 << 20);
+    Request& request = order.request;
+    request.number = ++last_number_;
+    request.nodes.clear();
+    const auto open = std::ranges::find_if(steps_, [&](const std::optional<AgentStep>& step) {
+        return step->is_in(order.allocation) && step->takes_requests() &&
+               std::ranges::all_of(nodes, std::bind_front(&AgentStep::has_node, &*step));
+    });
+    if (open != steps_.end()) {
+        pending.step = &**open;
+        if (nodes.size() < pending.step->nodes().size()) request.nodes = nodes;
+        pending.step->send(every_node, request);
+        pending.is_sent = true;
     } else {
-        // What could go on for long must end with us.
-        const auto* stacks = std::get_if<TakeStacks>(&deployment.request.task);
-        options.signal_when_orphaned =
-            !deployment.job || (stacks != nullptr && stacks->samples > 1) ? SIGTERM : 0;
+        pending.is_sent = to_argument(request).size() <= longest_argument;
+        pending.step = &launch(order.allocation, nodes, pending.is_sent ? request : Request{});
     }
-
-    Child srun(options);
-    Launch& launch = launches_.emplace_back();
-    launch.srun.emplace(std::move(srun));
-    for (Placement& share : deployment.nodes) launch.awaited[share.node] = share;
-    launch.deployment = std::move(deployment);
-    const auto on_end = [this, &launch] { handle_end(launch); };
-    if (is_conversation) launch.input.emplace(loop_, std::move(input.write_end));
-    launch.output.emplace(
-        loop_, std::move(output.read_end), [this, &launch](auto bytes) { handle_output(launch, bytes); },
-        on_end);
-    launch.errors.emplace(
-        loop_, std::move(errors.read_end), [this, &launch](auto bytes) { handle_complaints(launch, bytes); },
-        on_end);
+    if (std::holds_alternative<Debug>(request.question)) debug_steps_.insert(pending.step);
+    pending.lost_before = pending.step->lost_nodes();
+    pending.order = std::move(order);
+    pending_.emplace(last_number_, std::move(pending));
 }
 
-bool Fleet::has_lost_a_node() const { return std::ranges::any_of(launches_, &Launch::lost_a_node); }
-
-void Fleet::send(const std::string& node, Rank rank, const FrontMessage& message) {
-    for (Launch& launch : launches_) {
-        const auto has_rank = [&](const Placement& share) { return share.ranks.contains(rank); };
-        if (launch.input && std::ranges::any_of(launch.deployment.nodes, has_rank))
-            launch.input->write(to_lines(node, encode(message)));
+AgentStep& Agents::launch(const Allocation& allocation, const std::vector<std::string>& nodes,
+                          const Request& first) {
+    for (std::optional<AgentStep>& step : steps_) {
+        if (step->lost_nodes() > 0 && !debug_steps_.contains(&*step) && pending_on(*step).empty())
+            step->cancel();
     }
+
+    std::list<std::optional<AgentStep>> launched(1);
+    std::optional<AgentStep>& step = launched.front();
+    step.emplace(
+        loop_, allocation, nodes, first, is_for_debugger_,
+        AgentStep::Events{
+            [this, &step](const std::string& node, AgentMessage message) {
+                handle_message(*step, node, std::move(message));
+            },
+            [this, &step](const std::string& node, const std::string& why) { handle_loss(*step, node, why); },
+            [this, &step](const std::string& why) { handle_end(*step, why); },
+        });
+    steps_.splice(steps_.end(), launched);
+    return *step;
 }
 
-void Fleet::handle_output(Launch& launch, std::string_view bytes) {
-    launch.sockets.acknowledge();
-    launch.lines.feed(bytes, [&](const std::string& node, std::string_view encoded) {
-        auto message = decode<AgentMessage>(encoded);
-        if (auto* answer = std::get_if<Answer>(&message))
-            return handle_answer(launch, node, std::move(*answer));
-        if (listener_.on_message) listener_.on_message(message);
+/// For the nodes that have yet to answer, in another step.
+void Agents::dispatch_again(std::uint32_t number) {
+    Pending pending = std::move(pending_.extract(number).mapped());
+    if (!pending.is_sent) debug_steps_.erase(pending.step);
+    for (auto& [node, ranks] : pending.awaited) pending.order.placements.push_back({node, std::move(ranks)});
+    dispatch(*pending.round, std::move(pending.order));
+}
+
+std::vector<std::uint32_t> Agents::pending_on(const AgentStep& step) const {
+    std::vector<std::uint32_t> numbers;
+    for (const auto& [number, pending] : pending_) {
+        if (pending.step == &step) numbers.push_back(number);
+    }
+    return numbers;
+}
+
+void Agents::handle_message(AgentStep& step, const std::string& node, AgentMessage message) {
+    auto* answer = std::get_if<Answer>(&message);
+    if (answer == nullptr) return debug_events_.on_message ? debug_events_.on_message(message) : void();
+
+    for (const std::uint32_t number : pending_on(step)) {
+        Pending& pending = pending_.at(number);
+        if (step.takes_requests() && !std::exchange(pending.is_sent, true))
+            step.send(every_node, pending.order.request);
+        if (number == answer->number && pending.awaited.contains(node))
+            handle_answer(pending, node, std::move(*answer));
+    }
+    finish_rounds();
+}
+
+void Agents::handle_answer(Pending& pending, const std::string& node, Answer answer) {
+    if (const auto* failure = std::get_if<Failure>(&answer.result))
+        return give_up(pending, node, "failed: " + failure->reason);
+    if (!fits_question(answer.result, pending.order.request.question))
+        throw Error("it is for another question");
+    pending.round->on_answer({node, pending.awaited.at(node)}, std::move(answer));
+    pending.awaited.erase(node);
+}
+
+void Agents::handle_loss(AgentStep& step, const std::string& node, const std::string& predicate) {
+    if (!step.has_started_on(node)) unreachable_.emplace(node, predicate);
+    for (const std::uint32_t number : pending_on(step)) give_up(pending_.at(number), node, predicate);
+    if (debug_steps_.contains(&step) && debug_events_.on_gone) debug_events_.on_gone({node});
+    // srun may be about to name further nodes, which need not be tried again.
+    loop_.post([this, &step] {
+        for (const std::uint32_t number : pending_on(step)) {
+            if (!pending_.at(number).is_sent) dispatch_again(number);
+        }
+        finish_rounds();
     });
 }
 
-void Fleet::handle_answer(Launch& launch, const std::string& node, Answer answer) {
-    if (!launch.awaited.contains(node)) return;
-    if (const auto* failure = std::get_if<Failure>(&answer.result)) {
-        give_up(launch, node, "failed: " + failure->reason);
-    } else {
-        const Placement share = std::move(launch.awaited.extract(node).mapped());
-        if (launch.input && launch.awaited.empty()) launch.sockets = NoDelaySockets(launch.srun->process());
-        exited_.insert(share.ranks.without(answer.alive));
-        for (const Gap& gap : answer.gaps) missing_.add(gap.ranks, gap.reason);
-        listener_.on_result(share, std::move(answer.result));
+void Agents::handle_end(AgentStep& step, const std::string& predicate) {
+    for (const std::uint32_t number : pending_on(step)) {
+        Pending& pending = pending_.at(number);
+        if (step.lost_nodes() > pending.lost_before) {
+            dispatch_again(number);  // srun ends the whole step when one node cannot start.
+        } else {
+            while (!pending.awaited.empty()) give_up(pending, pending.awaited.begin()->first, predicate);
+        }
     }
-    check_settled();
+    if (debug_steps_.contains(&step) && debug_events_.on_gone) debug_events_.on_gone(step.nodes());
+    finish_rounds();
 }
 
-/// srun says "Task launch for StepId=12.1 failed on node n4: <cause>", and then ends the step everywhere.
-void Fleet::handle_complaints(Launch& launch, std::string_view bytes) {
-    constexpr std::string_view marker = " failed on node ";
-    const std::size_t unread = launch.complaints.rfind('\n') + 1;
-    const std::string_view text = launch.complaints.append(bytes);
-    for (std::string_view line : split(text.substr(unread, text.rfind('\n') + 1 - unread), "\n")) {
-        const std::size_t found = line.find(marker);
-        if (found == std::string_view::npos) continue;
-        line.remove_prefix(found + marker.size());
-        const std::size_t colon = std::min(line.find(':'), line.size());
-        give_up(launch, std::string(line.substr(0, colon)),
-                fmt::format("cannot be reached{}", line.substr(colon)));
+void Agents::handle_deadline(Round& round) {
+    const std::string predicate = "did not answer in " + format_duration(round.timeout);
+    std::vector<std::pair<AgentStep*, std::string>> late;
+    for (auto& [number, pending] : pending_) {
+        for (const auto& [node, ranks] : pending.awaited) {
+            // A node that is up has not been asked yet if the request waits for the others.
+            if (pending.round == &round && (pending.is_sent || !pending.step->has_started_on(node)))
+                late.emplace_back(pending.step, node);
+        }
     }
-    check_settled();
-}
-
-void Fleet::handle_end(Launch& launch) {
-    if (--launch.open_streams > 0) return;
-    launch.input.reset();
-    launch.sockets = {};
-    if (launch.lost_a_node) {  // The others may only have been cut short because of it.
-        Deployment rest{launch.deployment.job, launch.deployment.request, {}, launch.deployment.partition};
-        for (auto& [node, share] : std::exchange(launch.awaited, {})) rest.nodes.push_back(std::move(share));
-        this->launch(std::move(rest));
-    }
-    give_up_on_all(launch, "ran no agent: " + first_complaint(launch.complaints));
-    check_settled();
-    const auto has_ended = [](const Launch& other) { return other.open_streams == 0; };
-    if (listener_.on_all_gone && std::ranges::all_of(launches_, has_ended)) listener_.on_all_gone();
-}
-
-void Fleet::give_up(Launch& launch, const std::string& node, const std::string& predicate) {
-    if (const auto entry = launch.awaited.extract(node)) {
-        missing_.add_node(entry.key(), entry.mapped().ranks, predicate);
-        launch.lost_a_node = true;
+    round.deadline.after(round.timeout, [this, &round] { handle_deadline(round); });
+    for (const auto& [step, node] : late) {
+        unreachable_.emplace(node, predicate);
+        step->lose(node, predicate);
     }
 }
 
-void Fleet::give_up_on_all(Launch& launch, const std::string& predicate) {
-    while (!launch.awaited.empty()) give_up(launch, launch.awaited.begin()->first, predicate);
+void Agents::give_up(Pending& pending, const std::string& node, const std::string& predicate) {
+    if (const auto entry = pending.awaited.extract(node))
+        pending.round->missing.add_node(entry.key(), entry.mapped(), predicate);
 }
 
-std::vector<std::string> Fleet::awaited_nodes() const {
-    std::vector<std::string> nodes;
-    for (const Launch& launch : launches_) {
-        for (const auto& [node, share] : launch.awaited) nodes.push_back(node);
+void Agents::finish_rounds() {
+    std::erase_if(pending_, [](const auto& entry) { return entry.second.awaited.empty(); });
+    const auto done = std::ranges::find_if(rounds_, [this](const Round& round) {
+        return std::ranges::none_of(pending_,
+                                    [&](const auto& entry) { return entry.second.round == &round; });
+    });
+    if (done == rounds_.end()) return;
+    Round round = std::move(*done);
+    rounds_.erase(done);
+    round.on_done(std::move(round.missing));
+    finish_rounds();
+}
+
+void Agents::send_for_debugger(const std::string& node, const FrontMessage& message) {
+    for (AgentStep* step : debug_steps_) {
+        if (step->has_node(node)) step->send(node, message);
     }
-    return nodes;
 }
 
-void Fleet::check_settled() {
-    if (!listener_.on_settled ||
-        !std::ranges::all_of(launches_, [](const Launch& launch) { return launch.awaited.empty(); }))
-        return;
-    deadline_.cancel();
-    progress_beat_.cancel();
-    progress_.clear();
-    std::exchange(listener_.on_settled, {})();
+bool Agents::reaches_debuggees() const {
+    return std::ranges::all_of(debug_steps_, &AgentStep::takes_requests);
 }
 
 }  // namespace debugger_stop

@@ -1,85 +1,92 @@
 #pragma once
 
 #include <list>
+#include <set>
 
-#include "debugger_stop/model/step_parts.hpp"
-#include "debugger_stop/os/event_loop.hpp"
-#include "debugger_stop/protocol/agent.hpp"
-#include "debugger_stop/slurm/side_step.hpp"
-#include "debugger_stop/wire/lines.hpp"
-#include "sdebug/commands/output.hpp"
-#include "sdebug/transport/no_delay_sockets.hpp"
+#include "sdebug/transport/agent_step.hpp"
 
 namespace debugger_stop {
 
-/// Where agents are to run, in one allocation, and what they are to do.
-struct Deployment {
-    std::optional<slurm::Job> job;
+/// A request, and the nodes of one allocation that are to answer it.
+struct Order {
+    Allocation allocation;
     Request request;
-    std::vector<Placement> nodes;
-    std::string partition;  ///< Without a job, where to make one. Empty for Slurm's default.
+    std::vector<Placement> placements;
 };
 
-/// Starts one agent a node through Slurm, and sees to it that each either answers in time or is accounted
-/// for.
-class Fleet {
+/// Gets requests to agents, and sees to it that each node either answers in time or is accounted for.
+///
+/// The first request for an allocation starts a side step, and the later ones use that. A further step is
+/// started only for nodes that it lacks, or when one of its nodes has failed.
+class Agents {
 public:
-    struct Listener {
-        std::function<void(const Placement&, Result)> on_result;
-        /// Called once, when no answer is awaited any more.
-        Callback on_settled;
-        /// These two are for what follows a Debug request.
+    /// If this throws, the answer counts as bad, which costs only its node.
+    using OnAnswer = std::function<void(const Placement&, Answer)>;
+    /// Takes the nodes that gave no answer.
+    using OnDone = std::function<void(Missing)>;
+
+    /// What follows a Debug request.
+    struct DebugEvents {
         std::function<void(const AgentMessage&)> on_message;
-        Callback on_all_gone;
+        /// These nodes' agents have gone, from a step that has served that request.
+        std::function<void(const std::vector<std::string>& nodes)> on_gone;
     };
 
-    Fleet(EventLoop& loop, std::vector<Deployment> deployments, Duration timeout, Listener listener);
-    Fleet(const Fleet&) = delete;
-    /// Does not wait for the agents. Those that have not answered are cancelled; the others end by
-    /// themselves.
-    ~Fleet();
+    Agents(EventLoop& loop, bool is_for_debugger) : loop_(loop), is_for_debugger_(is_for_debugger) {}
 
-    void send(const std::string& node, Rank rank, const FrontMessage& message);
+    /// No callback comes before this returns.
+    void start(std::vector<Order> orders, Duration timeout, OnAnswer on_answer, OnDone on_done);
+    /// The same, but it runs the loop until all is done.
+    Missing ask(std::vector<Order> orders, Duration timeout, OnAnswer on_answer);
 
-    bool has_lost_a_node() const;
-    const Missing& missing() const { return missing_; }
-    const RankSet& exited() const { return exited_; }
+    void set_debug_events(DebugEvents events) { debug_events_ = std::move(events); }
+    void send_for_debugger(const std::string& node, const FrontMessage& message);
+    /// Whether that can still reach all nodes.
+    bool reaches_debuggees() const;
 
 private:
-    /// One srun.
-    struct Launch {
-        Deployment deployment;
-        std::map<std::string, Placement> awaited;
-        std::optional<Child> srun;
-        std::optional<Stream> input;
-        std::optional<Stream> output;
-        std::optional<Stream> errors;
-        NoDelaySockets sockets;
-        LineReader lines;
-        std::string complaints;
-        int open_streams = 2;
-        bool lost_a_node = false;
-        bool has_timed_out = false;
+    /// One call of start().
+    struct Round {
+        Duration timeout;
+        OnAnswer on_answer;
+        OnDone on_done;
+        Timer deadline;
+        Missing missing;
     };
 
-    void launch(Deployment deployment);
-    void handle_output(Launch& launch, std::string_view bytes);
-    void handle_answer(Launch& launch, const std::string& node, Answer answer);
-    void handle_complaints(Launch& launch, std::string_view bytes);
-    void handle_end(Launch& launch);
-    void give_up(Launch& launch, const std::string& node, const std::string& predicate);
-    void give_up_on_all(Launch& launch, const std::string& predicate);
-    std::vector<std::string> awaited_nodes() const;
-    void check_settled();
+    /// An order that some nodes have yet to answer.
+    struct Pending {
+        Round* round = nullptr;
+        Order order;
+        std::map<std::string, RankSet> awaited;
+        AgentStep* step = nullptr;
+        std::size_t lost_before = 0;  ///< Of that step's nodes.
+        bool is_sent = false;  ///< One that is too large for an argument waits until the step takes input.
+    };
+
+    void dispatch(Round& round, Order order);
+    AgentStep& launch(const Allocation& allocation, const std::vector<std::string>& nodes,
+                      const Request& first);
+    void dispatch_again(std::uint32_t number);
+    std::vector<std::uint32_t> pending_on(const AgentStep& step) const;
+    void handle_message(AgentStep& step, const std::string& node, AgentMessage message);
+    void handle_answer(Pending& pending, const std::string& node, Answer answer);
+    void handle_loss(AgentStep& step, const std::string& node, const std::string& predicate);
+    void handle_end(AgentStep& step, const std::string& predicate);
+    void handle_deadline(Round& round);
+    static void give_up(Pending& pending, const std::string& node, const std::string& predicate);
+    void finish_rounds();
 
     EventLoop& loop_;
-    Listener listener_;
-    std::list<Launch> launches_;
-    Missing missing_;
-    RankSet exited_;
-    Timer deadline_;
-    Timer progress_beat_;
-    Progress progress_;
+    bool is_for_debugger_;
+    DebugEvents debug_events_;
+    std::list<std::optional<AgentStep>> steps_;
+    std::set<AgentStep*> debug_steps_;
+    std::list<Round> rounds_;
+    std::map<std::uint32_t, Pending> pending_;  ///< By the request's number.
+    std::uint32_t last_number_ = 0;
+    /// Nodes that are not worth waiting for again, each with its predicate.
+    std::map<std::string, std::string> unreachable_;
 };
 
 }  // namespace debugger_stop

@@ -4,7 +4,6 @@ add_library(starter_core OBJECT
   listener.cpp
   lost_helpers.cpp
   output_path.cpp
-  report_text.cpp
   reports.cpp
   sdebug_command.cpp
   settings.cpp

@@ -37,12 +37,19 @@ bool was_lately_suspended(StepId id, Duration lately) try {
     return false;
 }
 
+std::string how_to_debug(StepId step, std::optional<Duration> timeout) {
+    return fmt::format("kept alive{0}: debug with sdebug gdb {1}, or let it die with sdebug continue {1}",
+                       timeout ? " for " + format_duration(*timeout) : "", to_string(step));
+}
+
 }  // namespace
 
-Reports::Reports(EventLoop& loop, const Settings& settings, const ProcessTable& table, Broadcast broadcast)
+Reports::Reports(EventLoop& loop, const Settings& settings, const ProcessTable& table, Broadcast broadcast,
+                 Send send)
     : settings_(settings),
       table_(table),
       broadcast_(std::move(broadcast)),
+      send_(std::move(send)),
       gathering_deadline_(loop),
       crash_settling_(loop),
       child_settling_(loop),
@@ -57,14 +64,17 @@ void Reports::start() {
 
 void Reports::leave(HelperId helper) {
     present_.erase(helper);
-    still_.erase(helper);
-    if (awaited_.erase(helper) > 0 && awaited_.empty()) print_due_reports();
+    hung_.erase(helper);
+    naming_.lose(helper, "its node's helper has gone");
+    if (gathering_) gathering_->awaited.erase(helper);
+    name_frames();
     // Its ranks have ended, which is progress.
     if (settings_.hang) hang_recheck_.after(*settings_.hang, [this] { check_for_hang(); });
 }
 
-void Reports::handle(Crash crash) {
+void Reports::handle(HelperId helper, Crash crash) {
     if (std::chrono::steady_clock::now() < quiet_until_ || crash.rank >= table_.entries.size()) return;
+    naming_.want(crash.frames, helper);
     crashes_.push_back(std::move(crash));
     // Ranks that fail for the same reason do so within moments of each other.
     if (crashes_.size() == 1) crash_settling_.after(200ms, [this] { gather(); });
@@ -78,31 +88,39 @@ void Reports::handle(ChildCrash crash) {
 
 void Reports::print_child_crashes() {
     if (child_crashes_.empty()) return;
-    Lines lines = child_crash_report(std::exchange(child_crashes_, {}), table_);
+    Snapshot snapshot = blank_snapshot();
+    snapshot.child_crashes = std::exchange(child_crashes_, {});
+    Lines lines = child_crash_report(snapshot);
     if (++child_reports_ == most_crash_reports)
         lines.emplace_back("further crashes of children will not be reported");
     srun::report(lines);
 }
 
-void Reports::handle(HelperId helper, const NodeStacks& snapshot) {
-    if (awaited_.erase(helper) == 0) return;
-    gathering_->add(snapshot.stacks);
-    gaps_.insert(gaps_.end(), snapshot.gaps.begin(), snapshot.gaps.end());
-    if (awaited_.empty()) print_due_reports();
+void Reports::handle(HelperId helper, const NodeStacks& stacks) {
+    if (!gathering_ || gathering_->awaited.erase(helper) == 0) return;
+    gathering_->stacks.add(stacks.stacks);
+    for (const Gap& gap : stacks.gaps) gathering_->missing.add(gap.ranks, gap.reason);
+    naming_.want(stacks.stacks.frames, helper);
+    name_frames();
 }
 
-void Reports::handle(HelperId helper, HangState stillness) {
-    if (stillness.is_still) {
-        still_.insert(helper);
+void Reports::handle(HelperId helper, const CodeNames& names) {
+    naming_.learn(helper, names);
+    name_frames();
+}
+
+void Reports::handle(HelperId helper, HangState state) {
+    if (state.is_hung) {
+        hung_.insert(helper);
         if (!hang_recheck_.is_set()) check_for_hang();
     } else {
-        still_.erase(helper);
+        hung_.erase(helper);
         hang_was_reported_ = false;
     }
 }
 
 void Reports::check_for_hang() {
-    if (!settings_.hang || hang_was_reported_ || present_.empty() || still_.size() < present_.size()) return;
+    if (!settings_.hang || hang_was_reported_ || present_.empty() || hung_.size() < present_.size()) return;
     // A freezer stops the ranks without their helpers seeing it.
     if (was_lately_suspended(table_.step, *settings_.hang))
         return hang_recheck_.after(*settings_.hang, [this] { check_for_hang(); });
@@ -132,27 +150,60 @@ void Reports::check_time_limit() {
 
 void Reports::gather() {
     if (gathering_) return;
-    gathering_.emplace();
-    awaited_ = present_;
+    gathering_.emplace().awaited = present_;
     broadcast_(SendStacks{});
-    gathering_deadline_.after(awaited_.empty() ? 0s : stacks_timeout + 2s, [this] { print_due_reports(); });
+    gathering_deadline_.after(present_.empty() ? 0s : stacks_timeout + 2s, [this] {
+        gathering_->awaited.clear();
+        name_frames();
+    });
+}
+
+/// Once the stacks are in, this has one node name each file, and prints the reports when that is done.
+void Reports::name_frames() {
+    if (!gathering_ || !gathering_->awaited.empty()) return;
+    if (!std::exchange(gathering_->is_naming, true))
+        gathering_deadline_.after(naming_timeout + 2s, [this] { print_due_reports(); });
+
+    for (auto questions = naming_.take_questions(); !questions.empty();
+         questions = naming_.take_questions()) {
+        for (auto& [helper, files] : questions)
+            present_.contains(helper) ? send_(helper, SendNames{std::move(files)})
+                                      : naming_.lose(helper, "its node's helper has gone");
+    }
+    if (!naming_.awaits_answers()) print_due_reports();
+}
+
+Snapshot Reports::blank_snapshot() const {
+    return {.step = table_.step,
+            .rank_count = table_.entries.size(),
+            .placements = table_.placements(),
+            .exited = table_.ranks_in(ProcessState::exited)};
 }
 
 void Reports::print_due_reports() {
     gathering_deadline_.cancel();
     crash_settling_.cancel();
-    awaited_.clear();
-    const NodeStacks snapshot{gathering_ ? gathering_->result() : StackSet(), std::exchange(gaps_, {})};
-    gathering_.reset();
+    Gathering gathered = std::exchange(gathering_, {}).value_or(Gathering());
+    const Naming naming = std::exchange(naming_, Naming());
+    if (crashes_.empty() && due_headlines_.empty()) return;
 
-    if (!crashes_.empty()) {
+    Snapshot snapshot = blank_snapshot();
+    snapshot.missing = std::move(gathered.missing);
+    snapshot.stacks = gathered.stacks.result();
+    snapshot.crashes = std::exchange(crashes_, {});
+    snapshot.apply_names(naming);
+
+    if (!snapshot.crashes.empty()) {
         print_child_crashes();
-        srun::report(crash_report(std::exchange(crashes_, {}), snapshot, table_, settings_));
+        Lines lines = crash_report(snapshot);
+        if (settings_.keeps_crashed && std::ranges::any_of(snapshot.crashes, &Crash::can_be_kept))
+            lines.push_back(how_to_debug(table_.step, settings_.crash_timeout()));
+        srun::report(lines);
         quiet_until_ = std::chrono::steady_clock::now() + quiet_time_after_a_crash;
         broadcast_(CrashReported{++crash_reports_ < most_crash_reports});
     }
     if (!due_headlines_.empty()) {
-        srun::report(stacks_report(std::exchange(due_headlines_, {}), snapshot, table_));
+        srun::report(stacks_report(std::exchange(due_headlines_, {}), snapshot));
         const auto is_mpi_call = [](const Frame& frame) { return frame.function.starts_with("MPI_"); };
         if (!present_.empty() && std::ranges::any_of(snapshot.stacks.frames, is_mpi_call))
             deadlock_check_.start("deadlock", table_.step);

@@ -2,51 +2,66 @@
 
 #include <set>
 
+#include "debugger_stop/formats/reports.hpp"
 #include "debugger_stop/model/process_table.hpp"
+#include "debugger_stop/model/snapshot.hpp"
 #include "debugger_stop/os/event_loop.hpp"
 #include "debugger_stop/protocol/starter.hpp"
-#include "spank/starter/report_text.hpp"
 #include "spank/starter/sdebug_command.hpp"
 #include "spank/starter/settings.hpp"
 
 namespace debugger_stop {
 
-/// srun's part of --debugger-crash and --debugger-hang: decides when a report is due, gathers it and prints
-/// it.
+/// srun's part of --debugger-crash and --debugger-hang: decides when a report is due, gathers it and
+/// prints it.
 class Reports {
 public:
     using HelperId = std::size_t;
     using Broadcast = std::function<void(const StarterMessage&)>;
 
-    Reports(EventLoop& loop, const Settings& settings, const ProcessTable& table, Broadcast broadcast);
+    using Send = std::function<void(HelperId, const StarterMessage&)>;
+
+    Reports(EventLoop& loop, const Settings& settings, const ProcessTable& table, Broadcast broadcast,
+            Send send);
 
     void join(HelperId helper) { present_.insert(helper); }
     void leave(HelperId helper);
     /// The step runs.
     void start();
 
-    void handle(Crash crash);
+    void handle(HelperId helper, Crash crash);
     void handle(ChildCrash crash);
-    void handle(HelperId helper, const NodeStacks& snapshot);
-    void handle(HelperId helper, HangState stillness);
+    void handle(HelperId helper, const NodeStacks& stacks);
+    void handle(HelperId helper, const CodeNames& names);
+    void handle(HelperId helper, HangState state);
 
     /// Prints what has been gathered, however little.
     void print_due_reports();
     void print_child_crashes();
 
 private:
+    /// What is gathered for the next report: first all stacks, and then the names of their frames.
+    struct Gathering {
+        StackMerger stacks;
+        Missing missing;
+        std::set<HelperId> awaited;
+        bool is_naming = false;
+    };
+
     void gather();
+    void name_frames();
+    Snapshot blank_snapshot() const;
     void check_for_hang();
     void check_time_limit();
 
     const Settings& settings_;
     const ProcessTable& table_;
     Broadcast broadcast_;
+    Send send_;
     std::set<HelperId> present_;
 
-    std::optional<StackMerger> gathering_;
-    std::vector<Gap> gaps_;
-    std::set<HelperId> awaited_;
+    std::optional<Gathering> gathering_;
+    Naming naming_;
     Timer gathering_deadline_;
 
     std::vector<Crash> crashes_;
@@ -59,7 +74,7 @@ private:
     unsigned child_reports_ = 0;
 
     std::vector<std::string> due_headlines_;
-    std::set<HelperId> still_;
+    std::set<HelperId> hung_;
     bool hang_was_reported_ = false;
     Timer hang_recheck_;
     std::time_t started_ = 0;

@@ -159,11 +159,12 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                        srun::say(fmt::format("timeout after {}: continuing the ranks that no debugger has",
                                              format_duration(*settings_.timeout)));
                    },
-                   [&](Crash& crash) { reports_.handle(std::move(crash)); },
+                   [&](Crash& crash) { reports_.handle(*link->helper, std::move(crash)); },
                    [&](ChildCrash& crash) { reports_.handle(std::move(crash)); },
                    [&](const RanksReleased&) { tools_.handle_released(); },
-                   [&](const NodeStacks& snapshot) { reports_.handle(*link->helper, snapshot); },
-                   [&](const HangState& stillness) { reports_.handle(*link->helper, stillness); },
+                   [&](const NodeStacks& stacks) { reports_.handle(*link->helper, stacks); },
+                   [&](const CodeNames& names) { reports_.handle(*link->helper, names); },
+                   [&](const HangState& state) { reports_.handle(*link->helper, state); },
                    [&](const Notice& notice) { arrivals_.handle(notice); },
                    [&](const Finished&) {
                        reports_.leave(*link->helper);
@@ -185,6 +186,11 @@ void Starter::disconnect(Links::iterator link, const std::string& problem) {
     reports_.leave(*helper);
     lost_helpers_.add(barrier_->helpers()[*helper]);
     if (phase_ == Phase::published) lost_helpers_.rescue_soon();
+}
+
+void Starter::send(Barrier::HelperId helper, const StarterMessage& message) {
+    const auto link = std::ranges::find(links_, std::optional(helper), &Link::helper);
+    if (link != links_.end()) link->channel->send(message);
 }
 
 std::size_t Starter::broadcast(const StarterMessage& message) {

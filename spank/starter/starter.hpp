@@ -48,6 +48,7 @@ private:
     void connect(Fd socket);
     void receive(Links::iterator link, HelperMessage message);
     void disconnect(Links::iterator link, const std::string& problem);
+    void send(Barrier::HelperId helper, const StarterMessage& message);
     std::size_t broadcast(const StarterMessage& message);
 
     void send_plans();
@@ -71,7 +72,8 @@ private:
     Arrivals arrivals_{loop_, settings_, [this](const RankSet& arrived) { announce(arrived); }};
     RankSet to_stop_;
     ProcessTable table_;
-    Reports reports_{loop_, settings_, table_, [this](const StarterMessage& message) { broadcast(message); }};
+    Reports reports_{loop_, settings_, table_, [this](const StarterMessage& message) { broadcast(message); },
+                     std::bind_front(&Starter::send, this)};
     LostHelpers lost_helpers_{loop_, settings_, table_};
     ToolPresence tools_{loop_, std::bind_front(&Starter::broadcast, this),
                         [this] { call_breakpoint_if_asked(); }};

@@ -1,9 +1,12 @@
 // sdebug queues against gdb on each rank, and the search for deadlocks among simulated ranks.
 
+#include <map>
+
 #include <fmt/core.h>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/formats/deadlock.hpp"
+#include "debugger_stop/protocol/snapshot_builder.hpp"
 #include "tests/bench/measure.hpp"
 
 namespace debugger_stop::testing {
@@ -45,37 +48,64 @@ void bench_long_queues() {
 }
 
 /// In a ring each rank sends to the next. With wildcards each receives from any. In a barrier each waits for
-/// the next, and the last is elsewhere.
-Evidence simulated_hang(std::string_view shape, Rank ranks) {
-    Evidence evidence{ranks};
-    for (Rank rank = 0; rank < ranks; ++rank) {
-        Operation operation{.peer = static_cast<std::int32_t>((rank + 1) % ranks),
-                            .tag = 7,
-                            .awaited = Operation::Awaited::perhaps};
-        std::string call = "MPI_Recv";
-        if (shape == "ring") std::tie(call, operation.queue) = std::pair("MPI_Send", Queue::send);
-        if (shape == "wildcards") operation.peer = Operation::any;
-        if (shape == "barrier" && rank + 1 < ranks)
-            std::tie(call, operation.kind) = std::pair("MPI_Barrier", Operation::Kind::part_of_collective);
-        evidence.looks.push_back(
-            {rank, {{{0, "MPI_COMM_WORLD", RankSet::first(ranks)}}, {operation}}, call, "halo.c:41"});
+/// the next, and the last is elsewhere. In the strided shapes each odd rank receives from the next odd one,
+/// or from any, and the even ones are in MPI_Finalize, or receive from any even one.
+RankActivity simulated_wait(std::string_view shape, Rank rank, Rank ranks) {
+    const bool is_strided = shape.starts_with("strided");
+    if (shape == "strided finalize" && rank % 2 == 0) return {rank, {}, "MPI_Finalize"};
+    Operation operation{.peer = static_cast<std::int32_t>((rank + (is_strided ? 2 : 1)) % ranks),
+                        .tag = 7,
+                        .awaited = Operation::Awaited::perhaps};
+    std::string call = "MPI_Recv";
+    if (shape == "ring") std::tie(call, operation.queue) = std::pair("MPI_Send", Queue::send);
+    if (shape.ends_with("wildcards")) operation.peer = Operation::any;
+    if (shape == "barrier" && rank + 1 < ranks)
+        std::tie(call, operation.kind) = std::pair("MPI_Barrier", Operation::Kind::part_of_collective);
+    return {rank, {{{0, "MPI_COMM_WORLD", is_strided ? 2 + rank % 2 : 1}}, {operation}}, call};
+}
+
+/// The encoded answers of nodes with 128 ranks each.
+std::vector<std::pair<Placement, std::string>> simulated_answers(std::string_view shape, Rank ranks) {
+    constexpr Rank ranks_per_node = 128;
+    Activities blank;
+    for (const auto& [first, stride] : {std::pair(0U, 1U), {0, 2}, {1, 2}}) {
+        RankSet senders;
+        for (Rank rank = first; rank < ranks; rank += stride) senders.insert(rank);
+        blank.rank_sets.add(PackedRankSet::of(senders));
     }
-    return evidence;
+    std::vector<std::pair<Placement, std::string>> answers;
+    for (Rank first = 0; first < ranks; first += ranks_per_node) {
+        const Placement node{fmt::format("n{}", first), RankSet({{first, first + ranks_per_node - 1}})};
+        Activities activities = blank;
+        for (const Rank rank : node.ranks.to_vector())
+            activities.ranks.push_back(simulated_wait(shape, rank, ranks));
+        answers.emplace_back(node, encode<AgentMessage>(Answer{std::move(activities), node.ranks}));
+    }
+    return answers;
 }
 
 void bench_analysis() {
-    print_heading("Analysis and text, simulated", "1,048,576 ranks", "65,536 ranks");
-    for (const std::string_view shape : {"ring", "wildcards", "barrier"}) {
+    print_heading("From simulated answers to text and JSON", "1,048,576 ranks", "131,072 ranks");
+    for (const std::string_view shape :
+         {"ring", "wildcards", "barrier", "strided finalize", "strided wildcards"}) {
+        std::map<Rank, std::size_t> json_sizes;
         const auto analysis = [&](Rank ranks) -> Trial {
-            return [evidence = simulated_hang(shape, ranks)] {
+            return [&, ranks, answers = simulated_answers(shape, ranks)] {
                 const Stopwatch watch;
-                const std::string text = as_text(DeadlockReport{{}, Missing(), evidence, diagnose(evidence)});
-                if (text.find("cycle: 0") == std::string::npos) throw Error("no cycle in {}", text);
+                SnapshotBuilder builder({.rank_count = ranks});
+                for (const auto& [node, answer] : answers)
+                    builder.add(node, std::get<Answer>(decode<AgentMessage>(answer)));
+                const Snapshot snapshot = std::move(builder).finish({});
+                const Diagnosis diagnosis = diagnose(snapshot);
+                const std::string text = deadlock_text(snapshot, diagnosis);
+                if (text.find("cycle: ") == std::string::npos) throw Error("no cycle in {}", text);
+                json_sizes[ranks] = deadlock_json(snapshot, diagnosis).size();
                 return watch.elapsed();
             };
         };
-        const auto times = medians(3, {analysis(1 << 20), analysis(1 << 16)});
+        const auto times = medians(1, {analysis(1 << 20), analysis(1 << 17)});
         print_ratio(shape, times[0], times[1]);
+        fmt::print("      bytes of JSON: {} and {}\n", json_sizes[1 << 20], json_sizes[1 << 17]);
     }
 }
 

@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "debugger_stop/protocol/agent.hpp"
+#include "debugger_stop/protocol/snapshot_builder.hpp"
 #include "debugger_stop/slurm/api.hpp"
 #include "tests/bench/measure.hpp"
 
@@ -74,21 +74,19 @@ void bench_merging() {
             frames.back() = merger.intern({rank % 4 == 3 ? "MPI_Recv" : "MPI_Barrier"});
             merger.add({rank}, true, frames);
         }
-        answers.emplace_back(node, encode<AgentMessage>(Answer{.result = Stacks{merger.result()}}));
+        answers.emplace_back(node, encode<AgentMessage>(Answer{Stacks{merger.result()}, RankSet::all()}));
     }
     std::shuffle(answers.begin(), answers.end(), std::mt19937(1));
 
     slurm::initialize();
     const Stopwatch watch;
-    StackReport report;
-    StackMerger merger;
+    SnapshotBuilder builder({});
     for (const auto& [node, answer] : answers) {
-        merger.add(std::get<Stacks>(std::get<Answer>(decode<AgentMessage>(answer)).result).set);
-        report.nodes.add(fmt::format("n{}", node),
-                         RankSet({{node * ranks_per_node, (node + 1) * ranks_per_node - 1}}));
+        builder.add(
+            {fmt::format("n{}", node), RankSet({{node * ranks_per_node, (node + 1) * ranks_per_node - 1}})},
+            std::get<Answer>(decode<AgentMessage>(answer)));
     }
-    report.set = merger.result();
-    const std::size_t size = as_text(report).size();
+    const std::size_t size = stacks_text(std::move(builder).finish({})).size();
     fmt::print("  Simulated answers of {} ranks on {} nodes: merged into {} bytes of text in {:.0f} ms\n",
                nodes * ranks_per_node, nodes, size, watch.elapsed().count());
 }

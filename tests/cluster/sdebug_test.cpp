@@ -165,7 +165,7 @@ TEST_F(SdebugTrouble, ADeadNodeIsNamedAndTheRestAreServed) {
     on_node("n2", "pkill -KILL -x slurmd");
     const Outcome outcome = run("sdebug continue --timeout 4");
     EXPECT_EQ(outcome.status, 3);
-    EXPECT_THAT(outcome.err, ContainsRegex("rank 1: n2 (did not answer|cannot be reached)"));
+    EXPECT_THAT(outcome.err, ContainsRegex("rank 1: n2 (did not answer|ran no agent)"));
     EXPECT_EQ(step.stopped_ranks(), "1");
 }
 

@@ -85,7 +85,7 @@ TEST_F(Survival, MpiAbortWorksAfterTheAgentAndThenTheHelperHaveDied) {
                 AllOf(HasSubstr("MPI_ABORT was invoked"), Not(HasSubstr("Trace/breakpoint"))));
 }
 
-TEST_F(Survival, AProgramThatCannotBeSurveyedInTimeRunsUnwatched) {
+TEST_F(Survival, AProgramThatCannotBeScannedInTimeRunsUnwatched) {
     Command srun = start_until(watched + "bash -c 'echo ready; read; hello-asan; exit $?'", "ready", 1);
     on_node("n1", "pkill -STOP " + helpers_agent);
     srun.type("\n");
@@ -116,28 +116,28 @@ TEST_F(Survival, WithoutAnAgentTheJobRunsAndSrunSaysWhyThereAreNoReports) {
 }
 
 TEST_F(Survival, AReadThatHangsHoldsUpNeitherTheJobNorItsSignals) {
-    make_program_whose_read_hangs("ticker");
-    Command srun = start_ticking("srun -w n1 --debugger-crash --debugger-hang=1s ./slow", 1);
+    make_program_whose_read_hangs("awkward");
+    Command srun = start_until("srun -w n1 --debugger-crash --debugger-hang=1s ./slow rest", "ready", 1);
     EXPECT_TRUE(eventually([] {
-        return on_node("n1", "ps -o wchan= $(pgrep " + helpers_agent + ")").find("wait_for_p") !=
+        return on_node("n1", "ps -L -o wchan= $(pgrep " + helpers_agent + ")").find("wait_for_p") !=
                std::string::npos;
     }));
     on_node("n1", "pkill -TERM -x slow");
     EXPECT_EQ(srun.finish(15s).status, 143);
     EXPECT_TRUE(empties());
 
-    Command searching = start("srun -w n1 --debugger-stop-at=tick ./slow");
-    searching.await_err("still waiting for a rank to reach tick");
+    Command searching = start("srun -w n1 --debugger-stop-at=rest ./slow rest");
+    searching.await_err("still waiting for a rank to reach rest");
     on_node("n1", "pkill -TERM -x slow");
     EXPECT_EQ(searching.finish(15s).status, 143);
     EXPECT_TRUE(empties());
 }
 
-TEST_F(Survival, ACrashIsReportedEvenIfItsStackCannotBeRead) {
+TEST_F(Survival, ACrashIsReportedEvenIfItsNamesCannotBeRead) {
     make_program_whose_read_hangs("awkward");
     const Outcome outcome = run(watched + "./slow library nowhere");
-    EXPECT_THAT(outcome.err,
-                ContainsRegex("failed: SIGSEGV.*no stack: reading the job's files took more than"));
+    EXPECT_THAT(outcome.err, ContainsRegex("failed: SIGSEGV.* 0x[0-9a-f]+ \\(slow\\).*frames in "
+                                           "/home/user1/slow have no names: reading it took more than"));
     EXPECT_EQ(outcome.status, 139);
 }
 

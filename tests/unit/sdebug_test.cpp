@@ -1,6 +1,7 @@
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/missing.hpp"
 #include "debugger_stop/model/selection.hpp"
+#include "debugger_stop/slurm/step_id.hpp"
 #include "debugger_stop/wire/lines.hpp"
 #include "sdebug/gdb/remote_packets.hpp"
 #include "sdebug/target/step_name.hpp"
@@ -50,10 +51,30 @@ TEST(Lines, SurviveBeingMixedWithOtherNodesAndWithNoise) {
     std::map<std::string, std::string> received;
     LineReader reader;
     for (std::size_t at = 0; at < mixed.size(); at += 777) {
-        reader.feed(mixed.substr(at, 777),
-                    [&](const std::string& node, std::string_view message) { received[node] = message; });
+        reader.feed(
+            mixed.substr(at, 777),
+            [&](const std::string& node, std::string_view message) { received[node] = message; },
+            [](const std::string& node, const std::string&) { ADD_FAILURE() << node; });
     }
     EXPECT_EQ(received, sent);
+}
+
+TEST(Lines, ThatAreCutOffOrTooLongCostOnlyTheirNode) {
+    const std::string cut_off = to_lines("n1", std::string(5000, 'x')).substr(0, 1500);
+    std::string too_long = to_lines("n2", "x");
+    too_long.replace(too_long.find(' ') + 1, 2, "\x7f");
+
+    std::vector<std::string> events;
+    LineReader().feed(
+        cut_off + to_lines("n3", "whole") + too_long + to_lines("n2", "more") + to_lines("n4", "also whole"),
+        [&](const std::string& node, std::string_view message) {
+            events.push_back(node + ": " + std::string(message));
+        },
+        [&](const std::string& node, const std::string& problem) {
+            events.push_back(node + ": " + problem);
+        });
+    EXPECT_THAT(events, ElementsAre("n3: whole", ::testing::ContainsRegex("^n2: .* over the limit"),
+                                    "n4: also whole"));
 }
 
 TEST(Missing, FoldsTheSameTroubleIntoOneLine) {

@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include "debugger_stop/analysis/stack_tree.hpp"
+#include "debugger_stop/formats/tree_text.hpp"
 #include "debugger_stop/inspect/symbols/function_finder.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
@@ -17,6 +20,20 @@ TEST(SourceName, IsWhatTheAuthorWrote) {
     EXPECT_EQ(source_name("memcpy@@GLIBC_2.14"), "memcpy");
     EXPECT_EQ(source_name("main._omp_fn.0"), "main._omp_fn.0");
     EXPECT_EQ(source_name("_Znonsense"), "_Znonsense");
+}
+
+TEST(SourceName, OfADeeplyNestedTemplateIsCutBeforeItIsExpanded) {
+    // f<P<P<...>, P<...>>>, in which each level names the one before it twice. In full it is over 100 GB.
+    constexpr int levels = 34;
+    std::string symbol = "_Z1fI1PI";
+    for (int level = 1; level < levels; ++level) symbol += "S0_I";
+    symbol += "iiE";
+    for (int level = 1; level < levels; ++level)
+        symbol += fmt::format("S{}_E", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[level]);
+    const std::string name = source_name(symbol + "Evv");
+    EXPECT_THAT(name, ::testing::StartsWith("f<P<P<P<"));
+    EXPECT_THAT(name, ::testing::EndsWith("..."));
+    EXPECT_LE(name.size(), longest_source_name + 3);
 }
 
 TEST(MpiCallName, IsTheSameFromEveryLanguage) {

@@ -1,28 +1,21 @@
 // Who waits for whom, and whether for ever.
 //
-// A rank outside MPI goes on, and so may any that waits only for such ranks. Whoever is left is stuck. That
-// is worked out twice: with every doubt settled in the job's favour, and against it. The first gives
-// `deadlock`, and the difference `unknown`.
+// A rank outside MPI can go on, and so can any that waits only for such ranks. The rest are stuck. That is
+// worked out twice: once assuming the best of all that is not known, and once the worst. Ranks that are stuck
+// both times get `deadlock`, and those that are stuck only the second time `unknown`.
 #pragma once
 
 #include <memory>
 
 #include "debugger_stop/analysis/wait.hpp"
+#include "debugger_stop/model/snapshot.hpp"
 
 namespace debugger_stop {
 
-/// One look at a step. A rank that is in none of these was not asked about.
-struct Evidence {
-    std::size_t rank_count = 0;
-    std::vector<RankActivity> looks;  ///< In the order of their ranks.
-    RankSet exited;
-    RankSet unread;
-};
-
-/// The second look, with every rank that has moved since the first as if it were outside MPI. The first must
-/// have ended on all nodes before the second began: the ranks that stood still then did so at one and the
-/// same time.
-Evidence confirmed(const Evidence& first, Evidence second);
+/// The second snapshot, with every rank that has moved since the first as if it were outside MPI. The first
+/// must have ended on all nodes before the second began: the ranks that stood still then did so at one and
+/// the same time.
+Snapshot confirmed(const Snapshot& first, Snapshot second);
 
 enum class Verdict : std::uint8_t { none, unknown, deadlock };
 
@@ -32,21 +25,25 @@ constexpr std::string_view name_of(Verdict verdict) {
 
 struct Waiter : Wait {
     Verdict verdict = Verdict::none;
-    /// For a collective: the ranks outside it that hold it up. Null if it is held up only from within.
-    std::shared_ptr<const RankSet> latecomers;
+    /// Whether it is in a collective that ranks outside it hold up. Those are then the one set in
+    /// `shared_peers`.
+    bool awaits_latecomers = false;
+    /// Sets of ranks that it waits for, and that many others may wait for too, such as a wildcard's senders.
+    std::vector<const RankSet*> shared_peers;
 
-    /// The ranks that it waits for.
-    RankSet on() const;
+    /// The ranks that it waits for, without the shared sets that have more than `most_ranges` ranges.
+    RankSet on(std::size_t most_ranges = SIZE_MAX) const;
 };
 
-/// It points into the Evidence that it was made from.
+/// It points into the Snapshot that it was made from.
 struct Diagnosis {
     Verdict verdict = Verdict::none;
     std::vector<Waiter> waiters;  ///< In the order of their ranks.
     RankSet deadlocked;
     std::vector<std::vector<Rank>> cycles;
+    std::vector<std::unique_ptr<const RankSet>> shared_sets;
 };
 
-Diagnosis diagnose(const Evidence& evidence);
+Diagnosis diagnose(const Snapshot& snapshot);
 
 }  // namespace debugger_stop

@@ -9,20 +9,21 @@ namespace debugger_stop {
 /// Which pending operations have their counterpart in another rank, and so need only time.
 class Matching {
 public:
-    /// The looks are in the order of their ranks.
-    explicit Matching(std::span<const RankActivity> looks);
+    /// They are in the order of their ranks.
+    explicit Matching(std::span<const RankActivity> activities);
 
-    /// Both are references into the looks.
-    bool is_under_way(const RankActivity& look, const Operation& operation) const {
-        return is_under_way_[number_of(look, operation)];
+    /// Both are references into `activities`.
+    bool is_under_way(const RankActivity& activity, const Operation& operation) const {
+        return is_under_way_[number_of(activity, operation)];
     }
 
 private:
-    std::size_t number_of(const RankActivity& look, const Operation& operation) const {
-        return first_numbers_[&look - looks_.data()] + (&operation - look.queues.operations.data());
+    std::size_t number_of(const RankActivity& activity, const Operation& operation) const {
+        return first_numbers_[&activity - activities_.data()] +
+               (&operation - activity.queues.operations.data());
     }
 
-    std::span<const RankActivity> looks_;
+    std::span<const RankActivity> activities_;
     std::vector<std::size_t> first_numbers_;
     std::vector<bool> is_under_way_;
 };

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "debugger_stop/model/stack_set.hpp"
 
 namespace debugger_stop {
@@ -21,24 +19,5 @@ struct StackTree {
     /// The workers in the form that --ranks takes: "0-3/0-1,4/2". Empty if there are none.
     std::string workers_text() const;
 };
-
-/// "solve (app.c:6)", or "read (libc.so.6)" where there is no line. Not yet safe for a terminal.
-std::string describe(const Frame& frame);
-
-struct TreeStyle {
-    enum class Part { function, place, ranks, odd_ranks };
-
-    /// A folded list of nodes.
-    std::function<std::string(const RankSet&)> nodes_of;
-    std::function<std::string(Part, std::string_view)> paint = [](Part, std::string_view text) {
-        return std::string(text);
-    };
-};
-
-/// For a terminal or a log. Ranks are named only where they part ways.
-std::vector<std::string> tree_lines(const StackTree& tree, const TreeStyle& style);
-
-/// The few ranks whose main threads are not where most others' are, a line for each place.
-std::vector<std::string> odd_ranks_lines(const StackSet& set, const TreeStyle& style);
 
 }  // namespace debugger_stop

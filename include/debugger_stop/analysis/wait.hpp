@@ -13,13 +13,13 @@ struct Wait {
         everyone,  ///< All other ranks, to reach MPI_Finalize too.
     };
 
-    const RankActivity* look = nullptr;
+    const RankActivity* activity = nullptr;
     Need need = Need::some;
     std::vector<const Operation*> operations;
     std::string_view doubt;  ///< Why the rank might go on although that is not met.
 
     /// Nothing for a rank that is known to be outside MPI.
-    static std::optional<Wait> of(const RankActivity& look);
+    static std::optional<Wait> of(const RankActivity& activity);
 
     bool is_collective() const;
     /// Whether it is known which ranks could complete the operation.

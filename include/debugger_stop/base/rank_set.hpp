@@ -66,4 +66,18 @@ private:
     std::vector<Range> ranges_;  // Sorted, with a gap between neighbours.
 };
 
+/// The union of many sets, in time that follows their total size. RankSet::insert takes the time of the whole
+/// set for each part that does not come after it.
+class RankUnion {
+public:
+    void add(Rank rank) { ranges_.push_back({rank, rank}); }
+    void add(const RankSet& ranks) {
+        ranges_.insert(ranges_.end(), ranks.ranges().begin(), ranks.ranges().end());
+    }
+    RankSet result() const { return RankSet(ranges_); }
+
+private:
+    std::vector<RankSet::Range> ranges_;
+};
+
 }  // namespace debugger_stop

@@ -1,20 +1,13 @@
 #pragma once
 
 #include "debugger_stop/analysis/deadlock.hpp"
-#include "debugger_stop/model/missing.hpp"
 
 namespace debugger_stop {
 
-struct DeadlockReport {
-    StepId step;
-    const Missing& missing;
-    const Evidence& evidence;
-    Diagnosis diagnosis;
-};
-
-/// The text and the drawing stay small, however many ranks there are. The JSON has everything.
-std::string as_text(const DeadlockReport& report);
-std::string as_dot(const DeadlockReport& report);
-std::string as_json(const DeadlockReport& report);
+/// The text and the drawing stay small, however many ranks there are. The JSON has everything, and its size
+/// follows the number of ranks. `diagnosis` is that of `snapshot`.
+std::string deadlock_text(const Snapshot& snapshot, const Diagnosis& diagnosis);
+std::string deadlock_dot(const Snapshot& snapshot, const Diagnosis& diagnosis);
+std::string deadlock_json(const Snapshot& snapshot, const Diagnosis& diagnosis);
 
 }  // namespace debugger_stop

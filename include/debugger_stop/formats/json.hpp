@@ -1,20 +1,31 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include <functional>
 
-#include "debugger_stop/model/missing.hpp"
-#include "debugger_stop/slurm/step_id.hpp"
+#include <nlohmann/json_fwd.hpp>
+
+#include "debugger_stop/model/snapshot.hpp"
 
 namespace debugger_stop {
 
-/// `text` as a JSON string of plain ASCII, with its quotes. Bytes that are not UTF-8 become U+FFFD.
+using Json = nlohmann::ordered_json;
+
+/// As plain ASCII on one line. Bytes that are not UTF-8 become U+FFFD.
+std::string to_text(const Json& value);
+
+/// `text` as a JSON string, with its quotes.
 std::string json_string(std::string_view text);
 
-/// `, "missing": [...]`
-std::string missing_json(const Missing& missing);
+Json to_json(const Missing& missing);
 
-/// `{"version": 1, "step": "12.0", "missing": [...]`, for a command to add its own keys to.
-std::string json_opening(StepId step, const Missing& missing);
+/// The keys that every command's object starts with: version, step and missing.
+Json json_object(const Snapshot& snapshot);
+
+using AddItem = std::function<void(const Json&)>;
+
+/// The text of `object` with one more key, whose array may be too long to hold as a tree. `produce` gives its
+/// items, which get a line each.
+std::string to_text(const Json& object, std::string_view key,
+                    const std::function<void(const AddItem&)>& produce);
 
 }  // namespace debugger_stop

@@ -1,21 +1,13 @@
 #pragma once
 
-#include <span>
-
-#include "debugger_stop/model/missing.hpp"
-#include "debugger_stop/model/operations.hpp"
+#include "debugger_stop/model/snapshot.hpp"
 
 namespace debugger_stop {
 
-struct QueueReport {
-    StepId step;
-    const Missing& missing;
-    std::span<const RankActivity> looks;
+/// The ranks whose queues are known.
+RankSet ranks_with_queues(const Snapshot& snapshot);
 
-    RankSet readable_ranks() const;
-};
-
-std::string as_text(const QueueReport& report);
-std::string as_json(const QueueReport& report);
+std::string queues_text(const Snapshot& snapshot);
+std::string queues_json(const Snapshot& snapshot);
 
 }  // namespace debugger_stop

@@ -4,9 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "debugger_stop/model/stack_set.hpp"
+#include "debugger_stop/base/fields.hpp"
+#include "debugger_stop/base/rank_set.hpp"
 
 namespace debugger_stop {
+
+/// Ranks that could not be dealt with.
+struct Gap {
+    RankSet ranks;
+    std::string reason;
+    WIRE_FIELDS(ranks, reason)
+};
 
 /// The ranks that a command could not deal with. The same trouble on a thousand nodes is one line.
 class Missing {
@@ -15,6 +23,9 @@ public:
     /// `predicate` completes a sentence that starts with the nodes: "did not answer in 30 s".
     void add_node(const std::string& node, const RankSet& ranks, const std::string& predicate);
 
+    /// Adds those of its ranks that are not here yet.
+    void add(const Missing& other);
+
     /// In the order of their first ranks.
     std::vector<Gap> gaps() const;
     RankSet ranks() const;
@@ -22,10 +33,10 @@ public:
 private:
     struct Nodes {
         std::vector<std::string> names;
-        std::vector<RankSet::Range> ranks;
+        RankUnion ranks;
     };
 
-    std::map<std::string, std::vector<RankSet::Range>> by_reason_;
+    std::map<std::string, RankUnion> by_reason_;
     std::map<std::string, Nodes> by_predicate_;
 };
 

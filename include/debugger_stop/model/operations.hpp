@@ -1,4 +1,4 @@
-// What an agent finds out about MPI in one rank.
+// What ranks wait for, as a runtime such as MPI tells it.
 #pragma once
 
 #include <array>
@@ -6,8 +6,11 @@
 #include <vector>
 
 #include "debugger_stop/base/fields.hpp"
+#include "debugger_stop/base/packed_rank_set.hpp"
+#include "debugger_stop/base/pool.hpp"
 #include "debugger_stop/base/rank_set.hpp"
 #include "debugger_stop/model/member.hpp"
+#include "debugger_stop/model/stack_set.hpp"
 
 namespace debugger_stop {
 
@@ -19,10 +22,13 @@ constexpr std::string_view name_of(Queue queue) {
     return queue == Queue::send ? "send" : queue == Queue::receive ? "receive" : "unexpected";
 }
 
+using RankSets = Pool<PackedRankSet>;
+
 struct Communicator {
     std::uint64_t id = 0;
     std::string name;
-    RankSet senders;  ///< Who can answer a wildcard receive. Empty if it has none, or they are not known.
+    /// Who can answer a wildcard receive. None if it has no such receive, or they are not known.
+    RankSets::Id senders = RankSets::none;
     /// The world rank of its rank 0. The parts of a split share their id, but not this.
     std::int32_t leader = 0;
     WIRE_FIELDS(id, name, senders, leader)
@@ -61,6 +67,11 @@ struct Queues {
     const Communicator& communicator_of(const Operation& operation) const {
         return communicators.at(operation.communicator);
     }
+
+    /// Takes what RankSets::add returns for the pool that the senders were in.
+    void renumber_senders(const std::vector<RankSets::Id>& ids) {
+        for (Communicator& communicator : communicators) communicator.senders = ids.at(communicator.senders);
+    }
 };
 
 /// The queues, and what only some MPIs tell.
@@ -70,19 +81,32 @@ struct QueueReading {
     std::optional<std::uint64_t> serial;
     bool awaits_more = false;  ///< Such as file I/O, which no queue shows.
     bool allows_threads = true;
-    WIRE_FIELDS(queues, serial, awaits_more, allows_threads)
+    RankSets rank_sets;
+    WIRE_FIELDS(queues, serial, awaits_more, allows_threads, rank_sets)
 };
 
+/// What one rank was doing at one moment.
 struct RankActivity {
     Rank rank = 0;
     Queues queues;
-    std::string call;   ///< Empty outside MPI.
-    std::string place;  ///< Of the call: "halo.c:41".
+    std::string call;                           ///< Empty outside MPI.
+    Pool<Frame>::Id place = Pool<Frame>::none;  ///< The frame that made the call.
     /// Why the rank might go on, even if it looks stuck and has not moved. Empty if it cannot.
     std::string doubt;
     std::uint64_t mark = 0;  ///< Differs between two looks if the rank has moved.
     bool is_stopped = false;
     WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped)
+};
+
+/// What many ranks were doing. They refer to each set of ranks and each frame by its number.
+struct Activities {
+    std::vector<RankActivity> ranks;
+    RankSets rank_sets;
+    Pool<Frame> places;
+    WIRE_FIELDS(ranks, rank_sets, places)
+
+    /// Throws, and adds no rank, if `other` refers to something that it lacks.
+    void append(Activities other);
 };
 
 }  // namespace debugger_stop

@@ -9,6 +9,7 @@
 
 #include "debugger_stop/base/rank_set.hpp"
 #include "debugger_stop/model/member.hpp"
+#include "debugger_stop/model/step_parts.hpp"
 
 namespace debugger_stop {
 
@@ -31,6 +32,8 @@ public:
     RankSet ranks_in(ProcessState state) const;
     /// The nodes of these ranks, each once.
     std::vector<std::string> nodes_of(const RankSet& ranks) const;
+
+    std::vector<Placement> placements() const;
 
     StepId step;
     std::string starter_host;

@@ -7,8 +7,17 @@
 #include "debugger_stop/base/fields.hpp"
 #include "debugger_stop/base/rank_set.hpp"
 #include "debugger_stop/model/member.hpp"
+#include "debugger_stop/os/processor.hpp"
 
 namespace debugger_stop {
+
+/// A place in a program or library, which is the same on every node.
+struct CodeAddress {
+    std::string identity;  ///< The file's: see os/file_identity.hpp.
+    Address address = 0;
+    WIRE_FIELDS(identity, address)
+    auto operator<=>(const CodeAddress&) const = default;
+};
 
 struct Frame {
     std::string function;  ///< In brackets or parentheses if it is a remark of ours and not a function.
@@ -16,7 +25,9 @@ struct Frame {
     int line = 0;
     std::string module;
 
-    WIRE_FIELDS(function, file, line, module)
+    /// Set in a frame that has only its module so far. See naming.hpp.
+    std::optional<CodeAddress> code;
+    WIRE_FIELDS(function, file, line, module, code)
     static Frame remark(const std::string& text) { return {"(" + text + ")"}; }
     auto operator<=>(const Frame&) const = default;
 };
@@ -37,19 +48,13 @@ struct StackSet {
     WIRE_FIELDS(frames, stacks)
 };
 
-/// Ranks that could not be dealt with.
-struct Gap {
-    RankSet ranks;
-    std::string reason;
-    WIRE_FIELDS(ranks, reason)
-};
-
+/// Builds a StackSet.
 class StackMerger {
 public:
     std::uint32_t intern(const Frame& frame);
     const Frame& frame(std::uint32_t number) const { return *by_number_[number]; }
     void add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames);
-    /// Throws if `other` refers to a frame that it lacks.
+    /// Throws, and adds no stack, if `other` refers to a frame that it lacks.
     void add(const StackSet& other);
 
     /// The same, in whatever order the parts were added.
@@ -58,7 +63,7 @@ public:
 private:
     using Key = std::tuple<std::vector<std::uint32_t>, std::optional<std::uint32_t>, bool>;
     struct Tally {
-        std::vector<RankSet::Range> ranks;  // Sorted only at the end.
+        RankUnion ranks;
         std::uint64_t count = 0;
     };
 

@@ -1,15 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "debugger_stop/os/fd.hpp"
+
 namespace debugger_stop {
 
+/// Does not wait if the path is a FIFO's. No descriptor on failure.
+Fd open_to_read(const std::string& path);
+
 /// A file's contents, or nothing, with errno set.
-std::optional<std::string> read_file(const std::string& path);
-std::optional<std::string> read_to_end(int fd);
+std::optional<std::string> read_file(const std::string& path, std::size_t limit = SIZE_MAX);
+std::optional<std::string> read_to_end(int fd, std::size_t limit = SIZE_MAX);
 
 /// A symbolic link's target, or nothing, with errno set.
 std::optional<std::string> read_link(const std::string& path);

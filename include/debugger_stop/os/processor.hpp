@@ -1,7 +1,8 @@
-// All that depends on the processor. lib/os has one small file for each kind.
+// All that depends on the processor. lib/os/processors has one small file for each kind.
 #pragma once
 
 #include <sys/types.h>
+#include <sys/user.h>
 
 #include <array>
 #include <cstdint>
@@ -65,6 +66,9 @@ inline constexpr unsigned result_register = 0;
 
 /// The machine code of os/injected_call.hpp. Its system call is its second instruction.
 std::string_view injected_call_code();
+
+/// From the form in which ptrace and core files give them.
+Registers registers_from(const user_regs_struct& raw);
 
 // The rest take a thread that is in a ptrace-stop.
 

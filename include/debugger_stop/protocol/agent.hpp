@@ -1,21 +1,19 @@
-// What sdebug and its agents say to each other. Slurm carries it all, in a side step with one agent a node.
+// What sdebug and its agents say to each other. Slurm carries it all, in one side step with one agent a node,
+// on that step's input and output and in the form of wire/lines.hpp.
 //
-//   1. The Request is the agent's argument: srun passes input on only once every node is up, which a dead
-//      one never is.
-//   2. Each agent writes one Answer to its standard output, in the form of lines.hpp.
-//   3. After a Debug request, both sides go on with DebugData and the like, until sdebug closes their input.
+//   1. The first Request is the agent's argument: srun passes input on only once every node is up, which a
+//      dead one never is.
+//   2. Each agent gives one Answer to each Request that is for its node. Further requests come as input.
+//   3. After a Debug request, both sides also send DebugData and the like.
+//   4. The agents exit when their input ends, and no sooner: srun stops passing input on when 1,024 messages
+//      have piled up for a node that has gone.
 #pragma once
 
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "debugger_stop/base/duration.hpp"
-#include "debugger_stop/base/rank_set.hpp"
-#include "debugger_stop/model/operations.hpp"
 #include "debugger_stop/model/selection.hpp"
-#include "debugger_stop/model/stack_set.hpp"
-#include "debugger_stop/model/step_parts.hpp"
+#include "debugger_stop/model/snapshot.hpp"
 #include "debugger_stop/os/trap.hpp"
 #include "debugger_stop/protocol/starter.hpp"
 #include "debugger_stop/wire/message.hpp"
@@ -25,72 +23,10 @@ namespace debugger_stop {
 /// Rises with every released change to the messages.
 inline constexpr std::string_view agent_protocol = "protocol-3";
 
-struct ListRanks {
+// Results
+
+struct Done {
     WIRE_FIELDS()
-};
-
-struct SetState {
-    ProcessState wanted = ProcessState::running;
-    ContinueScope scope = ContinueScope::requested_stops;
-    WIRE_FIELDS(wanted, scope)
-};
-
-struct Debug {
-    /// gdbserver attaches by itself, for a client that will only say `target remote`.
-    bool attach_at_once = false;
-    WIRE_FIELDS(attach_at_once)
-};
-
-struct CheckNode {
-    std::uint16_t port = 0;  ///< On sdebug's host, to try the way back.
-    WIRE_FIELDS(port)
-};
-
-struct TakeStacks {
-    static constexpr Duration sample_interval = std::chrono::milliseconds(100);
-
-    bool with_lines = true;
-    bool full = false;
-    unsigned samples = 1;
-    Duration budget{};        ///< No further sample is begun after this.
-    bool with_python = true;  ///< It takes another program, py-spy.
-    WIRE_FIELDS(with_lines, full, samples, budget, with_python)
-};
-
-struct LookIntoMpi {
-    bool with_calls = false;  ///< Also find the call that each rank is in, and what that waits for.
-    Duration timeout{};       ///< With MPI's queue library, for one rank.
-    WIRE_FIELDS(with_calls, timeout)
-};
-
-/// The breakpoints of a Debug request whose agent has died.
-struct RemoveTraps {
-    struct OnNode {
-        std::string node;
-        PlantedTrap trap;
-        WIRE_FIELDS(node, trap)
-    };
-
-    std::vector<OnNode> traps;
-    WIRE_FIELDS(traps)
-};
-
-using Task = std::variant<ListRanks, SetState, Debug, CheckNode, TakeStacks, LookIntoMpi, RemoveTraps>;
-
-struct Request {
-    StepId step;
-    RankResolver resolver;
-    Selection selection;
-    Task task;
-    WIRE_FIELDS(step, resolver, selection, task)
-};
-
-struct ProcessInfo {
-    Member member;
-    pid_t pid = 0;
-    ProcessState state = ProcessState::running;
-    std::string executable;
-    WIRE_FIELDS(member, pid, state, executable)
 };
 
 struct Listing {
@@ -138,19 +74,11 @@ struct Findings {
     WIRE_FIELDS(findings)
 };
 
+/// The frames are yet to be named.
 struct Stacks {
     StackSet set;
-    RankSet moving;
-    /// For each process and sample, its threads' longest.
-    std::vector<std::uint32_t> pauses_in_microseconds;
-    unsigned samples = 0;
-    bool lacks_python_frames = false;
-    WIRE_FIELDS(set, moving, pauses_in_microseconds, samples, lacks_python_frames)
-};
-
-struct RankLooks {
-    std::vector<RankActivity> looks;
-    WIRE_FIELDS(looks)
+    Sampling sampling;
+    WIRE_FIELDS(set, sampling)
 };
 
 /// The agent could do nothing at all.
@@ -159,14 +87,105 @@ struct Failure {
     WIRE_FIELDS(reason)
 };
 
-using Result = std::variant<Failure, Listing, StateChange, DebugOffer, Findings, Stacks, RankLooks>;
+using Result =
+    std::variant<Failure, Done, Listing, StateChange, DebugOffer, Findings, Stacks, Activities, CodeNames>;
+
+// Questions. Each names its Result.
+
+struct Ping {
+    using Reply = Done;
+    WIRE_FIELDS()
+};
+
+struct ListRanks {
+    using Reply = Listing;
+    WIRE_FIELDS()
+};
+
+struct SetState {
+    using Reply = StateChange;
+    ProcessState wanted = ProcessState::running;
+    ContinueScope scope = ContinueScope::requested_stops;
+    WIRE_FIELDS(wanted, scope)
+};
+
+struct Debug {
+    using Reply = DebugOffer;
+    /// gdbserver attaches by itself, for a client that will only say `target remote`.
+    bool attach_at_once = false;
+    WIRE_FIELDS(attach_at_once)
+};
+
+struct CheckNode {
+    using Reply = Findings;
+    std::uint16_t port = 0;  ///< On sdebug's host, to try the way back.
+    WIRE_FIELDS(port)
+};
+
+struct TakeStacks {
+    using Reply = Stacks;
+    static constexpr Duration sample_interval = std::chrono::milliseconds(100);
+
+    bool with_lines = true;
+    bool full = false;
+    unsigned samples = 1;
+    Duration budget{};        ///< No further sample is begun after this.
+    bool with_python = true;  ///< It takes another program, py-spy.
+    WIRE_FIELDS(with_lines, full, samples, budget, with_python)
+};
+
+struct ReadOperations {
+    using Reply = Activities;
+    bool with_calls = false;  ///< Also find the call that each rank is in, and what that waits for.
+    Duration timeout{};       ///< For one rank.
+    WIRE_FIELDS(with_calls, timeout)
+};
+
+/// One node's part of a question that all nodes get.
+template <typename Item>
+struct ForNode {
+    std::string node;
+    Item item;
+    WIRE_FIELDS(node, item)
+};
+
+struct NameCode {
+    using Reply = CodeNames;
+    std::vector<ForNode<FileAddresses>> files;
+    bool with_lines = true;
+    Duration timeout{};
+    WIRE_FIELDS(files, with_lines, timeout)
+};
+
+/// The breakpoints of a Debug request whose agent has died.
+struct RemoveTraps {
+    using Reply = Done;
+    std::vector<ForNode<PlantedTrap>> traps;
+    WIRE_FIELDS(traps)
+};
+
+using Question = std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations,
+                              NameCode, RemoveTraps>;
+
+struct Request {
+    StepId step;
+    RankResolver resolver;
+    Selection selection;
+    Question question;
+    std::uint32_t number = 0;
+    std::vector<std::string> nodes;  ///< That are to answer. Empty for all.
+    WIRE_FIELDS(step, resolver, selection, question, number, nodes)
+};
 
 struct Answer {
+    Result result;
     RankSet alive;  ///< Of the chosen ranks. The node's others have exited.
     std::vector<Gap> gaps;
-    Result result;
-    WIRE_FIELDS(alive, gaps, result)
+    std::uint32_t number = 0;  ///< The request's.
+    WIRE_FIELDS(result, alive, gaps, number)
 };
+
+// What follows a Debug request
 
 /// Whole packets of gdb's remote protocol.
 struct DebugData {
@@ -202,7 +221,7 @@ struct Files {
 };
 
 using AgentMessage = std::variant<Answer, DebugData, DebugAttached, DebugTrap, DebugEnded, Files>;
-using FrontMessage = std::variant<DebugData, DebugEnded, Files>;
+using FrontMessage = std::variant<Request, DebugData, DebugEnded, Files>;
 
 /// As hexadecimal text, because Slurm logs a step's arguments.
 std::string to_argument(const Request& request);

@@ -65,7 +65,9 @@ struct ExamineFailure {
     Registers registers;
     std::optional<FaultPlace>
         handled_fault;  ///< If the thread is still in that handler, the stack ends here.
-    WIRE_FIELDS(thread, registers, handled_fault)
+    /// Name the frames at once, because the process will have gone by the time that the starter asks.
+    bool with_names = false;
+    WIRE_FIELDS(thread, registers, handled_fault, with_names)
 };
 
 struct FailedStack {
@@ -92,10 +94,17 @@ struct ProgressMarks {
     WIRE_FIELDS(marks, any_is_unknown)
 };
 
-/// The answer is a NodeStacks.
+/// The answer is NodeStacks.
 struct CollectStacks {
     RankList rank_list;
     WIRE_FIELDS(rank_list)
+};
+
+/// The answer is CodeNames.
+struct NameFiles {
+    std::vector<FileAddresses> files;
+    RankList rank_list;
+    WIRE_FIELDS(files, rank_list)
 };
 
 /// The agent removes the helper's traps if the helper dies. A new one is told of those that it has not found
@@ -110,7 +119,8 @@ struct TrapsNoted {
 };
 
 struct Inspection {
-    using Question = std::variant<ScanProgram, ExamineFailure, MarkProgress, CollectStacks, NoteTraps>;
+    using Question =
+        std::variant<ScanProgram, ExamineFailure, MarkProgress, CollectStacks, NameFiles, NoteTraps>;
 
     Question question;
     bool with_lines = true;  ///< False after an agent has died of this question.
@@ -125,7 +135,7 @@ struct InspectionFailure {
     WIRE_FIELDS(reason)
 };
 
-using InspectionAnswer =
-    std::variant<InspectionFailure, ProgramScan, FailedStack, ProgressMarks, NodeStacks, TrapsNoted>;
+using InspectionAnswer = std::variant<InspectionFailure, ProgramScan, FailedStack, ProgressMarks, NodeStacks,
+                                      CodeNames, TrapsNoted>;
 
 }  // namespace debugger_stop

@@ -18,6 +18,9 @@
 
 #include "debugger_stop/base/duration.hpp"
 #include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/model/crash.hpp"
+#include "debugger_stop/model/missing.hpp"
+#include "debugger_stop/model/naming.hpp"
 #include "debugger_stop/model/stack_set.hpp"
 #include "debugger_stop/wire/message.hpp"
 
@@ -94,28 +97,13 @@ struct Finished {
     WIRE_FIELDS()
 };
 
-/// The helper holds the rank until CrashReported.
-struct Crash {
-    Rank rank = 0;
-    std::string cause;
-    std::optional<std::uint64_t> address;
-    std::vector<Frame> frames;  ///< Outermost first.
-    bool can_be_kept = false;
-    WIRE_FIELDS(rank, cause, address, frames, can_be_kept)
-};
-
-/// A process beneath a rank has died of a signal, and the rank has gone on.
-struct ChildCrash {
-    Crash crash;
-    pid_t pid = 0;
-    std::string program;
-    WIRE_FIELDS(crash, pid, program)
-};
-
 /// The helper then answers without stacks.
 inline constexpr Duration stacks_timeout = std::chrono::seconds(10);
 
-/// The answer to SendStacks.
+/// For one node to read the files that it is to name.
+inline constexpr Duration naming_timeout = std::chrono::seconds(20);
+
+/// The answer to SendStacks. Its frames are yet to be named, as are those of a Crash.
 struct NodeStacks {
     StackSet stacks;
     std::vector<Gap> gaps;
@@ -127,10 +115,11 @@ struct RanksReleased {
     WIRE_FIELDS()
 };
 
-/// Whether all the node's ranks have stood still for the time of --debugger-hang. Sent when that changes.
+/// Whether all the node's ranks have made no progress for the time of --debugger-hang. Sent when that
+/// changes.
 struct HangState {
-    bool is_still = false;
-    WIRE_FIELDS(is_still)
+    bool is_hung = false;
+    WIRE_FIELDS(is_hung)
 };
 
 /// Instead of a Hello, from a helper that may not trace its tasks.
@@ -140,8 +129,9 @@ struct Refusal {
     WIRE_FIELDS(node, problem)
 };
 
-using HelperMessage = std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice,
-                                   Crash, NodeStacks, HangState, Refusal, ChildCrash, RanksReleased>;
+using HelperMessage =
+    std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice, Crash,
+                 NodeStacks, HangState, Refusal, ChildCrash, RanksReleased, CodeNames>;
 
 struct Plan {
     std::string token;
@@ -171,6 +161,13 @@ struct SendStacks {
     WIRE_FIELDS()
 };
 
+/// The answer is CodeNames.
+struct SendNames {
+    std::vector<FileAddresses> files;
+    WIRE_FIELDS(files)
+};
+
+/// The helper holds a rank from its Crash until this.
 struct CrashReported {
     bool wants_more = false;
     WIRE_FIELDS(wants_more)
@@ -189,6 +186,6 @@ struct ToolDetached {
 };
 
 using StarterMessage =
-    std::variant<Plan, Published, Continue, SendStacks, CrashReported, ToolAttached, ToolDetached>;
+    std::variant<Plan, Published, Continue, SendStacks, SendNames, CrashReported, ToolAttached, ToolDetached>;
 
 }  // namespace debugger_stop

@@ -1,13 +1,12 @@
 #include "debugger_stop/inspect/image/memory_copy.hpp"
 
 #include <bit>
+#include <climits>
 #include <cstring>
 
 namespace debugger_stop {
 
-void MemoryCopy::fetch(Address address, std::size_t size) {
-    pieces_[address] = read_memory(process_, address, size);
-}
+void MemoryCopy::fetch(Address address, std::size_t size) { pieces_[address] = image_->read(address, size); }
 
 std::string_view MemoryCopy::copied_from(Address address) const {
     const auto next = pieces_.upper_bound(address);
@@ -33,6 +32,11 @@ std::optional<Address> MemoryCopy::word_at(Address address, std::size_t size) {
     if (!bytes) return std::nullopt;
     std::memcpy(&word, bytes->data(), bytes->size());
     return word;
+}
+
+std::string MemoryCopy::text_at(Address address) const {
+    const std::string bytes = image_->read(address, PATH_MAX);
+    return bytes.substr(0, bytes.find('\0'));
 }
 
 std::size_t MemoryCopy::digest_from(Address address) const {

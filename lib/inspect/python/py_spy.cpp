@@ -8,14 +8,16 @@
 #include "debugger_stop/os/child.hpp"
 
 namespace debugger_stop {
+namespace {
 
-bool runs_python(const AddressSpace& space) {
-    return std::ranges::any_of(space.mappings(), [](const AddressSpace::Mapping& mapping) {
+bool runs_python(const ProcessImage& image) {
+    return std::ranges::any_of(image.mappings(), [](const Mapping& mapping) {
         const std::string_view name = mapping.is_code ? file_name(mapping.path) : "";
         return name.starts_with("python") || name.starts_with("libpython");
     });
 }
 
+/// Each thread's frames, outermost first. Empty if py-spy has failed; nothing if it is not installed.
 std::optional<std::map<pid_t, std::vector<Frame>>> python_frames(pid_t process) {
     constexpr int not_found = 127;
     const auto [status, dump] = run_to_end({"timeout", "5", "py-spy", "dump", "--json", "--nonblocking",
@@ -40,6 +42,32 @@ std::optional<std::map<pid_t, std::vector<Frame>>> python_frames(pid_t process) 
         threads.clear();
     }
     return threads;
+}
+
+}  // namespace
+
+void PySpy::add_frames(const ProcessImage& image, ProcessStacks& stacks) {
+    if (is_absent_ || !runs_python(image)) return;
+    const auto python = python_frames(image.main_thread());
+    is_absent_ = !python;
+    has_missed_frames_ |= !python || python->empty();
+    if (!python) return;
+
+    for (const auto& [thread, frames] : *python) {
+        std::vector<std::uint32_t>& native = stacks.threads[thread];
+        const auto evaluation = std::find_if(native.rbegin(), native.rend(), [this](std::uint32_t frame) {
+            return collector_.function_of(frame).starts_with("_PyEval_EvalFrame");
+        });
+        std::vector<std::uint32_t> combined(native.begin(),
+                                            keeps_interpreter_ ? evaluation.base() : native.begin());
+        for (const Frame& frame : frames) {
+            stacks.progress_mark = stacks.progress_mark * 31 + frame.line;
+            combined.push_back(
+                collector_.merger().intern(with_lines_ ? frame : Frame{frame.function, "", 0, frame.file}));
+        }
+        combined.insert(combined.end(), evaluation.base(), native.end());
+        if (!frames.empty() || native.empty()) native = std::move(combined);
+    }
 }
 
 }  // namespace debugger_stop

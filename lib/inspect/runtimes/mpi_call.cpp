@@ -14,30 +14,35 @@ bool is_programs_own(const Backtrace::Call& call) {
     return call.location.binary == nullptr || !is_run_time_library(call.location.binary->name());
 }
 
+/// For a thread that could not be paused, or that a pause would have disturbed.
+ThreadStack capture_unpaused(AddressSpace& space, const PausedThread& paused) {
+    auto stack = capture_sleeping_thread(space, paused.thread);
+    if (stack) return std::move(*stack);
+    return {.thread = paused.thread,
+            .obstacle = paused.obstacle.empty() ? "it has just woken up" : paused.obstacle,
+            .memory = MemoryCopy(space.image())};
+}
+
 /// One thread's stack, which is counted from its innermost frame.
 class ThreadInMpi {
 public:
-    ThreadInMpi(AddressSpace& space, const PausedThread& paused, StackNamer& namer)
+    ThreadInMpi(AddressSpace& space, const PausedThread& paused, const Runtime& runtime,
+                StackCollector& collector)
         : stack(paused.registers ? capture_stopped_thread(space, paused.thread, *paused.registers)
-                                 : capture_thread(space, paused.thread, [&](pid_t, const Look&) {
-                                       return paused.obstacle.empty() ? "it has just woken up"
-                                                                      : paused.obstacle;
-                                   })) {
+                                 : capture_unpaused(space, paused)) {
         for (std::size_t frame = 0; frame < calls.size(); ++frame) {
             const Location location = calls[frame].location;
-            if (!namer.mpi_call_at(location).empty()) call = frame;
-            if (is_one_of(namer.function_at(location),
-                          "opal_progress sched_yield ompi_sync_wait_mt sync_wait_mt"))
-                polling = frame;
+            if (!collector.mpi_call_at(location).empty()) call = frame;
+            if (runtime.is_wait_loop(collector.function_at(location))) polling = frame;
         }
     }
 
     std::size_t caller() const { return std::min(call.value() + 1, calls.size() - 1); }
 
-    CallContext workspace(AddressSpace& space, const Registers& registers) const {
+    CallContext context(AddressSpace& space, const Registers& registers) const {
         CallContext found{registers, calls.front().stack_pointer, calls[caller()].stack_pointer};
         std::vector<Registers> frames;
-        MemoryCopy memory(space.process());
+        MemoryCopy memory(space.image());
         unwind(registers, space, memory, &frames);
         for (std::size_t frame = polling.value_or(*call) + 1; frame <= *call && caller() < frames.size();
              ++frame) {
@@ -54,25 +59,26 @@ public:
     const ThreadStack stack;
     const std::span<const Backtrace::Call> calls = stack.backtrace.calls;
     std::optional<std::size_t> call;     ///< The outermost of MPI's.
-    std::optional<std::size_t> polling;  ///< Open MPI's loop for waiting.
+    std::optional<std::size_t> polling;  ///< The runtime's loop for waiting.
 };
 
 }  // namespace
 
-CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads, StackNamer& namer) {
+CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads, const Runtime& runtime,
+                         StackCollector& collector) {
     CallInProgress found;
     for (const PausedThread& paused : threads) {
-        const ThreadInMpi thread(space, paused, namer);
-        const bool is_main = paused.thread == space.process();
+        const ThreadInMpi thread(space, paused, runtime, collector);
+        const bool is_main = paused.thread == space.image().main_thread();
         if (thread.call && found.name.empty()) {
-            found.name = namer.mpi_call_at(thread.calls[*thread.call].location);
+            found.name = collector.mpi_call_at(thread.calls[*thread.call].location);
             found.caller =
                 thread.caller() > *thread.call ? thread.calls[thread.caller()].location : Location{};
-            if (paused.registers) found.workspace = thread.workspace(space, *paused.registers);
+            if (paused.registers) found.context = thread.context(space, *paused.registers);
             found.is_polling = thread.polling.has_value();
             found.has_called_back = std::ranges::any_of(thread.calls.first(*thread.call), is_programs_own);
             found.obstacle = paused.obstacle;
-            found.progress_mark = namer.progress_mark(thread.stack, is_main);
+            found.progress_mark = collector.progress_mark(thread.stack, is_main);
         } else {
             found.has_other_threads |=
                 !thread.stack.obstacle.empty() || std::ranges::any_of(thread.calls, is_programs_own);
@@ -86,12 +92,6 @@ CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> thre
         }
     }
     return found;
-}
-
-std::string place_of(Location caller) {
-    if (caller.binary == nullptr) return "";
-    const Frame frame = caller.binary->frames_at(caller.address).back();
-    return frame.line > 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line) : frame.function;
 }
 
 }  // namespace debugger_stop

@@ -5,9 +5,9 @@
 
 namespace debugger_stop {
 
-MpiSymbols::MpiSymbols(AddressSpace& space) : process_(space.process()) {
-    for (const AddressSpace::Mapping& mapping : space.mappings()) {
-        const bool is_program = space.is_program(mapping);
+MpiSymbols::MpiSymbols(AddressSpace& space) : image_(space.image()) {
+    for (const Mapping& mapping : image_.mappings()) {
+        const bool is_program = image_.is_program(mapping);
         if (!mapping.is_code || !(is_program || is_mpi_library(mapping.path))) continue;
         const Location start = space.locate(mapping.start).value();
         if (start.binary == nullptr) continue;
@@ -22,6 +22,11 @@ std::optional<MpiSymbols::Symbol> MpiSymbols::find(const std::string& name) cons
         if (const auto address = binary->address_of(name)) return Symbol{binary, *address + bias};
     }
     return std::nullopt;
+}
+
+std::optional<MpiSymbols::Symbol> MpiSymbols::find_init() const {
+    const auto init = find("PMPI_Init");
+    return init ? init : find("PMPI_Init_thread");
 }
 
 Address MpiSymbols::address_of(const std::string& name) const {

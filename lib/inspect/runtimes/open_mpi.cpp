@@ -17,7 +17,7 @@ public:
     explicit RequestReader(const QueueTarget& target) : target_(target) {}
 
     void add_communicator(const mqd::Communicator& communicator) {
-        const Address table = read(array_items_, target_.image.address_of("ompi_mpi_communicators"));
+        const Address table = read(array_items_, target_.symbols.address_of("ompi_mpi_communicators"));
         const Address address = word_at(table + communicator.unique_id * sizeof(Address));
         numbers_[address] = queues().communicators.size();
         queues().communicators.push_back({communicator.unique_id,
@@ -35,14 +35,14 @@ public:
 
     /// A call that waits for several requests marks them. One that waits for a single request does not, but
     /// has its address at hand: if optimised in a register, and otherwise perhaps among stale ones.
-    void mark_awaited(const CallContext& workspace) {
-        for (const Address address : addresses_in(workspace)) {
+    void mark_awaited(const CallContext& context) {
+        for (const Address address : addresses_in(context)) {
             if (is_request(address)) mark_at_hand(address);
             for (Address item = address; is_request(word_at(item)); item += sizeof(Address)) {
                 if (read(complete_, word_at(item)) > request_completed) mark_at_hand(word_at(item));
             }
         }
-        for (const Address address : workspace.kept) {
+        for (const Address address : context.kept) {
             if (const auto request = requests_.find(address);
                 request != requests_.end() && read(complete_, address) != request_completed)
                 request->second.operation.awaited = Operation::Awaited::yes;
@@ -66,7 +66,7 @@ public:
         for (const Request* request : in_order) queues().operations.push_back(request->operation);
         reading_.serial = serial;
         reading_.allows_threads =
-            target_.memory.word_at(target_.image.address_of("ompi_mpi_thread_multiple"), 1) != 0;
+            target_.memory.word_at(target_.symbols.address_of("ompi_mpi_thread_multiple"), 1) != 0;
         return std::move(reading_);
     }
 
@@ -104,9 +104,9 @@ private:
         const Address group = read(peers_, communicator);
         if (operation.peer != Operation::any) {
             operation.peer = world_rank(group, operation.peer);
-        } else if (RankSet& senders = queues().communicators[operation.communicator].senders;
-                   senders.empty()) {
-            senders = world_ranks(group);
+        } else if (with_wildcards_.insert(communicator).second) {
+            queues().communicators[operation.communicator].senders =
+                reading_.rank_sets.add(PackedRankSet::of(world_ranks(group)));
         }
         requests_.try_emplace(request, Request{operation, read(sequence_, request)});
     }
@@ -132,12 +132,12 @@ private:
     }
 
     /// A probe's request lies in the stack itself.
-    std::set<Address> addresses_in(const CallContext& workspace) const {
+    std::set<Address> addresses_in(const CallContext& context) const {
         constexpr Address deepest = 64 << 10;
         std::set<Address> addresses;
-        for (const auto& value : workspace.registers.values) addresses.insert(value.value_or(0));
-        const Address end = std::min(workspace.stack_end, workspace.stack_begin + deepest);
-        for (Address slot = workspace.stack_begin; slot < end; slot += sizeof(Address))
+        for (const auto& value : context.registers.values) addresses.insert(value.value_or(0));
+        const Address end = std::min(context.stack_end, context.stack_begin + deepest);
+        for (Address slot = context.stack_begin; slot < end; slot += sizeof(Address))
             addresses.insert({slot, word_at(slot)});
         return addresses;
     }
@@ -209,11 +209,12 @@ private:
     const std::uint64_t receive_ = types_.constant("MCA_PML_REQUEST_RECV");
     const std::uint64_t probe_ = types_.constant("MCA_PML_REQUEST_PROBE");
 
-    const Address request_class_ = target_.image.address_of("ompi_request_t_class");
-    const std::uint64_t own_job_ = read(job_, word_at(target_.image.address_of("ompi_proc_local_proc")));
+    const Address request_class_ = target_.symbols.address_of("ompi_request_t_class");
+    const std::uint64_t own_job_ = read(job_, word_at(target_.symbols.address_of("ompi_proc_local_proc")));
 
     std::map<Address, std::size_t> numbers_;  ///< Of the communicators.
     std::map<Address, Request> requests_;
+    std::set<Address> with_wildcards_;
     bool awaits_collective_ = false;
     QueueReading reading_;
 };
@@ -222,24 +223,37 @@ private:
 void require_ob1(const QueueTarget& target) {
     const std::string layer =
         target.types.field("mca_base_component_t", "mca_component_name")
-            .text(target.memory, target.image.address_of("mca_pml_base_selected_component"));
+            .text(target.memory, target.symbols.address_of("mca_pml_base_selected_component"));
     if (layer != "ob1")
         throw Error("Open MPI shows them only with pml ob1, not {}; run with OMPI_MCA_pml=ob1", layer);
 }
 
 }  // namespace
 
-bool is_open_mpi(const MpiSymbols& image) { return image.find("ompi_mpi_communicators").has_value(); }
+bool OpenMpi::is_in(const MpiSymbols& symbols) { return symbols.find("ompi_mpi_communicators").has_value(); }
 
-bool open_mpi_has_started(const MpiSymbols& image) {
-    // It is all zeros until MPI_Init has chosen a layer.
-    return MemoryCopy(image.process())
-               .word_at(image.address_of("mca_pml_base_selected_component"))
-               .value_or(0) != 0;
+bool OpenMpi::is_wait_loop(std::string_view function) const {
+    return is_one_of(function, "opal_progress sched_yield ompi_sync_wait_mt sync_wait_mt");
 }
 
-QueueReading read_open_mpi_queues(const std::string& library, QueueTarget target,
-                                  const CallContext& workspace) {
+void OpenMpi::prepare(AddressSpace& space) {
+    // This is all zeros until MPI_Init has chosen a layer. Until then nothing tells whether types fit.
+    const Address layer = MpiSymbols(space).address_of("mca_pml_base_selected_component");
+    if (MemoryCopy(space.image()).word_at(layer).value_or(0) == 0)
+        throw Error("it has not got through MPI_Init");
+    QueueLibraryMpi::prepare(space);
+}
+
+CTypes OpenMpi::load_types(const MpiSymbols& symbols, const std::string& library) {
+    if (CTypes own = QueueLibraryMpi::load_types(symbols, library); own.find("ompi_request_t") != nullptr)
+        return own;
+    compiled_types_ = compile_open_mpi_types(symbols, library, 3 * timeout());
+    return CTypes(*compiled_types_);
+}
+
+QueueReading OpenMpi::walk(const std::string& library, const QueueTarget& library_target,
+                           const CallContext& call) const {
+    QueueTarget target = library_target;
     require_ob1(target);
     // With a tag that is never negative it lists the messages of collectives too. With the low bits of a
     // pointer for flags it takes no group for dense, and translates no ranks.
@@ -249,7 +263,7 @@ QueueReading read_open_mpi_queues(const std::string& library, QueueTarget target
                 {[&](const mqd::Communicator& communicator) { reader.add_communicator(communicator); },
                  [&](Queue, const mqd::PendingOperation& operation) { reader.add_operation(operation); },
                  [&](Queue queue, const std::string& reason) { reader.queues().obstacle(queue) = reason; }});
-    reader.mark_awaited(workspace);
+    reader.mark_awaited(call);
     return reader.finish();
 }
 

@@ -83,18 +83,18 @@ std::string compile(const std::string& headers, Duration timeout) {
 }
 
 /// Open MPI records its release in each component, and the size of each of its classes.
-bool fits(const Binary& object, const MpiSymbols& image) {
+bool fits(const Binary& object, const MpiSymbols& symbols) {
     const CTypes types(object);
     if (types.find("opal_class_t") == nullptr) return false;
-    MemoryCopy memory(image.process());
+    MemoryCopy memory(symbols.image());
     const auto is_same_number = [&](const char* name) {
         return types.constant(name) ==
                types.field("mca_base_component_t", name)
-                   .number(memory, image.address_of("mca_pml_base_selected_component"));
+                   .number(memory, symbols.address_of("mca_pml_base_selected_component"));
     };
     const auto is_same_size = [&](const std::string& name) {
         return types.type(name).size() ==
-               types.field("opal_class_t", "cls_sizeof").number(memory, image.address_of(name + "_class"));
+               types.field("opal_class_t", "cls_sizeof").number(memory, symbols.address_of(name + "_class"));
     };
     return std::ranges::all_of(std::array{"mca_project_major_version", "mca_project_minor_version",
                                           "mca_project_release_version"},
@@ -126,18 +126,19 @@ void keep(const std::string& path, std::string_view object) try {
 
 }  // namespace
 
-std::unique_ptr<Binary> compile_open_mpi_types(const MpiSymbols& image, std::string_view library,
+std::unique_ptr<Binary> compile_open_mpi_types(const MpiSymbols& symbols, std::string_view library,
                                                Duration timeout) {
     const auto load = [&](std::string_view object) {
-        auto binary = std::make_unique<Binary>(Binary::Origin{file_in_memory(object), "types"});
-        return fits(*binary, image) ? std::move(binary) : nullptr;
+        auto binary = std::make_unique<Binary>(MappedFile{file_in_memory(object), "types"},
+                                               Binary::SymbolSource::own_file);
+        return fits(*binary, symbols) ? std::move(binary) : nullptr;
     };
-    const std::string cache = cache_path(*image.find("MPIR_dll_name")->binary);
+    const std::string cache = cache_path(*symbols.find("MPIR_dll_name")->binary);
     if (auto kept = load(read_file(cache).value_or(""))) return kept;
 
     // The library is in lib/openmpi, or on Debian in openmpi/lib/openmpi3.
     const std::string object =
-        compile(path_through(image.process(), folder_of(library)) + "../../include", timeout);
+        compile(symbols.image().resolve(folder_of(library)) + "../../include", timeout);
     auto fresh = load(object);
     if (!fresh) throw Error("{}, and the headers that are installed are of another build", lack);
     if (!cache.empty()) keep(cache, object);

@@ -33,7 +33,7 @@ struct Process {
 namespace {
 
 int find_symbol(Image* image, const char* name, TargetAddress* address) {
-    const auto symbol = image->target.image.find(name);
+    const auto symbol = image->target.symbols.find(name);
     if (symbol && address != nullptr) *address = symbol->address;  // Open MPI passes null.
     return symbol ? ok : no_information;
 }

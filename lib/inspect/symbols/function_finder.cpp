@@ -9,6 +9,9 @@
 namespace debugger_stop {
 namespace {
 
+/// The function's own name comes last, after all its class's template arguments.
+constexpr std::size_t longest_name_to_search = 1 << 16;
+
 std::string without_template_arguments(std::string_view name) {
     const std::size_t operator_at = std::min(name.find("operator"), name.size());
     std::string plain;
@@ -46,7 +49,7 @@ bool is_symbol_of(std::string_view symbol, std::string_view name) {
     if (symbol.find(".cold") != std::string_view::npos || symbol.find("._omp_fn") != std::string_view::npos)
         return false;
     name = without_parameters(name);
-    const std::string written = source_name(symbol);
+    const std::string written = source_name(symbol, longest_name_to_search);
     if (ends_in_name(written, name) || ends_in_name(without_template_arguments(written), name)) return true;
     const bool is_in_fortran_module = symbol.find("_MOD_") != std::string_view::npos;
     return is_in_fortran_module ? ends_in_name(written, lower_case(name)) : written == lower_case(name) + "_";

@@ -1,43 +1,45 @@
 #include "debugger_stop/inspect/symbols/names.hpp"
 
-#include <cxxabi.h>
+#include <demangle.h>
 
 #include <algorithm>
 #include <cctype>
+#include <csetjmp>
 #include <cstdlib>
-#include <memory>
 
 #include "debugger_stop/base/text.hpp"
 
 namespace debugger_stop {
 namespace {
 
-/// From "int ns::f<a, b>(char) const" to "ns::f<a, b>".
-std::string without_signature(std::string_view name) {
-    int depth = 0;
-    for (std::size_t at = name.rfind(')') + 1; at-- > 0;) {
-        depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
-        if (depth != 0) continue;
-        name = name.substr(0, at);
-        break;
-    }
-    // Only a template has a return type, and after "operator" brackets no longer pair up.
-    std::size_t start = 0;
-    const std::string_view head = name.substr(0, name.find("operator"));
-    for (std::size_t at = 0; at < head.size() && name.ends_with('>'); ++at) {
-        depth += std::string_view("<({[").find(head[at]) != std::string_view::npos ? 1 : 0;
-        depth -= std::string_view(">)}]").find(head[at]) != std::string_view::npos ? 1 : 0;
-        if (head[at] == ' ' && depth == 0) start = at + 1;
-    }
-    std::string result(name.substr(start));
-    for (std::size_t tag = 0; (tag = result.find("[abi:")) != std::string::npos;)
-        result.erase(tag, std::min(result.find(']', tag), result.size()) - tag + 1);
-    return result;
+struct Demangling {
+    std::string text;
+    std::size_t limit = 0;
+    std::jmp_buf at_limit{};
+};
+
+/// Returns false if it is no C++ name. The demangler has no way to be told to stop, but holds only stack
+/// memory.
+bool demangle(const char* symbol, Demangling& result) {
+    const auto append = [](const char* piece, std::size_t size, void* state) {
+        auto& demangling = *static_cast<Demangling*>(state);
+        if (demangling.text.append(piece, size).size() > demangling.limit)
+            std::longjmp(demangling.at_limit, 1);
+    };
+    if (setjmp(result.at_limit) != 0) return true;
+    return cplus_demangle_v3_callback(symbol, DMGL_ANSI, append, &result) != 0;
+}
+
+/// "work[abi:cxx11]" is "work".
+std::string without_abi_tags(std::string name) {
+    for (std::size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;)
+        name.erase(tag, std::min(name.find(']', tag), name.size()) - tag + 1);
+    return name;
 }
 
 }  // namespace
 
-std::string source_name(std::string_view symbol) {
+std::string source_name(std::string_view symbol, std::size_t limit) {
     // "@@GLIBC_2.34", and gcc's ".cold", ".part.0" and ".isra.0". An OpenMP region keeps its "._omp_fn.0".
     const std::size_t suffix = std::min(symbol.find_first_of("@.", 1), symbol.size());
     const std::string_view region =
@@ -45,14 +47,13 @@ std::string source_name(std::string_view symbol) {
     std::string name(symbol.substr(0, suffix));
 
     if (name.starts_with("_Z")) {
-        const std::unique_ptr<char, decltype(&std::free)> plain(
-            abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-        if (plain) name = without_signature(plain.get());
+        if (Demangling plain{.limit = limit}; demangle(name.c_str(), plain))
+            name = without_abi_tags(shortened(plain.text, limit));
     } else if (const std::size_t marker = name.find("_MOD_");
                name.starts_with("__") && marker != std::string::npos && marker > 2) {
         name = name.substr(2, marker - 2) + "::" + name.substr(marker + 5);  // gfortran's modules
     }
-    return name.append(region);
+    return (name.ends_with("...") ? name : shortened(name, limit)).append(region);
 }
 
 std::string mpi_call_name(std::string_view function) {

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/dwarf_children.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 
@@ -23,7 +24,8 @@ Dwarf_Word number_of(Dwarf_Die entry, unsigned name) {
 
 std::string function_name(Dwarf_Die entry) {
     const std::string symbol = text_of(entry, DW_AT_linkage_name);
-    return symbol.starts_with("_Z") ? source_name(symbol) : text_of(entry, DW_AT_name);
+    return symbol.starts_with("_Z") ? source_name(symbol)
+                                    : shortened(text_of(entry, DW_AT_name), longest_source_name);
 }
 
 bool is_fortran(Dwarf_Die unit) {
@@ -93,18 +95,30 @@ std::optional<Dwarf_Die> SourceIndex::unit_at(Address address) {
     return units_->find(address);
 }
 
+/// With -gsplit-dwarf a unit keeps only its addresses and lines. Its functions are in a .dwo file.
+Dwarf_Die SourceIndex::contents_of(Dwarf_Die unit) {
+    std::uint8_t type = 0;
+    Dwarf_Die split{};
+    if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr) != 0 ||
+        type != DW_UT_skeleton)
+        return unit;
+    lacks_split_unit_ |= split.addr == nullptr;
+    return split.addr != nullptr ? split : unit;
+}
+
 std::vector<Frame> SourceIndex::frames_at(Address address, Frame function) {
     std::vector<Frame> frames{std::move(function)};
     address -= bias_;
     auto unit = dwarf_ != nullptr ? unit_at(address) : std::nullopt;
     if (!unit) return frames;
 
+    const Dwarf_Die contents = contents_of(*unit);
     const auto [functions, is_new] = functions_by_unit_.try_emplace(dwarf_dieoffset(&*unit));
-    if (is_new) collect_functions(*unit, functions->second);
+    if (is_new) collect_functions(contents, functions->second);
     if (const auto entry = functions->second.find(address)) {
         // Outside modules, Fortran's symbols are such as "solve_" and "MAIN__".
         std::string& name = frames.front().function;
-        if (name.empty() || (is_fortran(*unit) && name.ends_with('_'))) name = function_name(*entry);
+        if (name.empty() || (is_fortran(contents) && name.ends_with('_'))) name = function_name(*entry);
         add_inlined_calls(*unit, *entry, address, frames);
     }
     if (Dwarf_Line* line = dwarf_getsrc_die(&*unit, address);

@@ -18,6 +18,9 @@ public:
     /// `function` is what the symbol table knows. Outermost first.
     std::vector<Frame> frames_at(Address address, Frame function);
 
+    /// False if the module has no DWARF, or lacked a part of it that frames_at() needed.
+    bool has_all_dwarf() const { return dwarf_ != nullptr && !lacks_split_unit_; }
+
 private:
     /// Entries by the address ranges that they cover.
     class Ranges {
@@ -31,9 +34,11 @@ private:
 
     static void collect_functions(Dwarf_Die parent, Ranges& functions);
     std::optional<Dwarf_Die> unit_at(Address address);
+    Dwarf_Die contents_of(Dwarf_Die unit);
 
     Dwarf_Addr bias_ = 0;
     Dwarf* dwarf_;
+    bool lacks_split_unit_ = false;
     std::optional<Ranges> units_;
     std::map<Dwarf_Off, Ranges> functions_by_unit_;
 };

@@ -105,17 +105,11 @@ std::unique_ptr<UnwindRule> to_rule(Dwarf_Frame* row) {
 
 }  // namespace
 
-std::unique_ptr<UnwindRule> UnwindRule::find(Dwfl_Module* module, Address address) {
-    // .debug_frame comes second, because asking for it loads all of the DWARF.
-    for (const auto table_of : {dwfl_module_eh_cfi, dwfl_module_dwarf_cfi}) {
-        Dwarf_Addr bias = 0;
-        Dwarf_CFI* table = table_of(module, &bias);
-        Dwarf_Frame* row = nullptr;
-        if (table == nullptr || dwarf_cfi_addrframe(table, address - bias, &row) != 0) continue;
-        const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(row, std::free);
-        return to_rule(row);
-    }
-    return nullptr;
+std::unique_ptr<UnwindRule> UnwindRule::find(Dwarf_CFI* table, Address address) {
+    Dwarf_Frame* row = nullptr;
+    if (table == nullptr || dwarf_cfi_addrframe(table, address, &row) != 0) return nullptr;
+    const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(row, std::free);
+    return to_rule(row);
 }
 
 std::optional<Registers> UnwindRule::caller_of(const Registers& registers, MemoryCopy& memory) const {

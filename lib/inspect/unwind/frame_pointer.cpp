@@ -10,7 +10,7 @@ constexpr Address largest_frame = 128 << 10;
 bool returns_from(Address frame, Location function, AddressSpace& space, MemoryCopy& memory) {
     const Address return_address =
         processor::plain_code_address(memory.word_at(frame + word_size).value_or(0));
-    const auto* mapping = space.mapping_at(return_address);
+    const auto* mapping = space.image().mapping_at(return_address);
     const auto caller = mapping != nullptr && mapping->is_code ? space.locate(return_address) : std::nullopt;
     return caller && caller->binary == function.binary &&
            processor::direct_call_target(function.binary->code_at(caller->address - word_size, word_size),
@@ -40,7 +40,7 @@ std::optional<Backtrace> unwind_without_frame_pointer(const Registers& registers
     if (auto trace = size ? unwind_with(bottom + *size) : std::nullopt) return trace;
 
     // The function has an array of variable size, or an unusual prologue.
-    const auto* stack = space.mapping_at(bottom);
+    const auto* stack = space.image().mapping_at(bottom);
     const Address end =
         stack != nullptr ? std::min(stack->end, bottom + size.value_or(0) + largest_frame) : 0;
     for (Address frame = bottom + size.value_or(0); frame < end; frame += word_size) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 
@@ -34,68 +32,85 @@ std::vector<std::optional<Location>> fold_recursion(std::span<const Location> ca
     return result;
 }
 
-const std::string& StackNamer::function_at(Location location) {
-    auto& function = descriptions_[location].function;
-    if (!function)
-        function = location.binary != nullptr ? location.binary->function_at(location.address) : "";
-    return *function;
+Frame unnamed_frame(Location location) {
+    if (location.binary == nullptr) return Frame::remark("code from no file");
+    return {.module = location.binary->name(),
+            .code = CodeAddress{location.binary->identity(), location.address}};
 }
 
-const std::string& StackNamer::mpi_call_at(Location location) {
+ProcessStacks StackCollector::collect(AddressSpace& space) {
+    const ProcessImage& image = space.image();
+    ProcessStacks stacks;
+    bool any_was_read = false;
+    for (const pid_t thread : image.threads()) {
+        const ThreadStack stack = capture_thread(space, thread);
+        if (stack.backtrace.calls.empty()) {
+            stacks.obstacle = stack.obstacle;
+            if (image.has_ended(thread)) continue;
+        }
+        if (detail_ != Detail::progress_only) stacks.threads[thread] = frames_of(stack);
+        stacks.progress_mark =
+            stacks.progress_mark * 31 + progress_mark(stack, thread == image.main_thread());
+        stacks.longest_pause = std::max(stacks.longest_pause, stack.pause);
+        any_was_read |= !stack.backtrace.calls.empty();
+    }
+    if (!any_was_read) stacks.threads.clear();
+    return stacks;
+}
+
+const std::string& StackCollector::function_at(Location location) {
+    auto& function = descriptions_[location].function;
+    if (function) return *function;
+    const Binary::Symbol* symbol =
+        location.binary != nullptr ? location.binary->symbol_at(location.address) : nullptr;
+    return function.emplace(symbol != nullptr ? source_name(symbol->name) : "");
+}
+
+const std::string& StackCollector::mpi_call_at(Location location) {
     auto& call = descriptions_[location].mpi_call;
     if (call) return *call;
     Binary* binary = location.binary;
     const bool is_library = binary != nullptr && is_mpi_library(binary->name());
-    const bool has_mpi = is_library || (binary != nullptr &&
-                                        (binary->address_of("MPI_Init") || binary->address_of("PMPI_Init")));
+    const bool has_mpi = is_library || (binary != nullptr && binary->defines("MPI_Init"));
     // A program may well have a function of its own called mpi_setup.
     const bool may_be_mpi = has_mpi && (is_library || function_at(location).starts_with("MPI_") ||
                                         function_at(location).starts_with("PMPI_"));
     return call.emplace(may_be_mpi ? mpi_call_name(function_at(location)) : "");
 }
 
-void StackNamer::append_frames(Location location, std::vector<std::uint32_t>& frames) {
-    Description& description = descriptions_[location];
-    if (description.frames.empty()) {
-        const std::string module = location.binary != nullptr ? location.binary->name() : "";
-        std::vector<Frame> named{{function_at(location), "", 0, module}};
-        if (!style_.full && !mpi_call_at(location).empty()) {
-            named.front().function = mpi_call_at(location);
-        } else if (style_.with_lines && location.binary != nullptr) {
-            named = location.binary->frames_at(location.address);
-        }
-        for (Frame& frame : named) {
-            // An offset in the file is the same in every rank, and addr2line takes it.
-            if (frame.function.empty())
-                frame.function =
-                    module.empty() ? "(code from no file)" : fmt::format("{:#x}", location.address);
-            description.frames.push_back(merger_.intern(frame));
-        }
-    }
-    frames.insert(frames.end(), description.frames.begin(), description.frames.end());
+/// The symbols of a dynamically linked program are not read for this.
+bool StackCollector::is_start_up(Location location) {
+    const Binary* binary = location.binary;
+    if (binary == nullptr) return false;
+    if (binary->is_entry_point(location.address)) return true;
+    // libc exports few of its start-up functions, so those have no names here.
+    if (file_name(binary->name()).starts_with("libc.so") ||
+        file_name(binary->name()).starts_with("libpthread"))
+        return function_at(location).empty() || is_start_up_function(function_at(location));
+    return binary->is_static_program() && is_start_up_function(function_at(location));
 }
 
-std::vector<std::uint32_t> StackNamer::frames_of(const ThreadStack& stack) {
+std::uint32_t StackCollector::frame_at(Location location) {
+    auto& frame = descriptions_[location].frame;
+    if (frame) return *frame;
+    const bool is_folded_call = detail_ != Detail::full && !mpi_call_at(location).empty();
+    frame = merger_.intern(is_folded_call ? Frame{mpi_call_at(location), "", 0, location.binary->name()}
+                                          : unnamed_frame(location));
+    locations_[*frame] = location;
+    return *frame;
+}
+
+std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack) {
     std::vector<Location> calls;
     for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {
         calls.push_back(call->location);
-        if (!style_.full && !mpi_call_at(call->location).empty()) break;
+        if (detail_ != Detail::full && !mpi_call_at(call->location).empty()) break;
     }
 
-    // Since glibc 2.41, every call that can wait ends in the same few functions.
-    while (!style_.full && calls.size() > 1 &&
-           function_at(calls.back()).find("_syscall_cancel") != std::string::npos)
-        calls.pop_back();
-
     std::vector<std::optional<Location>> shown(calls.begin(), calls.end());
-    if (!style_.full) {
-        // Without libc's debug symbols, its start-up functions have no names.
-        const auto own = std::ranges::find_if_not(calls, [&](Location location) {
-            const std::string& function = function_at(location);
-            return is_start_up_function(function) ||
-                   (function.empty() && location.binary != nullptr &&
-                    file_name(location.binary->name()).starts_with("libc.so"));
-        });
+    if (detail_ != Detail::full) {
+        const auto own =
+            std::ranges::find_if_not(calls, [this](Location location) { return is_start_up(location); });
         shown = fold_recursion(own == calls.end() || !stack.obstacle.empty()
                                    ? calls
                                    : std::span<const Location>(own, calls.end()));
@@ -108,12 +123,12 @@ std::vector<std::uint32_t> StackNamer::frames_of(const ThreadStack& stack) {
             i = shown.size() - most_frames / 2;
             frames.push_back(remark("frames left out"));
         }
-        shown[i] ? append_frames(*shown[i], frames) : frames.push_back(remark("deep recursion"));
+        frames.push_back(shown[i] ? frame_at(*shown[i]) : remark("deep recursion"));
     }
     return frames;
 }
 
-std::size_t StackNamer::progress_mark(const ThreadStack& stack, bool is_main_thread) {
+std::size_t StackCollector::progress_mark(const ThreadStack& stack, bool is_main_thread) {
     std::size_t mark = 0;
     const auto mix = [&](std::size_t value) { mark = mark * 1'000'003 + value; };
     // The main thread starts in the program.

@@ -119,13 +119,16 @@ void write_registers(pid_t thread, const Registers& registers) {
     _PTRACE(PTRACE_SETREGSET, thread, NT_PRSTATUS, &buffer);
 }
 
+Registers registers_from(const user_regs_struct& raw) {
+    Registers registers{raw.pc};
+    std::ranges::copy(raw.regs, registers.values.begin());
+    registers.values[stack_pointer] = raw.sp;
+    return registers;
+}
+
 std::optional<Registers> read_registers(pid_t thread) {
     const auto raw = get_registers(thread);
-    if (!raw) return std::nullopt;
-    Registers registers{raw->pc};
-    std::ranges::copy(raw->regs, registers.values.begin());
-    registers.values[stack_pointer] = raw->sp;
-    return registers;
+    return raw ? std::optional(registers_from(*raw)) : std::nullopt;
 }
 
 bool is_64_bit(pid_t thread) { return get_registers(thread).has_value(); }

@@ -92,12 +92,15 @@ extern "C" [[gnu::visibility("hidden")]] const char injected_call_begin[], injec
 
 std::string_view injected_call_code() { return {injected_call_begin, injected_call_end}; }
 
+Registers registers_from(const user_regs_struct& raw) {
+    Registers registers{raw.rip};
+    for (std::size_t i = 0; i < in_dwarf_order.size(); ++i) registers.values[i] = raw.*in_dwarf_order[i];
+    return registers;
+}
+
 std::optional<Registers> read_registers(pid_t thread) {
     const auto raw = get_registers(thread);
-    if (!raw) return std::nullopt;
-    Registers registers{raw->rip};
-    for (std::size_t i = 0; i < in_dwarf_order.size(); ++i) registers.values[i] = *raw.*in_dwarf_order[i];
-    return registers;
+    return raw ? std::optional(registers_from(*raw)) : std::nullopt;
 }
 
 void write_registers(pid_t thread, const Registers& registers) {

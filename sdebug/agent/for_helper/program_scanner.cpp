@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/image/live_process.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 using Goal = ScanProgram::Goal;
 using Purpose = Breakpoint::Purpose;
 
-bool is_leak_checker(const AddressSpace::Mapping& mapping) {
+bool is_leak_checker(const Mapping& mapping) {
     return std::ranges::any_of(
         split("libasan. liblsan. libhwasan. libclang_rt.asan libclang_rt.hwasan", " "),
         [&](std::string_view start) { return file_name(mapping.path).starts_with(start); });
@@ -24,7 +25,8 @@ bool is_leak_checker(const AddressSpace::Mapping& mapping) {
 }  // namespace
 
 ProgramScan ProgramScanner::scan(const ScanProgram& question) {
-    AddressSpace space(question.thread, binaries_);
+    const LiveProcess image(question.thread);
+    AddressSpace space(image, binaries_);
     const bool seeks_function = question.goal == Goal::function;
     const std::string& function = seeks_function ? question.function : "MPI_Abort";
     const Purpose purpose = seeks_function ? Purpose::function : Purpose::mpi_abort;
@@ -34,8 +36,8 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question) {
         getxattr(fmt::format("/proc/{}/exe", question.thread).c_str(), "security.capability", nullptr, 0) > 0;
     // The program's own function is the one that is meant, and then no library needs to be read.
     bool is_in_program = false;
-    for (const Mapping& mapping : space.mappings()) {
-        if (!mapping.is_code || !space.is_program(mapping)) continue;
+    for (const Mapping& mapping : space.image().mappings()) {
+        if (!mapping.is_code || !space.image().is_program(mapping)) continue;
         Binary& program = *space.locate(mapping.start).value().binary;
         scan.uses_ptrace = program.mentions("ptrace");
         scan.checks_leaks = program.mentions("__asan_init") || program.mentions("__lsan_init") ||
@@ -53,7 +55,7 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question) {
         const bool may_have_it = seeks_function || (question.goal == Goal::mpi_abort &&
                                                     name.find("mpi") != std::string_view::npos);
         if (may_have_it && !is_in_program) add_breakpoints(scan, space, *mapping, function, purpose);
-        if (follows_loader && (name.starts_with("ld-") || space.is_program(*mapping)))
+        if (follows_loader && (name.starts_with("ld-") || space.image().is_program(*mapping)))
             add_breakpoints(scan, space, *mapping, "_dl_debug_state", Purpose::loader_event);
         if (seeks_function && scan.checks_leaks && name.starts_with("libc.so"))
             add_breakpoints(scan, space, *mapping, "exit", Purpose::leak_check);
@@ -61,8 +63,7 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question) {
     return scan;
 }
 
-std::vector<const AddressSpace::Mapping*> ProgramScanner::new_code(const ScanProgram& question,
-                                                                   const AddressSpace& space) {
+std::vector<const Mapping*> ProgramScanner::new_code(const ScanProgram& question, const AddressSpace& space) {
     // Only a search for a function reads every library.
     const bool remembers = question.goal == Goal::function;
     if (question.is_first) {
@@ -72,7 +73,7 @@ std::vector<const AddressSpace::Mapping*> ProgramScanner::new_code(const ScanPro
     }
     const auto before = known_code_.extract(question.process);
     std::vector<const Mapping*> code;
-    for (const Mapping& mapping : space.mappings()) {
+    for (const Mapping& mapping : space.image().mappings()) {
         if (!mapping.is_code || !mapping.path.starts_with('/')) continue;
         std::pair key(mapping.start, std::string(mapping.file));
         if (!before || !before.mapped().contains(key)) code.push_back(&mapping);

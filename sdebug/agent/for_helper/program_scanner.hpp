@@ -16,8 +16,6 @@ public:
     ProgramScan scan(const ScanProgram& question);
 
 private:
-    using Mapping = AddressSpace::Mapping;
-
     /// The code that has been mapped since the process's last scan.
     std::vector<const Mapping*> new_code(const ScanProgram& question, const AddressSpace& space);
     /// Returns whether the mapping has the function.

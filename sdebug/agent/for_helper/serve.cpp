@@ -10,11 +10,12 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/inspect/symbols/code_namer.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
 #include "debugger_stop/os/file.hpp"
 #include "sdebug/agent/for_helper/program_scanner.hpp"
-#include "sdebug/agent/tasks.hpp"
+#include "sdebug/agent/stacks.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -55,18 +56,26 @@ public:
         : helper_(helper), death_watch_(death_watch) {}
 
     InspectionAnswer answer(const Inspection& inspection) try {
-        StackNamer& namer = inspection.with_lines ? namer_ : namer_without_lines_;
         return std::visit(
             Overloaded{
                 [&](const ScanProgram& question) -> InspectionAnswer { return scan(question); },
-                [&](const ExamineFailure& question) -> InspectionAnswer { return examine(question, namer); },
+                [&](const ExamineFailure& question) -> InspectionAnswer {
+                    return examine(question, inspection.with_lines);
+                },
                 [&](const NoteTraps& question) -> InspectionAnswer {
                     for (const PlantedTrap& trap : question.traps) death_watch_.note(trap);
                     return TrapsNoted{};
                 },
                 [&](const MarkProgress& question) -> InspectionAnswer { return mark(question.rank_list); },
                 [&](const CollectStacks& question) -> InspectionAnswer {
-                    return collect(question.rank_list, inspection.with_lines);
+                    return collect(question.rank_list);
+                },
+                [&](const NameFiles& question) -> InspectionAnswer {
+                    const auto processes = [&] {
+                        return NodeStep(helper_, question.rank_list, Selection{}).all_processes();
+                    };
+                    return CodeNames{namer_.name(question.files, inspection.with_lines, naming_timeout,
+                                                 binaries_, processes)};
                 },
             },
             inspection.question);
@@ -77,11 +86,12 @@ public:
     }
 
     void close_files() {
-        for (const auto& [key, binary] : binaries_) {
-            if (binary) binary->close();
-        }
+        binaries_.close_files();
+        scanned_binaries_.close_files();
     }
-    bool is_full() const { return binaries_.size() > most_binaries; }
+
+    bool is_full() const { return binaries_.size() + scanned_binaries_.size() > most_binaries; }
+    bool is_stuck() const { return namer_.has_abandoned_a_read(); }
 
 private:
     ProgramScan scan(const ScanProgram& question) {
@@ -91,11 +101,19 @@ private:
         return found;
     }
 
-    FailedStack examine(const ExamineFailure& question, StackNamer& namer) {
-        AddressSpace space(question.thread, binaries_);
-        if (space.mappings().empty() || !question.registers.values[processor::stack_pointer])
+    FailedStack examine(const ExamineFailure& question, bool with_lines) {
+        const LiveProcess image(question.thread, [&](pid_t, const UseRegisters& use) {
+            use(question.registers);  // The helper holds the thread already.
+            return "";
+        });
+        if (image.mappings().empty() || !question.registers.values[processor::stack_pointer])
             throw Error("it has gone, or is not dumpable");
-        ThreadStack stack = capture_stopped_thread(space, question.thread, question.registers);
+        AddressSpace space(image, binaries_);
+        std::optional<ThreadStack> captured;
+        image.with_registers(question.thread, [&](const Registers& registers) {
+            captured = capture_stopped_thread(space, question.thread, registers);
+        });
+        ThreadStack& stack = captured.value();
 
         FailedStack result;
         auto& calls = stack.backtrace.calls;
@@ -110,9 +128,23 @@ private:
             return call.location.binary != nullptr && !is_run_time_library(call.location.binary->name());
         });
         result.own_pc = own != calls.end() ? own->pc : 0;
-        for (const std::uint32_t frame : namer.frames_of(stack))
-            result.frames.push_back(frames_.frame(frame));
+        StackCollector collector;
+        for (const std::uint32_t frame : collector.frames_of(stack))
+            result.frames.push_back(collector.merger().frame(frame));
+        if (question.with_names) result.frames = named_here(result.frames, with_lines);
         return result;
+    }
+
+    std::vector<Frame> named_here(const std::vector<Frame>& frames, bool with_lines) {
+        Naming naming;
+        naming.want(frames, 0);
+        for (const auto& [reader, files] : naming.take_questions())
+            naming.learn(reader, {namer_.name(files, with_lines, naming_timeout - 2s, binaries_,
+                                              [] { return std::vector<pid_t>(); })});
+        std::vector<Frame> named = naming.named(frames);
+        for (const auto& [path, reason] : naming.unread_files())
+            named.push_back(Frame::remark(fmt::format("the frames in {} have no names: {}", path, reason)));
+        return named;
     }
 
     ProgressMarks mark(const RankList& rank_list) {
@@ -127,7 +159,8 @@ private:
         ProgressMarks result;
         for (const SelectedProcess& selected : step.processes()) {
             if (std::ranges::all_of(family_of(selected.process.pid()), can_be_judged)) {
-                result.marks.push_back({selected.member.rank, mark_rank(step, selected)});
+                result.marks.push_back(
+                    {selected.member.rank, progress_mark_of(step, selected, marks_, binaries_)});
             } else {
                 result.any_is_unknown = true;
             }
@@ -135,32 +168,19 @@ private:
         return result;
     }
 
-    std::uint64_t mark_rank(NodeStep& step, const SelectedProcess& selected) {
-        std::uint64_t mark = 0;
-        for (const auto& [member, pid] : processes_of(selected.member.rank, selected.process.pid(), false)) {
-            AddressSpace space(pid, binaries_);
-            for (const pid_t thread : threads_of(pid)) {
-                const ThreadStack stack =
-                    capture_thread(space, thread, std::bind_front(&NodeStep::pause, &step));
-                mark = mark * 31 + namer_.progress_mark(stack, thread == pid);
-            }
-        }
-        return mark;
-    }
-
-    NodeStacks collect(const RankList& rank_list, bool with_lines) {
+    NodeStacks collect(const RankList& rank_list) {
         NodeStep step(helper_, rank_list, Selection{});
-        Stacks stacks = take_stacks(step, {.with_lines = with_lines, .with_python = false}, binaries_);
+        Stacks stacks = take_stacks(step, {.with_python = false}, binaries_);
         return {std::move(stacks.set), step.answer({}).gaps};
     }
 
     HelperLink& helper_;
     HelperDeathWatch& death_watch_;
-    BinaryCache binaries_;
-    ProgramScanner scanner_{binaries_};
-    StackMerger frames_;
-    StackNamer namer_{frames_, {}};
-    StackNamer namer_without_lines_{frames_, {.with_lines = false}};
+    BinaryCache binaries_{Binary::SymbolSource::own_file};
+    BinaryCache scanned_binaries_{Binary::SymbolSource::also_debug_file};
+    ProgramScanner scanner_{scanned_binaries_};
+    StackCollector marks_{StackCollector::Detail::progress_only};
+    CodeNamer namer_;
 };
 
 void limit_ourselves() {
@@ -188,8 +208,10 @@ void serve_helper() {
         const auto inspection = decode<Inspection>(*payload);
         const InspectionAnswer answer = inspections->answer(inspection);
         if (!inspection.more_follow) inspections->close_files();
-        if (inspections->is_full()) inspections.emplace(helper, death_watch);
         std::ignore = write_all(STDIN_FILENO, frame(encode(answer)));
+        if (inspections->is_stuck())
+            _exit(EXIT_FAILURE);  // That closes the file. The helper starts another agent.
+        if (inspections->is_full()) inspections.emplace(helper, death_watch);
     }
 }
 

@@ -5,8 +5,8 @@
 
 namespace debugger_stop {
 
-/// A child that removes gdb's breakpoints the moment that this process dies. Make it before anything else is
-/// started or opened.
+/// A child that removes gdb's breakpoints the moment that this process dies. Make it before gdbserver is
+/// started.
 class BreakpointCleaner {
 public:
     BreakpointCleaner();

@@ -1,17 +1,11 @@
-// Serves a Debug request: one gdbserver for each process, all through the step's input and output.
+#include "sdebug/agent/gdb/debug_server.hpp"
 
-#include <algorithm>
-#include <map>
+#include <fmt/core.h>
 
 #include "debugger_stop/base/error.hpp"
-#include "debugger_stop/base/overloaded.hpp"
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/file_identity.hpp"
-#include "debugger_stop/wire/lines.hpp"
-#include "sdebug/agent/gdb/breakpoint_cleaner.hpp"
-#include "sdebug/agent/gdb/gdbserver_proxy.hpp"
-#include "sdebug/agent/tasks.hpp"
+#include "sdebug/agent/sdebug_link.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -25,113 +19,76 @@ Debuggee describe(const SelectedProcess& selected) {
     Debuggee debuggee{selected.member,
                       pid,
                       {selected.process.executable(), file_identity(fmt::format("/proc/{}/exe", pid))}};
-    const std::string maps = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
-    for (const std::string_view line : split(maps, "\n")) {
-        if (line.find("/ld-") != std::string_view::npos)
-            debuggee.loader = identify(pid, std::string(line.substr(line.find('/'))));
+    const LiveProcess image(pid);
+    for (const Mapping& mapping : image.mappings()) {
+        if (mapping.is_code && file_name(mapping.path).starts_with("ld-"))
+            debuggee.loader = identify(pid, std::string(mapping.path));
     }
     debuggee.crash = selected.crash;
     return debuggee;
 }
 
-class DebugServer {
-public:
-    DebugServer(NodeStep& step, const Debug& debug) {
-        DebugOffer offer;
-        for (const SelectedProcess& selected : step.processes()) {
-            try {
-                start_gdbserver(step, selected, debug);
-                offer.debuggees.push_back(describe(selected));
-            } catch (const std::exception& error) {
-                step.add_gap(selected.member.rank, error.what());
-            }
-        }
-        tell_sdebug(step.answer(offer));
-    }
-
-    void run() {
-        if (proxies_.empty()) return;
-        const Stream input(
-            loop_, Fd(STDIN_FILENO),
-            [this, us = node_name()](std::string_view bytes) {
-                lines_.feed(bytes, [&](const std::string& node, std::string_view message) {
-                    if (node == us) handle(decode<FrontMessage>(message));
-                });
-            },
-            [this] {
-                for (auto& [member, proxy] : proxies_) proxy.end();
-            });
-        loop_.run();
-    }
-
-private:
-    void start_gdbserver(const NodeStep& step, const SelectedProcess& selected, const Debug& debug) {
-        step.take_from_helper(selected.process);
-        if (const std::string obstacle = selected.process.why_untraceable(); !obstacle.empty())
-            throw Error("{}", obstacle);
-        const Member member = selected.member;
-        proxies_.try_emplace(member, loop_, selected.process, debug.attach_at_once,
-                             selected.crash.has_value(),
-                             GdbserverProxy::Events{
-                                 .to_gdb =
-                                     [member](std::string bytes) {
-                                         tell_sdebug(DebugData{member, std::move(bytes)});
-                                     },
-                                 .on_attached =
-                                     [&step, member, has_crashed = selected.crash.has_value()] {
-                                         // A crashed rank stays as it is unless gdb resumes it, so that it
-                                         // can be looked at again.
-                                         if (!has_crashed)
-                                             step.tell_helper(RanksContinued{RankSet::only(member.rank)});
-                                         tell_sdebug(DebugAttached{member});
-                                     },
-                                 .on_trap =
-                                     [this, &step, member](const PlantedTrap& trap) {
-                                         cleaner_.note(trap);
-                                         step.tell_helper(trap);
-                                         tell_sdebug(DebugTrap{member, trap});
-                                     },
-                                 .on_ended =
-                                     [this, member](const std::string& problem) {
-                                         tell_sdebug(DebugEnded{member, problem});
-                                         if (++ended_ == proxies_.size()) loop_.stop();
-                                     },
-                             });
-    }
-
-    void handle(const FrontMessage& message) {
-        const auto found = proxies_.find(std::visit([](const auto& any) { return any.member; }, message));
-        if (found == proxies_.end()) return;  // It is for another component's agent on this node.
-        GdbserverProxy& proxy = found->second;
-        std::visit(Overloaded{
-                       [&](const DebugData& data) { proxy.from_gdb(data.bytes); },
-                       [&](const DebugEnded&) { proxy.end(); },
-                       [&](Files files) {
-                           for (NodeFile& file : files.files)
-                               file = identify(proxy.process().pid(), file.path);
-                           tell_sdebug(files);
-                       },
-                   },
-                   message);
-    }
-
-    BreakpointCleaner cleaner_;
-    EventLoop loop_;
-    LineReader lines_;
-    std::map<Member, GdbserverProxy> proxies_;
-    std::size_t ended_ = 0;
-};
-
 }  // namespace
 
-void serve_debugger(NodeStep& step, const Debug& debug) { DebugServer(step, debug).run(); }
-
-void remove_traps(const RemoveTraps& task) {
-    PlantedTraps ledger;
-    for (const auto& [node, trap] : task.traps) {
-        if (node == node_name()) ledger.add(trap);
+DebugServer::DebugServer(EventLoop& loop, const Request& request, Callback on_idle)
+    : helper_(connect_to_helper(request.step)), step_(helper_, request), on_idle_(std::move(on_idle)) {
+    DebugOffer offer;
+    for (const SelectedProcess& selected : step_.processes()) {
+        try {
+            start_gdbserver(loop, selected, std::get<Debug>(request.question));
+            offer.debuggees.push_back(describe(selected));
+        } catch (const std::exception& error) {
+            step_.add_gap(selected.member.rank, error.what());
+        }
     }
-    ledger.remove_all();
+    answer_ = step_.answer(std::move(offer));
+}
+
+void DebugServer::start_gdbserver(EventLoop& loop, const SelectedProcess& selected, const Debug& debug) {
+    step_.take_from_helper(selected.process);
+    if (const std::string obstacle = selected.process.why_untraceable(); !obstacle.empty())
+        throw Error("{}", obstacle);
+
+    const Member member = selected.member;
+    const bool has_crashed = selected.crash.has_value();
+    GdbserverProxy::Events events;
+    events.to_gdb = [member](std::string bytes) { tell_sdebug(DebugData{member, std::move(bytes)}); };
+    events.on_attached = [=, this] {
+        // A crashed rank stays as it is unless gdb resumes it, so that it can be looked at again.
+        if (!has_crashed) step_.tell_helper(RanksContinued{RankSet::only(member.rank)});
+        tell_sdebug(DebugAttached{member});
+    };
+    events.on_trap = [this, member](const PlantedTrap& trap) {
+        cleaner_.note(trap);
+        step_.tell_helper(trap);
+        tell_sdebug(DebugTrap{member, trap});
+    };
+    events.on_ended = [this, member](const std::string& problem) {
+        tell_sdebug(DebugEnded{member, problem});
+        if (++ended_ == proxies_.size()) on_idle_();
+    };
+    proxies_.try_emplace(member, loop, selected.process, debug.attach_at_once, has_crashed,
+                         std::move(events));
+}
+
+void DebugServer::handle(const DebugData& data) {
+    if (const auto proxy = proxies_.find(data.member); proxy != proxies_.end())
+        proxy->second.from_gdb(data.bytes);
+}
+
+void DebugServer::handle(const DebugEnded& ended) {
+    if (const auto proxy = proxies_.find(ended.member); proxy != proxies_.end()) proxy->second.end();
+}
+
+void DebugServer::handle(Files files) const {
+    const auto proxy = proxies_.find(files.member);
+    if (proxy == proxies_.end()) return;
+    for (NodeFile& file : files.files) file = identify(proxy->second.process().pid(), file.path);
+    tell_sdebug(files);
+}
+
+void DebugServer::end_all() {
+    for (auto& [member, proxy] : proxies_) proxy.end();
 }
 
 }  // namespace debugger_stop

@@ -6,7 +6,7 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
-#include "sdebug/agent/tasks.hpp"
+#include "sdebug/agent/sdebug_link.hpp"
 
 namespace debugger_stop {
 namespace {

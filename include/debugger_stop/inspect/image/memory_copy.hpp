@@ -3,14 +3,14 @@
 #include <map>
 #include <string>
 
-#include "debugger_stop/os/memory.hpp"
+#include "debugger_stop/inspect/image/process_image.hpp"
 
 namespace debugger_stop {
 
 /// A process's memory, read once and on demand.
 class MemoryCopy {
 public:
-    explicit MemoryCopy(pid_t process) : process_(process) {}
+    explicit MemoryCopy(const ProcessImage& image) : image_(&image) {}
 
     void fetch(Address address, std::size_t size);
     /// The thread runs again, so what has not been copied by now cannot be trusted.
@@ -22,13 +22,16 @@ public:
     std::optional<std::string_view> bytes_at(Address address, std::size_t size);
     /// An unsigned number of up to eight bytes.
     std::optional<Address> word_at(Address address, std::size_t size = sizeof(Address));
+    /// A string that ends in a null byte, cut at PATH_MAX.
+    std::string text_at(Address address) const;
+
     /// A hash of what has been copied from this address on.
     std::size_t digest_from(Address address) const;
 
 private:
     std::string_view copied_from(Address address) const;
 
-    pid_t process_;
+    const ProcessImage* image_;
     std::map<Address, std::string> pieces_;
     bool is_sealed_ = false;
     std::optional<Address> first_miss_;

@@ -14,8 +14,9 @@ public:
 
     explicit MpiSymbols(AddressSpace& space);
 
-    pid_t process() const { return process_; }
-    bool has_mpi() const { return find("PMPI_Init") || find("PMPI_Init_thread"); }
+    const ProcessImage& image() const { return image_; }
+    /// Nothing if the process has no MPI.
+    std::optional<Symbol> find_init() const;
     std::optional<Symbol> find(const std::string& name) const;
     /// Throws if there is none.
     Address address_of(const std::string& name) const;
@@ -26,7 +27,7 @@ private:
         Address bias = 0;
     };
 
-    pid_t process_;
+    const ProcessImage& image_;
     std::vector<Loaded> loaded_;
 };
 

@@ -9,21 +9,30 @@
 #pragma once
 
 #include "debugger_stop/base/duration.hpp"
-#include "debugger_stop/inspect/runtimes/mpi_call.hpp"
-#include "debugger_stop/inspect/runtimes/queue_library.hpp"
+#include "debugger_stop/inspect/runtimes/queue_library_mpi.hpp"
 
 namespace debugger_stop {
 
-bool is_open_mpi(const MpiSymbols& image);
-bool open_mpi_has_started(const MpiSymbols& image);
+class OpenMpi final : public QueueLibraryMpi {
+public:
+    using QueueLibraryMpi::QueueLibraryMpi;
+    static bool is_in(const MpiSymbols& symbols);
 
-/// Like walk_queues, this belongs under run_confined. `workspace` tells which requests are awaited.
-QueueReading read_open_mpi_queues(const std::string& library, QueueTarget target,
-                                  const CallContext& workspace);
+    void prepare(AddressSpace& space) override;
+    bool is_wait_loop(std::string_view function) const override;
+    bool always_waits_in_a_loop() const override { return true; }
+
+private:
+    CTypes load_types(const MpiSymbols& symbols, const std::string& library) override;
+    QueueReading walk(const std::string& library, const QueueTarget& library_target,
+                      const CallContext& call) const override;
+
+    std::unique_ptr<Binary> compiled_types_;
+};
 
 /// For an Open MPI without DWARF: a binary with its types, compiled from the headers that were installed
 /// beside its queue `library`. Throws unless they fit the build that the process runs.
-std::unique_ptr<Binary> compile_open_mpi_types(const MpiSymbols& image, std::string_view library,
+std::unique_ptr<Binary> compile_open_mpi_types(const MpiSymbols& symbols, std::string_view library,
                                                Duration timeout);
 
 }  // namespace debugger_stop

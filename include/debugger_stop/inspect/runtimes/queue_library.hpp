@@ -13,7 +13,7 @@ namespace debugger_stop {
 /// What the callbacks of a queue library are answered from.
 struct QueueTarget {
     Rank rank = 0;
-    const MpiSymbols& image;
+    const MpiSymbols& symbols;
     const CTypes& types;
     MemoryCopy& memory;
     /// Asked for the offset of the one member, we give that of the other.

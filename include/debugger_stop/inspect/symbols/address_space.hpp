@@ -1,14 +1,10 @@
 #pragma once
 
 #include <map>
-#include <span>
 
-#include "debugger_stop/inspect/symbols/binary.hpp"
+#include "debugger_stop/inspect/symbols/binary_cache.hpp"
 
 namespace debugger_stop {
-
-/// The binaries of a node, by device, inode and version.
-using BinaryCache = std::map<std::string, std::unique_ptr<Binary>, std::less<>>;
 
 /// An address as it is in every process that maps the binary.
 struct Location {
@@ -18,44 +14,18 @@ struct Location {
     auto operator<=>(const Location&) const = default;
 };
 
-/// One reading of a process's memory map.
+/// Finds the binary that an address of one process is in.
 class AddressSpace {
 public:
-    struct Mapping {
-        Address start = 0;
-        Address end = 0;
-        std::uint64_t offset = 0;
-        bool is_code = false;
-        std::string_view file;  ///< Its device and inode.
-        std::string_view path;
-    };
+    AddressSpace(const ProcessImage& image, BinaryCache& binaries) : image_(image), binaries_(binaries) {}
 
-    /// Takes any of its threads. Empty if the process has gone or we may not look.
-    AddressSpace(pid_t process, BinaryCache& binaries);
-    AddressSpace(const AddressSpace&) = delete;
-
-    pid_t process() const { return process_; }
-    std::span<const Mapping> mappings() const { return mappings_; }
-    const Mapping* mapping_at(Address address) const;
-
-    /// Whether this maps the process's program, as opposed to a library.
-    bool is_program(const Mapping& mapping) const { return !program_.empty() && mapping.path == program_; }
-
+    const ProcessImage& image() const { return image_; }
     /// Nothing if there is no code at that address.
     std::optional<Location> locate(Address address);
 
 private:
-    Binary& binary_of(const Mapping& mapping);
-    std::string version_of(const Mapping& mapping) const;
-    std::string first_page_of(const Mapping& mapping) const;
-    bool is_mapped_file(const Fd& file, const Mapping& mapping) const;
-    Binary::Origin find_file(const Mapping& mapping) const;
-
-    pid_t process_;
+    const ProcessImage& image_;
     BinaryCache& binaries_;
-    std::string text_;
-    std::vector<Mapping> mappings_;
-    std::string program_;
     std::map<std::string_view, Binary*> binaries_by_file_;
 };
 

@@ -1,35 +1,28 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "debugger_stop/model/stack_set.hpp"
-#include "debugger_stop/os/fd.hpp"
-#include "debugger_stop/os/processor.hpp"
+#include "debugger_stop/inspect/image/process_image.hpp"
 
 struct Dwfl_Module;
 
 namespace debugger_stop {
 
-class SourceIndex;
+class DwflSession;
 struct UnwindRule;
 
-/// A program or library, with its separate debug file if it has one. Each part is read when it is first
-/// needed, and once, however many processes map the file. Addresses are the file's own, before any
-/// relocation.
+/// The symbols and unwind tables of a program or library. Each part is read when it is first needed, and
+/// once, however many processes map the file. Addresses are the file's own, before any relocation.
 class Binary {
 public:
-    struct Origin {
-        Fd file;
-        std::string name;  ///< As the process knows it.
-        Fd root;  ///< The process's "/", where its debug files are looked for, perhaps after it has gone.
-        /// For a copy of a process's memory, whose pointers are relocated: where it was loaded.
-        Address loaded_at = 0;
-    };
+    /// Where symbols come from if the file has been stripped.
+    enum class SymbolSource { own_file, also_debug_file };
 
     /// A file that is not ELF gives a Binary that knows nothing.
-    explicit Binary(Origin origin);
+    Binary(MappedFile file, SymbolSource source);
     Binary(const Binary&) = delete;
     ~Binary();
 
@@ -37,10 +30,19 @@ public:
     void close();
     bool is_open() const { return session_ != nullptr; }
     /// The same file again.
-    void open(Origin origin);
+    void open(MappedFile file);
 
     const std::string& name() const { return name_; }
-    Dwfl_Module* module() const { return module_; }
+    /// See os/file_identity.hpp.
+    const std::string& identity() const { return identity_; }
+    /// These three are for a Binary that is open.
+    const MappedFile& file() const;
+    DwflSession& session() const { return *session_; }
+    Dwfl_Module* module() const;
+
+    bool is_static_program() const { return is_static_program_; }
+    /// Whether the address is in the few instructions at which the kernel starts the file.
+    bool is_entry_point(Address address) const { return address - entry_point_ < 64 && entry_point_ != 0; }
 
     /// The address of the code that is mapped from this offset in the file.
     std::optional<Address> address_of_offset(std::uint64_t offset) const;
@@ -50,9 +52,6 @@ public:
 
     /// Needs no DWARF. Empty if no symbol covers the address.
     std::string function_at(Address address);
-    /// With file and line, and with a further frame for each inlined call. Outermost first.
-    std::vector<Frame> frames_at(Address address);
-
     struct Symbol {
         Address start = 0;
         std::uint64_t size = 0;
@@ -70,6 +69,10 @@ public:
     /// Whether the file defines the symbol, or takes it from a library. It reads no separate debug file.
     bool mentions(const std::string& symbol);
 
+    /// Whether the file exports the symbol, or is a program that has it linked in. It reads no separate debug
+    /// file.
+    bool defines(const std::string& symbol);
+
     /// As much of the range as the file holds.
     std::string code_at(Address address, std::size_t size) const;
 
@@ -77,18 +80,23 @@ public:
     std::string build_id() const;
 
 private:
-    struct Session;
+    struct CodeSegment {
+        std::uint64_t end_in_file = 0;
+        Address address_minus_offset = 0;
+    };
 
     std::string name_;
-    std::unique_ptr<Session> session_;
-    Dwfl_Module* module_ = nullptr;
-    Address bias_ = 0;
-
+    SymbolSource source_;
+    std::unique_ptr<DwflSession> session_;
+    std::string identity_;
+    std::vector<CodeSegment> code_segments_;
+    Address entry_point_ = 0;
+    bool is_static_program_ = false;
     std::unordered_map<Address, std::unique_ptr<UnwindRule>> rules_;
     std::optional<std::vector<Symbol>> symbols_;
     std::unordered_map<std::string, std::optional<Address>> addresses_;
     std::unordered_map<std::string, bool> mentions_;
-    std::unique_ptr<SourceIndex> source_;
+    std::unordered_map<std::string, bool> definitions_;
 };
 
 }  // namespace debugger_stop

@@ -25,8 +25,8 @@ struct UnwindRule {
     bool is_outermost = false;
     bool is_signal_frame = false;
 
-    /// Null if the module has no row for the address.
-    static std::unique_ptr<UnwindRule> find(Dwfl_Module* module, Address address);
+    /// Null if the table is, or has no row for the address.
+    static std::unique_ptr<UnwindRule> find(Dwarf_CFI* table, Address address);
 
     /// Nothing if a register or a word of memory that it takes is unknown.
     std::optional<Registers> caller_of(const Registers& registers, MemoryCopy& memory) const;

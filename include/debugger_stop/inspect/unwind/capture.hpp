@@ -1,10 +1,9 @@
-// Looking at threads without harming them.
+// Takes one thread's backtrace, in such a way that its program cannot tell.
 #pragma once
 
 #include <chrono>
 
 #include "debugger_stop/inspect/unwind/unwind.hpp"
-#include "debugger_stop/os/pause.hpp"
 
 namespace debugger_stop {
 
@@ -16,16 +15,15 @@ struct ThreadStack {
     std::chrono::microseconds pause{};
 };
 
-/// A rank's process and all beneath it. The shells that only wait for them are left out, unless
-/// `with_shells`.
-std::vector<std::pair<Member, pid_t>> processes_of(Rank rank, pid_t process, bool with_shells);
-
 /// A thread that is asleep is read where it lies. It is paused only if /proc does not tell enough, and the
 /// kernel would restart its call exactly. Any other is paused for as long as it takes to copy its registers
 /// and its stack. No file is read meanwhile.
-ThreadStack capture_thread(AddressSpace& space, pid_t thread, const Pause& pause);
+ThreadStack capture_thread(AddressSpace& space, pid_t thread);
 
-/// For a thread that someone keeps in a ptrace-stop, and that has these registers.
+/// The same, but never with a pause. Nothing if the thread runs, or needs one.
+std::optional<ThreadStack> capture_sleeping_thread(AddressSpace& space, pid_t thread);
+
+/// For use within ProcessImage::with_registers.
 ThreadStack capture_stopped_thread(AddressSpace& space, pid_t thread, const Registers& registers);
 
 }  // namespace debugger_stop

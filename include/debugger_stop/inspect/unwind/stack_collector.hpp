@@ -1,48 +1,73 @@
 #pragma once
 
+#include <map>
+#include <span>
+
 #include "debugger_stop/inspect/unwind/capture.hpp"
+#include "debugger_stop/model/stack_set.hpp"
 
 namespace debugger_stop {
 
-struct NamingStyle {
-    bool with_lines = true;
-    /// Keeps what is otherwise folded away: libc's start-up, the insides of MPI calls, and deep recursion.
-    bool full = false;
+/// The stacks of all threads of one process.
+struct ProcessStacks {
+    /// Each thread's frames, outermost first. Empty if no thread could be read.
+    std::map<pid_t, std::vector<std::uint32_t>> threads;
+    std::string obstacle;  ///< Why that is.
+    std::size_t progress_mark = 0;
+    std::chrono::microseconds longest_pause{};
 };
 
-/// Turns backtraces into frames of a StackMerger, naming each distinct address once.
-class StackNamer {
+/// Takes the stacks of processes, for sdebug, for crash reports and for the search for hangs.
+///
+/// It reads no debug information: its frames are addresses in files, which a CodeNamer names later. Only the
+/// frames that it folds by their function, such as MPI's calls, have their names already.
+class StackCollector {
 public:
-    StackNamer(StackMerger& merger, NamingStyle style) : merger_(merger), style_(style) {}
+    enum class Detail {
+        progress_only,  ///< No frames, and only progress marks.
+        folded,         ///< Without libc's start-up, the insides of MPI calls, and deep recursion.
+        full,
+    };
 
-    /// Outermost first.
+    explicit StackCollector(Detail detail = Detail::folded) : detail_(detail) {}
+
+    ProcessStacks collect(AddressSpace& space);
+
+    /// Outermost first, as numbers of merger()'s.
     std::vector<std::uint32_t> frames_of(const ThreadStack& stack);
+    StackMerger& merger() { return merger_; }
 
     /// Differs between two looks at a thread if it has made progress. Polling inside an MPI call is none. For
     /// the main thread, a change to the program's own variables counts, so that a loop that sleeps is seen to
     /// turn.
     std::size_t progress_mark(const ThreadStack& stack, bool is_main_thread);
 
-    /// The function of a location, from the symbol table alone.
+    /// From the symbol table alone. Empty if that lacks it.
     const std::string& function_at(Location location);
+    const std::string& function_of(std::uint32_t frame) { return function_at(locations_[frame]); }
     /// Empty unless that function is one of MPI's.
     const std::string& mpi_call_at(Location location);
 
 private:
-    /// Each part is filled on demand: symbols and lines are dear, and most frames are folded away.
+    /// Each part is filled on demand, because symbols are slow to read and few frames need them.
     struct Description {
         std::optional<std::string> function;
         std::optional<std::string> mpi_call;
-        std::vector<std::uint32_t> frames;
+        std::optional<std::uint32_t> frame;
     };
 
-    void append_frames(Location location, std::vector<std::uint32_t>& frames);
+    bool is_start_up(Location location);
+    std::uint32_t frame_at(Location location);
     std::uint32_t remark(const std::string& text) { return merger_.intern(Frame::remark(text)); }
 
-    StackMerger& merger_;
-    NamingStyle style_;
+    Detail detail_;
+    StackMerger merger_;
     std::map<Location, Description> descriptions_;
+    std::map<std::uint32_t, Location> locations_;
 };
+
+/// A frame that is yet to be named.
+Frame unnamed_frame(Location location);
 
 /// Leaves one turn of each cycle that repeats more than a few times, followed by an empty entry.
 std::vector<std::optional<Location>> fold_recursion(std::span<const Location> calls);

@@ -1,13 +1,12 @@
-#include "spank/starter/report_text.hpp"
+#include "debugger_stop/formats/reports.hpp"
 
 #include <algorithm>
 #include <span>
 
 #include <fmt/core.h>
 
-#include "debugger_stop/analysis/stack_tree.hpp"
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/slurm/api.hpp"
+#include "debugger_stop/formats/tree_text.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -25,9 +24,8 @@ struct CrashKind {
     bool addresses_differ = false;
 };
 
-std::string nodes_of(const RankSet& ranks, const ProcessTable& table) {
-    return shortened(slurm::fold_hosts(table.nodes_of(ranks.common(RankSet::first(table.entries.size())))),
-                     60);
+std::string nodes_of(const RankSet& ranks, const Snapshot& snapshot) {
+    return shortened(snapshot.nodes_of(ranks), 60);
 }
 
 Lines frames_of(const Crash& crash) {
@@ -61,10 +59,15 @@ std::string cause_of(const CrashKind& kind) {
     return shortened(first.cause, 100) + where;
 }
 
-void append_tree(Lines& lines, const NodeStacks& snapshot, const RankSet& expected,
-                 const ProcessTable& table) {
-    const StackSet& stacks = snapshot.stacks;
-    const TreeStyle style{[&](const RankSet& ranks) { return nodes_of(ranks, table); }};
+void append_unread_files(Lines& lines, const Snapshot& snapshot) {
+    for (const auto& [path, reason] :
+         std::span(snapshot.unread_files).first(std::min(snapshot.unread_files.size(), most_reasons)))
+        lines.push_back(
+            fmt::format("the frames in {} have no names: {}", shortened(path, 200), shortened(reason, 300)));
+}
+
+void append_tree(Lines& lines, const StackSet& stacks, const RankSet& expected, const Snapshot& snapshot) {
+    const TreeStyle style{[&](const RankSet& ranks) { return nodes_of(ranks, snapshot); }};
     const StackTree tree = StackTree::of(stacks);
     const Lines drawn = tree_lines(tree, style);
     for (const std::string& line : std::span(drawn).first(std::min(drawn.size(), most_tree_lines)))
@@ -73,18 +76,18 @@ void append_tree(Lines& lines, const NodeStacks& snapshot, const RankSet& expect
         lines.push_back(fmt::format("  ... and {} more lines", drawn.size() - most_tree_lines));
     for (const std::string& line : odd_ranks_lines(stacks, style)) lines.push_back("  odd out: " + line);
 
-    const RankSet exited = table.ranks_in(ProcessState::exited).common(expected).without(tree.ranks);
+    const RankSet exited = snapshot.exited.common(expected).without(tree.ranks);
     if (!exited.empty()) lines.push_back(fmt::format("  {} had exited", exited.described()));
     RankSet unread = expected.without(tree.ranks).without(exited);
     std::map<std::string, RankSet> by_reason;
-    for (const Gap& gap : snapshot.gaps) {
+    for (const Gap& gap : snapshot.missing.gaps()) {
         if (by_reason.size() == most_reasons && !by_reason.contains(gap.reason)) continue;
         if (const RankSet ranks = gap.ranks.common(unread); !ranks.empty())
             by_reason[gap.reason].insert(ranks);
     }
     const auto tell_of_unread = [&](const RankSet& ranks, const std::string& ending) {
-        lines.push_back(
-            fmt::format("  {} on {} could not be read{}", ranks.described(), nodes_of(ranks, table), ending));
+        lines.push_back(fmt::format("  {} on {} could not be read{}", ranks.described(),
+                                    nodes_of(ranks, snapshot), ending));
     };
     for (const auto& [reason, ranks] : by_reason) {
         tell_of_unread(ranks, ": " + shortened(reason, 300));
@@ -95,12 +98,11 @@ void append_tree(Lines& lines, const NodeStacks& snapshot, const RankSet& expect
 
 }  // namespace
 
-Lines crash_report(const std::vector<Crash>& crashes, const NodeStacks& others, const ProcessTable& table,
-                   const Settings& settings) {
+Lines crash_report(const Snapshot& snapshot) {
     Lines lines;
     RankSet crashed;
     RankSet not_shown;
-    const std::vector<CrashKind> kinds = kinds_of(crashes);
+    const std::vector<CrashKind> kinds = kinds_of(snapshot.crashes);
     for (const CrashKind& kind : kinds) {
         crashed.insert(kind.ranks);
         if (static_cast<std::size_t>(&kind - kinds.data()) >= most_kinds_of_crash) {
@@ -108,30 +110,26 @@ Lines crash_report(const std::vector<Crash>& crashes, const NodeStacks& others, 
             continue;
         }
         lines.push_back(fmt::format("{} of step {} on {} {}: {}", kind.ranks.described(),
-                                    to_string(table.step), nodes_of(kind.ranks, table),
+                                    to_string(snapshot.step), nodes_of(kind.ranks, snapshot),
                                     lines.empty() ? "failed" : "then failed", cause_of(kind)));
         lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
     }
     if (!not_shown.empty())
         lines.push_back(fmt::format("{} then failed in other ways", not_shown.described()));
 
-    if (const RankSet rest = RankSet::first(table.entries.size()).without(crashed); !rest.empty()) {
-        NodeStacks main_threads = others;
-        std::erase_if(main_threads.stacks.stacks,
+    if (const RankSet rest = RankSet::first(snapshot.rank_count).without(crashed); !rest.empty()) {
+        StackSet main_threads = snapshot.stacks;
+        std::erase_if(main_threads.stacks,
                       [](const StackSet::Stack& stack) { return !stack.is_main_thread; });
         lines.emplace_back("the other ranks' main threads were here:");
-        append_tree(lines, main_threads, rest, table);
+        append_tree(lines, main_threads, rest, snapshot);
     }
-    if (settings.keeps_crashed && std::ranges::any_of(crashes, &Crash::can_be_kept)) {
-        const auto timeout = settings.crash_timeout();
-        lines.push_back(
-            fmt::format("kept alive{0}: debug with sdebug gdb {1}, or let it die with sdebug continue {1}",
-                        timeout ? " for " + format_duration(*timeout) : "", to_string(table.step)));
-    }
+    append_unread_files(lines, snapshot);
     return lines;
 }
 
-Lines child_crash_report(const std::vector<ChildCrash>& crashes, const ProcessTable& table) {
+Lines child_crash_report(const Snapshot& snapshot) {
+    const std::vector<ChildCrash>& crashes = snapshot.child_crashes;
     std::vector<Crash> plain;
     plain.reserve(crashes.size());
     for (const ChildCrash& child : crashes) plain.push_back(child.crash);
@@ -143,8 +141,8 @@ Lines child_crash_report(const std::vector<ChildCrash>& crashes, const ProcessTa
         const ChildCrash& child = crashes[kind.first - plain.data()];
         const RankSet rank = RankSet::only(child.crash.rank);
         lines.push_back(fmt::format("process {} ({}), a child of {} of step {} on {}, crashed: {}", child.pid,
-                                    shortened(child.program, 200), rank.described(), to_string(table.step),
-                                    nodes_of(rank, table), cause_of(kind)));
+                                    shortened(child.program, 200), rank.described(), to_string(snapshot.step),
+                                    nodes_of(rank, snapshot), cause_of(kind)));
         lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
         if (kind.count > 1)
             lines.push_back(
@@ -156,8 +154,9 @@ Lines child_crash_report(const std::vector<ChildCrash>& crashes, const ProcessTa
     return lines;
 }
 
-Lines stacks_report(Lines headlines, const NodeStacks& snapshot, const ProcessTable& table) {
-    append_tree(headlines, snapshot, RankSet::first(table.entries.size()), table);
+Lines stacks_report(Lines headlines, const Snapshot& snapshot) {
+    append_tree(headlines, snapshot.stacks, RankSet::first(snapshot.rank_count), snapshot);
+    append_unread_files(headlines, snapshot);
     return headlines;
 }
 

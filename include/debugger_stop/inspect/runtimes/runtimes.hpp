@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "debugger_stop/base/duration.hpp"
+#include "debugger_stop/inspect/runtimes/runtime.hpp"
+
+namespace debugger_stop {
+
+/// Chooses the back end for each process.
+class Runtimes {
+public:
+    /// `timeout` is for reading one rank.
+    explicit Runtimes(Duration timeout) : timeout_(timeout) {}
+
+    /// Null if the process has loaded none.
+    Runtime* find(AddressSpace& space);
+
+private:
+    Duration timeout_;
+    std::map<const Binary*, std::unique_ptr<Runtime>> by_library_;
+};
+
+}  // namespace debugger_stop

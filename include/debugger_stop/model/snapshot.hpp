@@ -1,0 +1,58 @@
+#pragma once
+
+#include "debugger_stop/model/crash.hpp"
+#include "debugger_stop/model/missing.hpp"
+#include "debugger_stop/model/naming.hpp"
+#include "debugger_stop/model/operations.hpp"
+#include "debugger_stop/model/step_parts.hpp"
+
+namespace debugger_stop {
+
+struct ProcessInfo {
+    Member member;
+    pid_t pid = 0;
+    ProcessState state = ProcessState::running;
+    std::string executable;
+    WIRE_FIELDS(member, pid, state, executable)
+};
+
+/// What comes of looking at stacks several times.
+struct Sampling {
+    unsigned samples = 1;
+    RankSet moving;
+    /// For each process and sample, its threads' longest.
+    std::vector<std::uint32_t> pauses_in_microseconds;
+    bool lacks_python_frames = false;
+    WIRE_FIELDS(samples, moving, pauses_in_microseconds, lacks_python_frames)
+};
+
+/// What is known about a step at one time. Every verdict and every format is a function of this alone.
+/// The parts that nobody has asked for are empty.
+struct Snapshot {
+    StepId step;
+    std::size_t rank_count = 0;  ///< Of the whole step.
+    std::string starter_host;
+    pid_t starter_pid = 0;
+
+    std::vector<Placement> placements;  ///< Of the ranks whose nodes have answered.
+    RankSet exited;
+    Missing missing;
+
+    std::vector<ProcessInfo> processes;  ///< In the order of their ranks.
+    StackSet stacks;
+    Sampling sampling;
+    Activities activities;       ///< In the order of their ranks.
+    std::vector<Crash> crashes;  ///< In the order in which they happened.
+    std::vector<ChildCrash> child_crashes;
+    std::vector<UnreadFile> unread_files;
+
+    /// The ranks that were asked about, with or without success.
+    RankSet chosen() const;
+    /// A folded list.
+    std::string nodes_of(const RankSet& ranks) const;
+
+    /// Replaces the addresses in all its frames. For `full`, see Naming::named.
+    void apply_names(const Naming& naming, bool full = false);
+};
+
+}  // namespace debugger_stop

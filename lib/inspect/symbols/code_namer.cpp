@@ -1,0 +1,132 @@
+#include "debugger_stop/inspect/symbols/code_namer.hpp"
+
+#include <future>
+#include <thread>
+
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/inspect/image/live_process.hpp"
+#include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/file_identity.hpp"
+#include "dwfl_session.hpp"
+#include "inflated_dwarf.hpp"
+#include "source_index.hpp"
+
+namespace debugger_stop {
+namespace {
+
+MappedFile find_file(const FileAddresses& wanted, BinaryCache& binaries,
+                     const CodeNamer::Processes& processes) {
+    if (const Binary* binary = binaries.find_open(wanted.identity)) return binary->file().duplicate();
+    for (const pid_t process : processes()) {
+        const LiveProcess image(process);
+        for (const Mapping& mapping : image.mappings()) {
+            if (!mapping.is_code || !mapping.path.starts_with(wanted.path)) continue;
+            if (const Binary& binary = binaries.binary_of(image, mapping);
+                binary.identity() == wanted.identity)
+                return binary.file().duplicate();
+        }
+    }
+    MappedFile file{open_to_read(wanted.path), wanted.path};
+    if (file_identity(file.file) != wanted.identity) throw Error("it has been deleted or replaced");
+    return file;
+}
+
+/// A file's symbols and DWARF, in the file itself or in its separate debug file.
+class DebugInformation {
+public:
+    DebugInformation(MappedFile file, bool with_lines)
+        : binary_(std::move(file), Binary::SymbolSource::also_debug_file) {
+        if (!with_lines) return;
+        dwfl_module_getsymtab(binary_.module());  // This finds the separate debug file of a stripped one.
+        const DwflSession* session = &binary_.session();
+        inflated_ = InflatedDwarf::of(session->debug_file() ? session->debug_file() : binary_.file().file);
+        if (inflated_.bytes) {
+            session = &inflated_session_.emplace(binary_.file().duplicate(), DwflSession::DebugFile::always,
+                                                 elf_memory(inflated_.bytes.get(), inflated_.size));
+        }
+        bias_ = session->bias();
+        source_.emplace(session->module());
+    }
+
+    std::vector<Frame> frames_at(Address address) {
+        Frame function{binary_.function_at(address)};
+        lacks_a_symbol_ |= function.function.empty();
+        return source_ ? source_->frames_at(address + bias_, std::move(function))
+                       : std::vector{std::move(function)};
+    }
+
+    bool is_complete() const { return source_ ? source_->has_all_dwarf() : !lacks_a_symbol_; }
+
+private:
+    Binary binary_;
+    InflatedDwarf inflated_;
+    std::optional<DwflSession> inflated_session_;
+    std::optional<SourceIndex> source_;
+    Address bias_ = 0;
+    bool lacks_a_symbol_ = false;
+};
+
+/// The thread owns all that it uses, so that it can be left behind.
+std::future<FileNames> start_reading(MappedFile file, std::vector<Address> addresses, bool with_lines) {
+    std::promise<FileNames> promise;
+    std::future<FileNames> names = promise.get_future();
+    std::thread([=, file = std::move(file), promise = std::move(promise)]() mutable {
+        try {
+            DebugInformation information(std::move(file), with_lines);
+            FileNames found;
+            for (const Address address : addresses)
+                found.names.push_back({address, information.frames_at(address)});
+            found.is_complete = information.is_complete();
+            promise.set_value(std::move(found));
+        } catch (const std::exception&) {
+            promise.set_exception(std::current_exception());
+        }
+    }).detach();
+    return names;
+}
+
+}  // namespace
+
+std::vector<FileNames> CodeNamer::name(const std::vector<FileAddresses>& files, bool with_lines,
+                                       Duration timeout, BinaryCache& binaries, const Processes& processes) {
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
+    std::vector<FileNames> answers(files.size());
+    std::vector<std::future<FileNames>> readings(files.size());
+    const auto for_each_file = [&](const auto& work) {
+        for (std::size_t i = 0; i < files.size(); ++i) {
+            try {
+                work(files[i], readings[i], answers[i]);
+            } catch (const std::exception& error) {
+                answers[i].problem = error.what();
+            }
+        }
+    };
+
+    for_each_file([&](const FileAddresses& file, std::future<FileNames>& reading, FileNames& answer) {
+        answer = {file.path, file.identity};
+        std::vector<Address> unknown;
+        for (const Address address : file.addresses) {
+            const auto known = known_.find({file.identity, with_lines, address});
+            known != known_.end() ? answer.names.push_back({address, known->second})
+                                  : unknown.push_back(address);
+        }
+        if (!unknown.empty())
+            reading = start_reading(find_file(file, binaries, processes), std::move(unknown), with_lines);
+    });
+    for_each_file([&](const FileAddresses& file, std::future<FileNames>& reading, FileNames& answer) {
+        if (!reading.valid()) return;
+        if (reading.wait_until(deadline) == std::future_status::timeout) {
+            has_abandoned_a_read_ = true;
+            throw Error("reading it took more than {}", format_duration(timeout));
+        }
+        const FileNames found = reading.get();
+        answer.is_complete = found.is_complete;
+        for (const AddressNames& names : found.names) {
+            known_[{file.identity, with_lines, names.address}] = names.frames;
+            answer.names.push_back(names);
+        }
+    });
+    return answers;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,74 @@
+#include "debugger_stop/protocol/snapshot_builder.hpp"
+
+#include <algorithm>
+
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/overloaded.hpp"
+
+namespace debugger_stop {
+namespace {
+
+void require_within(const RankSet& asked, const RankSet& ranks) {
+    if (const RankSet others = ranks.without(asked); !others.empty())
+        throw Error("it is about {}, which the node was not asked about", others.described());
+}
+
+}  // namespace
+
+void SnapshotBuilder::add(const Placement& asked, Answer answer) {
+    for (const Gap& gap : answer.gaps) require_within(asked.ranks, gap.ranks);
+    std::visit(Overloaded{
+                   [&](Listing& listing) { add(asked.ranks, std::move(listing)); },
+                   [&](Stacks& stacks) { add(asked.ranks, stacks); },
+                   [&](Activities& activities) { add(asked.ranks, std::move(activities)); },
+                   [](auto&) {},
+               },
+               answer.result);
+    snapshot_.placements.push_back(asked);
+    exited_.add(asked.ranks.without(answer.alive));
+    std::ranges::move(answer.gaps, std::back_inserter(gaps_));
+}
+
+void SnapshotBuilder::add(const RankSet& ranks, Listing listing) {
+    for (const ProcessInfo& process : listing.processes)
+        require_within(ranks, RankSet::only(process.member.rank));
+    std::ranges::move(listing.processes, std::back_inserter(snapshot_.processes));
+}
+
+void SnapshotBuilder::add(const RankSet& ranks, const Stacks& stacks) {
+    for (const StackSet::Stack& stack : stacks.set.stacks) require_within(ranks, stack.ranks);
+    require_within(ranks, stacks.sampling.moving);
+    stacks_.add(stacks.set);
+    moving_.add(stacks.sampling.moving);
+    fewest_samples_ = std::min(stacks.sampling.samples, fewest_samples_.value_or(stacks.sampling.samples));
+    std::ranges::copy(stacks.sampling.pauses_in_microseconds,
+                      std::back_inserter(snapshot_.sampling.pauses_in_microseconds));
+    snapshot_.sampling.lacks_python_frames |= stacks.sampling.lacks_python_frames;
+}
+
+void SnapshotBuilder::add(const RankSet& ranks, Activities activities) {
+    for (const RankActivity& activity : activities.ranks) require_within(ranks, RankSet::only(activity.rank));
+    snapshot_.activities.append(std::move(activities));
+}
+
+Snapshot SnapshotBuilder::finish(Missing lost) && {
+    snapshot_.missing = std::move(lost);
+    for (const Gap& gap : gaps_) snapshot_.missing.add(gap.ranks, gap.reason);
+    snapshot_.exited = exited_.result();
+    snapshot_.stacks = stacks_.result();
+    snapshot_.sampling.moving = moving_.result();
+    snapshot_.sampling.samples = std::max(fewest_samples_.value_or(snapshot_.sampling.samples), 1U);
+    std::ranges::sort(snapshot_.sampling.pauses_in_microseconds);
+    std::sort(snapshot_.processes.begin(), snapshot_.processes.end(),
+              [](const ProcessInfo& a, const ProcessInfo& b) { return a.member < b.member; });
+    std::ranges::sort(snapshot_.activities.ranks, {}, &RankActivity::rank);
+    return std::move(snapshot_);
+}
+
+std::span<const Frame> frames_in(const Answer& answer) {
+    if (const auto* stacks = std::get_if<Stacks>(&answer.result)) return stacks->set.frames;
+    if (const auto* activities = std::get_if<Activities>(&answer.result)) return activities->places.values();
+    return {};
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,144 @@
+#include "sdebug/agent/serve.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/inspect/symbols/code_namer.hpp"
+#include "debugger_stop/wire/lines.hpp"
+#include "sdebug/agent/checks.hpp"
+#include "sdebug/agent/control.hpp"
+#include "sdebug/agent/gdb/debug_server.hpp"
+#include "sdebug/agent/operations.hpp"
+#include "sdebug/agent/sdebug_link.hpp"
+#include "sdebug/agent/stacks.hpp"
+
+namespace debugger_stop {
+namespace {
+
+class Agent {
+public:
+    void run(const Request& first) {
+        serve(first);
+        const auto on_message = [this, us = node_name()](const std::string& node, std::string_view message) {
+            if (node == us || node == every_node) handle(decode<FrontMessage>(message));
+        };
+        const auto on_damage = [this](const std::string&, const std::string&) { end(); };
+        const Stream input(
+            loop_, Fd(STDIN_FILENO),
+            [&](std::string_view bytes) { lines_.feed(bytes, on_message, on_damage); }, [this] { end(); });
+        loop_.run();
+    }
+
+private:
+    void handle(FrontMessage message) {
+        std::visit(Overloaded{
+                       [this](Request& request) { serve(request); },
+                       [this](auto& for_debugger) {
+                           if (debug_server_) debug_server_->handle(std::move(for_debugger));
+                       },
+                   },
+                   message);
+    }
+
+    void serve(const Request& request) {
+        if (!request.nodes.empty() && std::ranges::count(request.nodes, node_name()) == 0) return;
+        Answer reply;
+        try {
+            reply =
+                std::visit([&](const auto& question) { return answer(request, question); }, request.question);
+        } catch (const std::exception& error) {
+            reply.result = Failure{error.what()};
+        }
+        reply.number = request.number;
+        tell_sdebug(reply);
+        release_late_threads_soon();
+    }
+
+    /// Calls `work` with the ranks as they are now.
+    template <typename Work>
+    static Answer with_ranks(const Request& request, Work work) {
+        HelperLink helper(connect_to_helper(request.step));
+        NodeStep step(helper, request);
+        Result result = work(step);
+        return step.answer(std::move(result));
+    }
+
+    static Answer answer(const Request& /*request*/, const Ping& /*ping*/) { return {Done{}}; }
+
+    static Answer answer(const Request& /*request*/, const CheckNode& check) { return {check_node(check)}; }
+
+    static Answer answer(const Request& request, const ListRanks& /*question*/) {
+        return with_ranks(request, list_ranks);
+    }
+
+    static Answer answer(const Request& request, const SetState& question) {
+        return with_ranks(request, [&](NodeStep& step) { return set_state(step, question); });
+    }
+
+    Answer answer(const Request& request, const TakeStacks& question) {
+        return with_ranks(request, [&](NodeStep& step) { return take_stacks(step, question, binaries_); });
+    }
+
+    Answer answer(const Request& request, const ReadOperations& question) {
+        if (!operations_) operations_.emplace(question.timeout);
+        return with_ranks(request,
+                          [&](NodeStep& step) { return operations_->read(step, question.with_calls); });
+    }
+
+    Answer answer(const Request& request, const NameCode& question) {
+        const auto processes = [&] {
+            if (node_name().empty()) return std::vector<pid_t>();
+            HelperLink helper(connect_to_helper(request.step));
+            return NodeStep(helper, request).all_processes();
+        };
+        return {CodeNames{namer_.name(for_this_node(question.files), question.with_lines, question.timeout,
+                                      binaries_, processes)}};
+    }
+
+    Answer answer(const Request& request, const Debug& /*question*/) {
+        const auto drop_when_idle = [this] {
+            loop_.post([this] {
+                debug_server_.reset();
+                if (is_ending_) loop_.stop();
+            });
+        };
+        if (debug_server_.emplace(loop_, request, drop_when_idle).is_idle()) drop_when_idle();
+        return debug_server_->answer();
+    }
+
+    static Answer answer(const Request& /*request*/, const RemoveTraps& question) {
+        PlantedTraps traps;
+        for (const PlantedTrap& trap : for_this_node(question.traps)) traps.add(trap);
+        traps.remove_all();
+        return {Done{}};
+    }
+
+    /// A thread that did not stop in time must not stay stopped while we wait for the next request.
+    void release_late_threads_soon() {
+        release_late_threads();
+        if (has_late_threads())
+            late_threads_.after(std::chrono::milliseconds(5), [this] { release_late_threads_soon(); });
+    }
+
+    void end() {
+        is_ending_ = true;
+        debug_server_ ? debug_server_->end_all() : loop_.stop();
+    }
+
+    EventLoop loop_;
+    LineReader lines_;
+    Timer late_threads_{loop_};
+    BinaryCache binaries_{Binary::SymbolSource::own_file};
+    CodeNamer namer_;
+    std::optional<OperationsReader> operations_;
+    std::optional<DebugServer> debug_server_;
+    bool is_ending_ = false;
+};
+
+}  // namespace
+
+void serve_sdebug(const Request& first) { Agent().run(first); }
+
+}  // namespace debugger_stop

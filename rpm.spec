@@ -19,6 +19,7 @@ Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  asio-devel
+BuildRequires:  binutils-devel
 BuildRequires:  cli11-devel
 BuildRequires:  cmake >= 3.22
 BuildRequires:  elfutils-devel
@@ -26,6 +27,7 @@ BuildRequires:  fmt-devel
 BuildRequires:  gcc-c++
 BuildRequires:  json-devel
 BuildRequires:  libcap-devel
+BuildRequires:  libdeflate-devel
 BuildRequires:  libstdc++-static
 BuildRequires:  slurm-devel
 

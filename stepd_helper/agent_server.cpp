@@ -26,7 +26,7 @@ void AgentServer::serve(Fd socket) {
         [this, agent](const std::string&) {
             agent->traps.remove_from_code();
             while (!agent->held_threads.empty()) release(*agent, *agent->held_threads.begin());
-            for (const Rank rank : agent->borrowed_ranks) ranks_.take_back(rank);
+            for (const Rank rank : agent->ranks_handed_over) ranks_.debugger_has_gone(rank);
             agents_.erase(agent);
             on_change_();
         });
@@ -41,7 +41,8 @@ void AgentServer::handle(Agent& agent, const AgentNotice& notice) {
                    [&](const HoldThread& request) { hold(agent, request.thread); },
                    [&](const ReleaseThread& request) { release(agent, request.thread); },
                    [&](const HandOver& request) {
-                       if (const auto rank = ranks_.lend(request.process)) agent.borrowed_ranks.insert(*rank);
+                       if (const auto rank = ranks_.hand_over(request.process))
+                           agent.ranks_handed_over.insert(*rank);
                    },
                    [&](const PlantedTrap& trap) { agent.traps.add(trap); },
                },
@@ -53,14 +54,14 @@ void AgentServer::hold(Agent& agent, pid_t thread) {
     Watcher* watcher = ranks_.watcher();
     if (watcher == nullptr || !watcher->is_tracing(thread) || !agent.held_threads.insert(thread).second)
         return agent.channel->send(ThreadHeld{thread});
-    watcher->tracer().hold(thread, Tracer::Hold::look, [thread, waits = std::weak_ptr(agent.channel)] {
+    watcher->tracer().hold(thread, Hold::look, [thread, waits = std::weak_ptr(agent.channel)] {
         if (const auto channel = waits.lock())
             channel->send(ThreadHeld{thread, processor::read_registers(thread)});
     });
 }
 
 void AgentServer::release(Agent& agent, pid_t thread) {
-    if (agent.held_threads.erase(thread) > 0) ranks_.watcher()->tracer().release(thread, Tracer::Hold::look);
+    if (agent.held_threads.erase(thread) > 0) ranks_.watcher()->tracer().release(thread, Hold::look);
 }
 
 }  // namespace debugger_stop

@@ -25,7 +25,7 @@ private:
     struct Agent {
         std::shared_ptr<AgentChannel> channel;
         std::set<pid_t> held_threads;
-        std::set<Rank> borrowed_ranks;
+        std::set<Rank> ranks_handed_over;
         PlantedTraps traps;
     };
 

@@ -20,7 +20,7 @@ ProcessState NodeRanks::Slot::observed_state() const { return state_in_our_stop(
 
 void NodeRanks::Slot::set_state(ProcessState state) {
     if (state == ProcessState::stopped && report.crash) state = ProcessState::crashed;
-    is_news |= std::exchange(report.state, state) != state;
+    has_changed |= std::exchange(report.state, state) != state;
 }
 
 NodeRanks::NodeRanks(std::vector<Process> tasks, int signal_on_failure)
@@ -34,7 +34,7 @@ NodeRanks::NodeRanks(std::vector<Process> tasks, int signal_on_failure)
 
 NodeRanks::~NodeRanks() {
     for (const Slot& slot : slots_) {
-        if (slot.stop != Stop::none) slot.process.signal(has_plan_ ? SIGCONT : signal_on_failure_);
+        if (needs_sigcont(slot.phase)) slot.process.signal(has_plan_ ? SIGCONT : signal_on_failure_);
     }
 }
 
@@ -53,10 +53,10 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, InspectionClient& scan
             slot.process = Process(pid);
             slot.report.pid = pid;
             slot.report.executable = slot.process.executable();
-            slot.is_news = true;
+            slot.has_changed = true;
         };
         events.on_ended = [this](Rank rank, Watcher::Outcome outcome) { end_watch(slot_of(rank), outcome); };
-        events.on_free = [this](Rank rank) { slot_of(rank).awaits_guard = true; };
+        events.on_free = [this](Rank rank) { slot_of(rank).apply(RankEvent::watch_released); };
         events.on_notice = std::bind_front(&NodeRanks::tell, this);
         if (!guards_) events.on_failure = nullptr;
         watcher_.emplace(loop, scanner, plan.program, plan.function, std::move(events));
@@ -72,7 +72,6 @@ void NodeRanks::follow(const Plan& plan, EventLoop& loop, InspectionClient& scan
         if (seeks && (is_chosen || !plan.program.empty()) && slot.report.state != ProcessState::exited)
             start_watch(slot);
         if (is_chosen || slot.report.is_awaited) continue;
-        slot.stop = Stop::none;
         guard(slot);
         if (slot.report.state != ProcessState::exited && slot.process.signal(SIGCONT))
             slot.set_state(ProcessState::running);
@@ -88,17 +87,17 @@ void NodeRanks::start_watch(Slot& slot) {
     if (!watcher_->search(rank, Process(slot.task), to_stop_.contains(rank)))
         return tell(rank, "it cannot be watched beyond exec, because " + slot.process.why_untraceable());
     slot.report.is_awaited = true;
-    slot.stop = Stop::none;
+    slot.apply(RankEvent::runs);
     slot.set_state(ProcessState::running);
 }
 
 void NodeRanks::guard(Slot& slot) {
     const bool wants_guard = guards_ || (guards_wrappers_ && is_wrapper(slot.report.executable));
-    slot.awaits_guard = false;
+    slot.apply(RankEvent::runs);
     if (!wants_guard || slot.process.has_exited()) return;
     if (!tool_is_attached_ && watcher_->guard(slot.report.rank, slot.process.pid())) return;
-    slot.awaits_guard = tool_is_attached_ || slot.process.tracer() != 0;
-    if (guards_ && !slot.awaits_guard && !slot.process.has_exited())
+    if (tool_is_attached_ || slot.process.tracer() != 0) return slot.apply(RankEvent::runs_unwatched);
+    if (guards_ && !slot.process.has_exited())
         tell(slot.report.rank, "a crash will not be reported, because " + slot.process.why_unreadable());
 }
 
@@ -134,7 +133,7 @@ bool NodeRanks::keep_crashed(Rank rank, const CrashSite& site) {
 RankSet NodeRanks::crashed_ranks() const {
     RankSet ranks;
     for (const Slot& slot : slots_) {
-        if (slot.stop == Stop::crashed) ranks.insert(slot.report.rank);
+        if (slot.phase == RankPhase::kept_at_crash) ranks.insert(slot.report.rank);
     }
     return ranks;
 }
@@ -144,68 +143,63 @@ void NodeRanks::end_watch(Slot& slot, Watcher::Outcome outcome) {
     const bool was_given_up = outcome != Watcher::Outcome::arrived;
     if (std::exchange(slot.report.is_awaited, false) && was_given_up && !slot.report.crash)
         tell(slot.report.rank, "a debugger has taken over, so the watch has ended");
-    slot.is_news = true;
+    slot.has_changed = true;
     slot.report.was_given_up = was_given_up;
-    if (outcome == Watcher::Outcome::released || (!was_given_up && !to_stop_.contains(slot.report.rank))) {
-        slot.awaits_guard = true;
-        return;
-    }
-    slot.stop = slot.report.crash ? Stop::crashed : Stop::timed;
-    if (was_given_up && slot.is_taken_back) take_back(slot.report.rank);
+    if (outcome == Watcher::Outcome::released || (!was_given_up && !to_stop_.contains(slot.report.rank)))
+        return slot.apply(RankEvent::watch_released);
+    slot.apply(slot.report.crash ? RankEvent::crash_kept : RankEvent::watch_stopped);
     slot.stopped_at = Clock::now();
     slot.is_stop_unconfirmed = true;
 }
 
-std::optional<Rank> NodeRanks::lend(pid_t process) {
+std::optional<Rank> NodeRanks::hand_over(pid_t process) {
     const auto rank = watcher_ ? watcher_->hand_over(process) : std::nullopt;
-    if (rank) slot_of(*rank).is_taken_back = false;
+    if (rank) slot_of(*rank).apply(RankEvent::debugger_wants_it);
     return rank;
 }
 
-void NodeRanks::take_back(Rank rank) {
-    Slot& slot = slot_of(rank);
-    slot.is_taken_back = true;
-    if (slot.stop == Stop::timed) slot.stop = Stop::continue_pending;
-}
+void NodeRanks::debugger_has_gone(Rank rank) { slot_of(rank).apply(RankEvent::debugger_gone); }
 
 void NodeRanks::request_continue(const RankSet& ranks, ContinueScope scope) {
+    const RankEvent event = scope == ContinueScope::also_crashes ? RankEvent::crash_continue_requested
+                                                                 : RankEvent::continue_requested;
     for (Slot& slot : slots_) {
-        const bool may_undo =
-            slot.awaits_its_user() || (slot.stop == Stop::crashed && scope == ContinueScope::also_crashes);
-        if (may_undo && ranks.contains(slot.report.rank)) slot.stop = Stop::continue_pending;
+        if (ranks.contains(slot.report.rank)) slot.apply(event);
     }
 }
 
 bool NodeRanks::continue_pending() {
+    bool any_waits = false;
     for (Slot& slot : slots_) {
-        if (slot.awaits_guard && slot.stop == Stop::none && !tool_is_attached_) guard(slot);
-        if (slot.stop != Stop::continue_pending) continue;
-        // A rank that we watch is traced, but by no debugger.
-        const ProcessState state = watcher_ && watcher_->is_tracing(slot.process.pid())
-                                       ? ProcessState::stopped
-                                       : slot.observed_state();
-        // One that a debugger has just left may not have fallen back into its stop yet.
-        const bool was_just_left =
-            state == ProcessState::running && slot.report.state == ProcessState::traced;
-        if (state != ProcessState::traced) {
-            const auto crash = std::exchange(slot.report.crash, {});
-            if (crash && crash->signal != 0) slot.process.signal(crash->signal);
-            if (!crash) guard(slot);
-        }
-        if (state == ProcessState::stopped || was_just_left) slot.process.signal(SIGCONT);
-        if (state != ProcessState::traced) slot.stop = Stop::none;
-        slot.set_state(state == ProcessState::stopped ? ProcessState::running : state);
+        if (awaits_guard(slot)) guard(slot);
+        if (slot.phase == RankPhase::continue_pending) try_to_continue(slot);
+        any_waits |= slot.phase == RankPhase::continue_pending || awaits_guard(slot);
     }
-    return std::ranges::any_of(slots_, [this](const Slot& slot) {
-        return slot.stop == Stop::continue_pending ||
-               (slot.awaits_guard && slot.stop == Stop::none && !tool_is_attached_);
-    });
+    return any_waits;
+}
+
+void NodeRanks::try_to_continue(Slot& slot) {
+    // A rank that we watch is traced, but by no debugger.
+    const ProcessState state =
+        watcher_ && watcher_->is_tracing(slot.process.pid()) ? ProcessState::stopped : slot.observed_state();
+    if (state == ProcessState::traced) return slot.set_state(state);
+
+    if (const auto crash = std::exchange(slot.report.crash, {})) {
+        if (crash->signal != 0) slot.process.signal(crash->signal);
+        slot.apply(RankEvent::runs);
+    } else {
+        guard(slot);
+    }
+    // One that a debugger has just left may not have fallen back into its stop yet.
+    const bool was_just_left = state == ProcessState::running && slot.report.state == ProcessState::traced;
+    if (state == ProcessState::stopped || was_just_left) slot.process.signal(SIGCONT);
+    slot.set_state(state == ProcessState::stopped ? ProcessState::running : state);
 }
 
 std::optional<NodeRanks::Clock::time_point> NodeRanks::earliest_timed_stop() const {
     std::optional<Clock::time_point> earliest;
     for (const Slot& slot : slots_) {
-        if (slot.stop == Stop::timed)
+        if (slot.phase == RankPhase::stopped)
             earliest = std::min(slot.stopped_at, earliest.value_or(slot.stopped_at));
     }
     return earliest;
@@ -214,7 +208,7 @@ std::optional<NodeRanks::Clock::time_point> NodeRanks::earliest_timed_stop() con
 RankSet NodeRanks::timed_ranks(Clock::time_point stopped_by) const {
     RankSet ranks;
     for (const Slot& slot : slots_) {
-        if (slot.stop == Stop::timed && slot.stopped_at <= stopped_by) ranks.insert(slot.report.rank);
+        if (slot.phase == RankPhase::stopped && slot.stopped_at <= stopped_by) ranks.insert(slot.report.rank);
     }
     return ranks;
 }
@@ -246,8 +240,8 @@ bool NodeRanks::notice_outside_continue() {
         // It takes two looks, because a rank also seems to run just after a debugger has left it.
         const bool ran_before = std::exchange(slot.seemed_to_run, slot.awaits_its_user() && runs(slot));
         if (!ran_before || !slot.seemed_to_run) continue;
+        any_was_timed |= slot.phase == RankPhase::stopped;
         guard(slot);
-        any_was_timed |= std::exchange(slot.stop, Stop::none) == Stop::timed;
         slot.set_state(ProcessState::running);
     }
     return any_was_timed;
@@ -256,7 +250,7 @@ bool NodeRanks::notice_outside_continue() {
 void NodeRanks::adopt_stops(const RankSet& ranks) {
     for (Slot& slot : slots_) {
         if (!ranks.contains(slot.report.rank) || slot.report.state == ProcessState::exited) continue;
-        slot.stop = Stop::by_user;
+        slot.apply(RankEvent::user_stopped);
         slot.set_state(ProcessState::stopped);
     }
 }
@@ -271,24 +265,24 @@ bool NodeRanks::task_ended(pid_t task, int fatal_signal) {
     bool was_continued = false;
     for (Slot& slot : slots_) {
         if (slot.task != task) continue;
-        was_continued =
-            slot.stop == Stop::timed && slot.report.state == ProcessState::stopped && fatal_signal == 0;
-        slot.stop = Stop::none;
-        slot.is_news = true;
+        was_continued = slot.phase == RankPhase::stopped && slot.report.state == ProcessState::stopped &&
+                        fatal_signal == 0;
+        slot.apply(RankEvent::task_ended);
+        slot.has_changed = true;
         slot.report.state = ProcessState::exited;
         slot.report.fatal_signal = fatal_signal;
     }
     return was_continued;
 }
 
-Report NodeRanks::take_news() {
-    Report news{.function_was_found = watcher_ && watcher_->function_was_found()};
+Report NodeRanks::take_changes() {
+    Report changes{.function_was_found = watcher_ && watcher_->function_was_found()};
     for (Slot& slot : slots_) {
         if (std::exchange(slot.is_stop_unconfirmed, false))
             slot.set_state(slot.process.await_stop_after_detach());
-        if (std::exchange(slot.is_news, false)) news.ranks.push_back(slot.report);
+        if (std::exchange(slot.has_changed, false)) changes.ranks.push_back(slot.report);
     }
-    return news;
+    return changes;
 }
 
 }  // namespace debugger_stop

@@ -4,6 +4,7 @@
 
 #include "debugger_stop/os/process.hpp"
 #include "debugger_stop/protocol/starter.hpp"
+#include "stepd_helper/rank_phase.hpp"
 #include "stepd_helper/watcher.hpp"
 
 namespace debugger_stop {
@@ -28,9 +29,9 @@ public:
 
     /// Those of these ranks that are in our stop are to be continued.
     void request_continue(const RankSet& ranks, ContinueScope scope);
-    /// Continues the ranks that are owed it. One that a debugger traces gets no signal, and will fall back
-    /// into our stop when that detaches. Guards the ranks that a debugger has left. Returns whether any rank
-    /// still waits for its debugger to go.
+    /// Continues the ranks for which that was requested. One that a debugger traces gets no signal, and will
+    /// fall back into our stop when that detaches. Guards the ranks that a debugger has left. Returns whether
+    /// any rank still waits for its debugger to go.
     bool continue_pending();
     /// The ranks that the timeout is for: not those that their user has stopped on purpose.
     RankSet timed_ranks(Clock::time_point stopped_by = Clock::time_point::max()) const;
@@ -47,9 +48,9 @@ public:
     RankSet crashed_ranks() const;
     void adopt_stops(const RankSet& ranks);
     /// Ends the watch on a process, and stops it for a debugger. Returns its rank, if it was watched.
-    std::optional<Rank> lend(pid_t process);
-    /// The debugger has gone, perhaps before it had attached, or before the rank had even stopped.
-    void take_back(Rank rank);
+    std::optional<Rank> hand_over(pid_t process);
+    /// Perhaps before it had attached, or before the rank had even stopped.
+    void debugger_has_gone(Rank rank);
 
     /// While a tool is attached to srun, no rank is guarded.
     void yield_to_tool(bool ends_searches);
@@ -63,29 +64,28 @@ public:
     bool task_ended(pid_t task, int fatal_signal);
 
     /// The ranks whose state has changed since the last call.
-    Report take_news();
-    /// A notice about every rank. The same is never said of a rank twice.
+    Report take_changes();
+    /// Sends srun a notice about every rank. No rank gets the same one twice.
     void tell_of_all(const std::string& text);
     std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
 
 private:
-    enum class Stop { none, timed, by_user, crashed, continue_pending };
-
     struct Slot {
         pid_t task = 0;
         Process process;  ///< The task, or the program that was found beneath it.
         RankReport report;
-        Stop stop = Stop::timed;
+        RankPhase phase = RankPhase::stopped;
         Clock::time_point stopped_at;
-        bool is_news = true;  ///< The starter has yet to get `report`.
-        bool is_stop_unconfirmed =
-            false;                   ///< The watch has left it, and its SIGSTOP may still be on the way.
-        bool is_taken_back = false;  ///< The debugger that it was lent to has gone.
-        bool awaits_guard = false;   ///< It runs unguarded, because a debugger has it or may want it.
-        bool seemed_to_run = false;  ///< At the last look for an outside continue.
+        bool has_changed = true;  ///< The starter has yet to get `report`.
+        /// The watch has left it, and its SIGSTOP may still be on the way.
+        bool is_stop_unconfirmed = false;
+        bool seemed_to_run = false;  ///< When notice_outside_continue() last looked.
 
-        /// As opposed to one that is kept at its crash, or is already owed a continue.
-        bool awaits_its_user() const { return stop == Stop::timed || stop == Stop::by_user; }
+        void apply(RankEvent event) { phase = next_phase(phase, event); }
+        /// As opposed to one that is kept at its crash, or is about to be continued.
+        bool awaits_its_user() const {
+            return phase == RankPhase::stopped || phase == RankPhase::stopped_by_user;
+        }
         /// What the kernel says now, of a rank that we have stopped.
         ProcessState observed_state() const;
         void set_state(ProcessState state);
@@ -93,7 +93,12 @@ private:
 
     Slot& slot_of(Rank rank);
     void start_watch(Slot& slot);
+    /// For a rank that runs, or is about to: watches it for crashes if the plan says so.
     void guard(Slot& slot);
+    bool awaits_guard(const Slot& slot) const {
+        return slot.phase == RankPhase::running_unwatched && !tool_is_attached_;
+    }
+    void try_to_continue(Slot& slot);
     void end_watch(Slot& slot, Watcher::Outcome outcome);
     void tell(Rank rank, const std::string& text);
 

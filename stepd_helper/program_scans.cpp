@@ -8,7 +8,6 @@ namespace debugger_stop {
 namespace {
 
 using namespace std::chrono_literals;
-using Hold = Tracer::Hold;
 
 constexpr Duration first_poll = 5ms;
 constexpr Duration longest_poll = 10s;

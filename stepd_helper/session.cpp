@@ -22,8 +22,8 @@ bool slurm_has_sent_sigcont() {
 }  // namespace
 
 Session::Session(StoppedTasks stopped, int stepd_socket)
-    : scanner_(loop_, inspector_events([this] { ranks_.watcher()->scans().retell_traps(); })),
-      inspector_(loop_, inspector_events([] {})),
+    : scanner_(loop_, agent_events([this] { ranks_.watcher()->scans().retell_traps(); })),
+      inspector_(loop_, agent_events([] {})),
       ranks_(std::move(stopped.tasks), stopped.signal_on_failure),
       starter_token_(stopped.starter_token),
       stepd_socket_(stepd_socket),
@@ -35,11 +35,11 @@ Session::Session(StoppedTasks stopped, int stepd_socket)
     heartbeat_.every(heartbeat_period, [this] { send(Heartbeat{}); });
 }
 
-InspectionClient::Events Session::inspector_events(Callback on_agent_gone) {
+InspectionClient::Events Session::agent_events(Callback on_agent_gone) {
     return {.on_connection = [this](Fd socket) { agents_->serve(std::move(socket)); },
             .on_agent_gone = std::move(on_agent_gone),
-            .on_lost = std::bind_front(&Session::lose_inspector, this),
-            .on_progress = std::bind_front(&Session::settle, this)};
+            .on_lost = std::bind_front(&Session::lose_agent, this),
+            .on_progress = std::bind_front(&Session::update, this)};
 }
 
 void Session::handle_starter(const StarterMessage& message) {
@@ -68,12 +68,12 @@ void Session::handle_starter(const StarterMessage& message) {
                    },
                    [&](const ToolAttached& tool) {
                        ranks_.yield_to_tool(tool.ends_searches);
-                       owes_ranks_released_ = true;
+                       must_confirm_release_ = true;
                        report();
                    },
                    [&](const ToolDetached&) {
                        ranks_.tool_has_left();
-                       settle();
+                       update();
                    },
                },
                message);
@@ -81,8 +81,8 @@ void Session::handle_starter(const StarterMessage& message) {
 
 void Session::follow(const Plan& plan) {
     heartbeat_.cancel();
-    has_reports_ = plan.reports_crashes || plan.hang;
-    const Callback on_change = [this] { settle(); };
+    has_reports_ = plan.has_reports();
+    const Callback on_change = [this] { update(); };
     agents_.emplace(loop_, step_, ranks_, on_change);
     crashes_.emplace(loop_, plan, ranks_, inspector_, std::bind_front(&Session::send, this), on_change);
     ranks_.follow(plan, loop_, scanner_,
@@ -111,7 +111,7 @@ void Session::lose_starter(const std::string& problem) {
 }
 
 /// Without an agent we cannot tell which programs may be traced.
-void Session::lose_inspector(const std::string& reason) {
+void Session::lose_agent(const std::string& reason) {
     if (has_reports_) ranks_.tell_of_all("reports are off, because " + reason);
     end_reports();
 }
@@ -187,13 +187,13 @@ void Session::time_out() {
 
 void Session::continue_ranks(const RankSet& ranks, ContinueScope scope) {
     ranks_.request_continue(ranks, scope);
-    settle();
+    update();
 }
 
-void Session::settle() {
+void Session::update() {
     // The kernel tells nobody but the tracer when a trace ends.
     if (ranks_.continue_pending() && !debugger_poll_.is_set())
-        debugger_poll_.after(200ms, [this] { settle(); });
+        debugger_poll_.after(200ms, [this] { update(); });
     report();
 }
 
@@ -208,12 +208,12 @@ void Session::report() {
         return continue_ranks(RankSet::all(), ContinueScope::requested_stops);
     start_timeout();
     for (const Notice& notice : ranks_.take_notices()) send(notice);
-    const Report news = ranks_.take_news();
-    if (std::exchange(function_was_found_, news.function_was_found) != news.function_was_found ||
-        !news.ranks.empty())
-        send(news);
-    if (owes_ranks_released_ && (ranks_.watcher() == nullptr || !ranks_.watcher()->is_releasing())) {
-        owes_ranks_released_ = false;
+    const Report changes = ranks_.take_changes();
+    if (std::exchange(function_was_found_, changes.function_was_found) != changes.function_was_found ||
+        !changes.ranks.empty())
+        send(changes);
+    if (must_confirm_release_ && (ranks_.watcher() == nullptr || !ranks_.watcher()->is_releasing())) {
+        must_confirm_release_ = false;
         send(RanksReleased{});
     }
     if (stepd_) return;

@@ -19,8 +19,8 @@ private:
     void handle_starter(const StarterMessage& message);
     void follow(const Plan& plan);
     void lose_starter(const std::string& problem);
-    InspectionClient::Events inspector_events(Callback on_agent_gone);
-    void lose_inspector(const std::string& reason);
+    InspectionClient::Events agent_events(Callback on_agent_gone);
+    void lose_agent(const std::string& reason);
     void end_reports();
     void handle_stepd();
     void send_stacks();
@@ -30,8 +30,8 @@ private:
     void start_timeout();
     void time_out();
     void continue_ranks(const RankSet& ranks, ContinueScope scope);
-    /// Continues the ranks that are owed it, and reports what has changed.
-    void settle();
+    /// Continues the ranks for which that is pending, and reports what has changed.
+    void update();
     void send(const HelperMessage& message);
     void report();
 
@@ -51,7 +51,7 @@ private:
     std::optional<Duration> time_allowed_;
     NodeRanks::Clock::time_point published_at_;
     bool function_was_found_ = false;
-    bool owes_ranks_released_ = false;
+    bool must_confirm_release_ = false;
     bool has_reports_ = false;
     Timer timeout_{loop_};
     Timer outside_poll_{loop_};

@@ -11,9 +11,7 @@ namespace debugger_stop {
 namespace {
 
 using namespace std::chrono_literals;
-using Fate = Tracer::Fate;
 using Goal = ProgramScans::Goal;
-using Hold = Tracer::Hold;
 using Moment = ProgramScans::Moment;
 using Purpose = Breakpoint::Purpose;
 
@@ -101,7 +99,7 @@ void Watcher::handle_exec(const Thread& thread) {
         give_up_on_process(thread, "it is setuid or execute-only");
         return tracer_.let_go_with_privileges(process);
     }
-    if (thread.fate != Fate::stays) return;
+    if (thread.is_leaving()) return;
 
     if (watch.phase == Phase::guarding) {
         scans_.begin(process, events_.on_failure ? Goal::mpi_abort : Goal::nothing, Moment::exec);
@@ -119,7 +117,7 @@ void Watcher::handle_exec(const Thread& thread) {
 void Watcher::admit_if_guarded(const Thread& thread) const {
     const RankWatch& watch = watches_.at(thread.group);
     if (is_under_yama_ && watch.phase == Phase::guarding && thread.process != watch.process &&
-        thread.fate == Fate::stays)
+        !thread.is_leaving())
         admit_debuggers(thread.id);
 }
 
@@ -139,7 +137,7 @@ void Watcher::handle_scan(const Thread& thread, const ProgramScan& scan, bool is
         give_up_on_process(thread, "it has file capabilities");
         return tracer_.let_go_with_privileges(thread.id);
     }
-    if (thread.fate != Fate::stays) return;
+    if (thread.is_leaving()) return;
     if (watch.phase == Phase::finding_function && thread.process == watch.process) {
         watch.uses_ptrace = scan.uses_ptrace;
     } else if (scan.checks_leaks) {
@@ -168,10 +166,9 @@ void Watcher::handle_fatal(const Thread& thread, const FatalEvent& event) {
     const RankWatch& watch = watches_.at(thread.group);
     const bool is_signal = event.kind == FatalEvent::Kind::signal;
     // Threads often fault together. The others will do so again when the process is continued.
-    if (thread.fate == Fate::leaves_stopped && is_signal) return tracer_.set_signal(thread.id, 0);
+    if (thread.detach_mode() == DetachMode::stopped && is_signal) return tracer_.set_signal(thread.id, 0);
     // --debugger-program says which process is the rank, and it has not started yet.
-    if (thread.fate != Fate::stays ||
-        (watch.phase == Phase::finding_program && thread.process != watch.process))
+    if (thread.is_leaving() || (watch.phase == Phase::finding_program && thread.process != watch.process))
         return;
     if (tracer_.is_held(thread.id, Hold::siblings_failure)) return tracer_.hold(thread.id, Hold::failure);
 
@@ -221,7 +218,7 @@ bool Watcher::keep(pid_t thread) {
 
 std::optional<Rank> Watcher::hand_over(pid_t process) {
     const auto threads = tracer_.threads_where(
-        [&](const Thread& thread) { return thread.process == process && thread.fate == Fate::stays; });
+        [&](const Thread& thread) { return thread.process == process && !thread.is_leaving(); });
     if (threads.empty()) return std::nullopt;
     const Group group = tracer_.find(threads.front())->group;
     RankWatch& watch = watches_.at(group);
@@ -241,7 +238,7 @@ void Watcher::release_all(bool ends_searches) {
 
 bool Watcher::is_releasing() const {
     const auto is_leaving = [](const Thread& thread) {
-        return thread.fate != Fate::stays && ProcessStatus::of(thread.id).state != 'Z';
+        return thread.is_leaving() && ProcessStatus::of(thread.id).state != 'Z';
     };
     return !tracer_.threads_where(is_leaving).empty();
 }
@@ -252,20 +249,20 @@ void Watcher::end_watch(Group group, Outcome outcome) {
     watch.outcome = outcome;
     const bool stops = outcome == Outcome::stopped || (outcome == Outcome::arrived && watch.is_to_stop);
     if (stops)
-        let_go([&](const Thread& thread) { return thread.process == watch.process; }, Fate::leaves_stopped);
+        let_go([&](const Thread& thread) { return thread.process == watch.process; }, DetachMode::stopped);
     let_go([&](const Thread& thread) { return thread.group == group; });
 }
 
-void Watcher::let_go(const std::function<bool(const Thread&)>& condition, Fate fate) {
+void Watcher::let_go(const std::function<bool(const Thread&)>& condition, DetachMode mode) {
     for (const pid_t id : tracer_.threads_where(condition)) {
         const Thread& thread = *tracer_.find(id);
         thread.breakpoints->remove_all();
-        tracer_.let_go(id, fate);
+        tracer_.let_go(id, mode);
     }
 }
 
 void Watcher::give_up_on_process(const Thread& thread, std::string_view why) {
-    if (thread.fate == Fate::stays) {
+    if (!thread.is_leaving()) {
         events_.on_notice(watches_.at(thread.group).rank,
                           fmt::format("{} is not watched, because {}", program_name(thread.process), why));
     }
@@ -299,7 +296,7 @@ void Watcher::hold_until_others_have_left(const Thread& thread) {
 
 void Watcher::release_if_others_have_left(bool in_any_case) {
     const auto is_on_its_way = [this](const Thread& thread) {
-        return thread.fate != Fate::stays && !awaiting_departures_.contains(thread.id);
+        return thread.is_leaving() && !awaiting_departures_.contains(thread.id);
     };
     if (awaiting_departures_.empty() || (!in_any_case && !tracer_.threads_where(is_on_its_way).empty()))
         return;

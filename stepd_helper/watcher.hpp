@@ -117,8 +117,7 @@ private:
     void take_as_rank(Group group, pid_t process, ProgramScans::Moment moment);
     void end_watch(Group group, Outcome outcome);
     /// Takes the breakpoints out of the threads that match, and lets them go.
-    void let_go(const std::function<bool(const Thread&)>& condition,
-                Tracer::Fate fate = Tracer::Fate::leaves);
+    void let_go(const std::function<bool(const Thread&)>& condition, DetachMode mode = DetachMode::running);
     void give_up_on_process(const Thread& thread, std::string_view why);
     void yield_to_debugger(const Thread& thread);
     void hold_until_others_have_left(const Thread& thread);

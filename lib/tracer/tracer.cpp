@@ -82,7 +82,8 @@ bool Tracer::seize(pid_t process, Group group, bool dies_with_us) {
     for (std::size_t before = SIZE_MAX; std::exchange(before, tracees_.size()) != tracees_.size();) {
         for (const pid_t thread : threads_of(process)) {
             if (_PTRACE(PTRACE_SEIZE, thread, 0, options) == 0)
-                tracees_.try_emplace(thread, loop_, Thread{thread, process, group, breakpoints});
+                tracees_.try_emplace(thread, loop_,
+                                     Thread{ThreadControl(), thread, process, group, breakpoints});
         }
     }
     return tracees_.size() > at_first;
@@ -109,34 +110,31 @@ std::vector<pid_t> Tracer::threads_where(const std::function<bool(const Thread&)
 void Tracer::hold(pid_t thread, Hold reason, Callback on_held) {
     Tracee* held = tracee(thread);
     if (held == nullptr) return;
-    held->holds.push_back(reason);
-    if (held->state == Tracee::State::running) interrupt(thread);
+    if (held->add_hold(reason)) interrupt(thread);
     if (!on_held) return;
-    held->state == Tracee::State::held ? on_held() : held->on_held.push_back(std::move(on_held));
+    held->state() == State::held ? on_held() : held->on_held.push_back(std::move(on_held));
 }
 
 void Tracer::release(pid_t thread, Hold reason) {
     if (!is_held(thread, reason)) return;
     Tracee& held = tracees_.at(thread);
-    held.holds.erase(std::ranges::find(held.holds, reason));
-    if (std::ranges::count(held.holds, Hold::look) == 0) held.on_held.clear();
-    if (held.state == Tracee::State::held) move_on(held);
+    held.remove_hold(reason);
+    if (!held.is_held_for(Hold::look)) held.on_held.clear();
+    if (held.state() == State::held) move_on(held);
 }
 
 bool Tracer::is_held(pid_t thread, Hold reason) const {
-    const auto found = tracees_.find(thread);
-    return found != tracees_.end() && std::ranges::count(found->second.holds, reason) > 0;
+    const Thread* found = find(thread);
+    return found != nullptr && found->is_held_for(reason);
 }
 
 void Tracer::set_signal(pid_t thread, int signal) {
-    if (Tracee* stopped = tracee(thread)) stopped->signal = signal;
+    if (Tracee* stopped = tracee(thread)) stopped->set_signal(signal);
 }
 
-void Tracer::let_go(pid_t thread, Fate fate) {
-    Tracee* leaving = tracee(thread);
-    if (leaving == nullptr) return;
-    leaving->fate = std::max(leaving->fate, fate);
-    if (leaving->state == Tracee::State::running) interrupt(thread);
+void Tracer::let_go(pid_t thread, DetachMode mode) {
+    if (Tracee* leaving = tracee(thread); leaving != nullptr && leaving->request_detach(mode))
+        interrupt(thread);
 }
 
 void Tracer::let_go_with_privileges(pid_t thread) {
@@ -170,10 +168,7 @@ void Tracer::handle(pid_t thread, WaitStatus status) {
     if (known == nullptr) return handle_unknown_thread(thread, status);
     if (status.kind() == Kind::ended) return forget(thread);
 
-    known->stop = status;
-    known->signal = status.signal_to_pass();
-    known->is_group_stopped = status.kind() == Kind::group_stop;
-    handle_stop(*known, std::exchange(known->state, Tracee::State::handling));
+    handle_stop(*known, known->did_stop(status));
     move_on(*known);
 }
 
@@ -181,8 +176,8 @@ void Tracer::handle(pid_t thread, WaitStatus status) {
 Tracer::Tracee* Tracer::take_over_main_thread(pid_t process) {
     const Tracee* former = tracee(event_message(process));
     if (former == nullptr) return nullptr;
-    Thread thread = *former;
-    thread.id = process;
+    const Thread thread{ThreadControl(State::running, former->detach_mode()), process, former->process,
+                        former->group, former->breakpoints};
     return &tracees_.try_emplace(process, loop_, thread).first->second;
 }
 
@@ -200,19 +195,19 @@ void Tracer::handle_unknown_thread(pid_t thread, WaitStatus status) {
     }
 }
 
-void Tracer::handle_stop(Tracee& tracee, Tracee::State before) {
-    const WaitStatus stop = tracee.stop;
+void Tracer::handle_stop(Tracee& tracee, State before) {
+    const WaitStatus stop = tracee.stop();
     if (tracee.stepping_over) {
         // An interrupt can come between the step and its trap.
         if (stop.event() == PTRACE_EVENT_STOP && has_trap_pending(tracee.id)) return;
         // Whatever stop ends a step, the breakpoint goes back. If the instruction has not run, it is hit
         // again.
         tracee.breakpoints->put_back(*std::exchange(tracee.stepping_over, {}));
-        if (tracee.signal == SIGTRAP) return set_signal(tracee.id, 0);
+        if (tracee.signal() == SIGTRAP) return tracee.set_signal(0);
     }
-    if (tracee.signal == SIGTRAP && handle_trap(tracee)) return;
-    if (before == Tracee::State::forked && stop.event() == PTRACE_EVENT_STOP) events_.on_forked(tracee);
-    if (before == Tracee::State::forked || before == Tracee::State::newborn) return;
+    if (tracee.signal() == SIGTRAP && handle_trap(tracee)) return;
+    if (before == State::forked && stop.event() == PTRACE_EVENT_STOP) events_.on_forked(tracee);
+    if (before == State::forked || before == State::newborn) return;
 
     std::optional<FatalEvent> fatal;
     switch (stop.event()) {
@@ -221,42 +216,44 @@ void Tracer::handle_stop(Tracee& tracee, Tracee::State before) {
         case PTRACE_EVENT_CLONE: return handle_birth(tracee);
         case PTRACE_EVENT_EXEC: return handle_exec(tracee);
         case PTRACE_EVENT_EXIT:
-            tracee.tell_that_it_is_held();
-            tracee.holds.clear();  // Nothing is to keep a process from being killed.
+            tracee.call_on_held();
+            tracee.remove_all_holds();  // Nothing is to keep a process from being killed.
             fatal = tracee.fatal_events.at_exit(tracee.id, event_message(tracee.id));
             break;
         default:
             if (stop.kind() == Kind::call_stop)
                 return tracee.repeated_exec ? tracee.repeated_exec->at_call_stop()
                                             : tracee.waits.at_call_stop();
-            const bool is_to_stop = tracee.is_group_stopped || tracee.fate == Fate::leaves_stopped;
-            tracee.waits.at_interruption(is_to_stop ? SIGSTOP : tracee.signal);
-            if (events_.on_fatal) fatal = tracee.fatal_events.at_signal(tracee.id, tracee.signal);
-            if (tracee.signal != 0 && !fatal) check_is_readable(tracee);
+            const bool is_to_stop = tracee.is_group_stopped() || tracee.detach_mode() == DetachMode::stopped;
+            tracee.waits.at_interruption(is_to_stop ? SIGSTOP : tracee.signal());
+            if (events_.on_fatal) fatal = tracee.fatal_events.at_signal(tracee.id, tracee.signal());
+            if (tracee.signal() != 0 && !fatal) check_is_readable(tracee);
     }
     if (fatal) events_.on_fatal(tracee, *fatal);
 }
 
 void Tracer::check_is_readable(const Tracee& tracee) const {
     // The kernel checks our rights before the address.
-    if (tracee.fate == Fate::stays && read_memory(tracee.id, 0, 1).empty() && errno == EPERM)
+    if (!tracee.is_leaving() && read_memory(tracee.id, 0, 1).empty() && errno == EPERM)
         events_.on_unreadable(tracee);
 }
 
 void Tracer::handle_birth(Tracee& parent) {
     const pid_t id = event_message(parent.id);
     const bool is_thread = tgkill(parent.process, id, 0) == 0;
-    const bool has_own_memory = !is_thread && !shares_memory(parent.id, id, parent.stop.event());
+    const bool has_own_memory = !is_thread && !shares_memory(parent.id, id, parent.stop().event());
     if (siginfo_t news{}; !is_thread && waitid(P_PID, id, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
         return;  // It has been killed, and we have collected its end.
     if (has_own_memory) parent.breakpoints->remove_from_copy(id);
 
     // After vfork a child runs among our breakpoints, until it executes something.
-    const Thread thread{id, is_thread ? parent.process : id, parent.group,
-                        has_own_memory ? std::make_shared<Breakpoints>() : parent.breakpoints,
-                        is_thread ? parent.fate : std::min(parent.fate, Fate::leaves)};
+    const ThreadControl control(
+        has_own_memory ? State::forked : State::newborn,
+        is_thread ? parent.detach_mode() : std::min(parent.detach_mode(), DetachMode::running));
+    const Thread thread{control, id, is_thread ? parent.process : id, parent.group,
+                        has_own_memory ? std::make_shared<Breakpoints>() : parent.breakpoints};
     Tracee& child = tracees_.try_emplace(id, loop_, thread).first->second;
-    child.state = has_own_memory ? Tracee::State::forked : Tracee::State::newborn;
+
     child.parent = is_thread ? 0 : parent.id;
     events_.on_birth(parent, child);
     if (const auto early = unannounced_.extract(id)) handle(id, early.mapped());
@@ -277,7 +274,7 @@ bool Tracer::handle_trap(Tracee& tracee) const {
     if (siginfo_t info{};
         _PTRACE(PTRACE_GETSIGINFO, tracee.id, 0, &info) == 0 && info.si_code == TRAP_HWBKPT) {
         processor::clear_debug_registers(tracee.id);
-        tracee.signal = 0;
+        tracee.set_signal(0);
         return true;
     }
     auto registers = processor::read_registers(tracee.id);
@@ -286,60 +283,52 @@ bool Tracer::handle_trap(Tracee& tracee) const {
     const auto purpose = tracee.breakpoints->purpose_at(registers->pc);
     if (!purpose) return false;
     processor::write_registers(tracee.id, *registers);
-    tracee.signal = 0;
+    tracee.set_signal(0);
     tracee.at_breakpoint = registers->pc;
-    if (tracee.fate == Fate::stays) events_.on_breakpoint(tracee, *purpose);
+    if (!tracee.is_leaving()) events_.on_breakpoint(tracee, *purpose);
     return true;
 }
 
 void Tracer::move_on(Tracee& tracee) {
-    if (tracee.holds.empty() && tracee.fate == Fate::stays) return resume(tracee);
-    if (tracee.repeated_exec && !tracee.repeated_exec->is_ready()) return resume(tracee);
-
-    // At a system call's stop, a cut call cannot be resumed yet. A signal must not wait for a hold, unless it
-    // is the reason for it.
-    const bool is_in_call = tracee.stop.kind() == Kind::call_stop && !tracee.repeated_exec;
-    const bool has_signal = tracee.signal != 0 && !tracee.holds.empty() && !is_held(tracee.id, Hold::failure);
-    if (is_in_call || has_signal) {
-        interrupt(tracee.id);
-        return resume(tracee);
+    using Exec = ThreadControl::Circumstances::Exec;
+    using Move = ThreadControl::Move;
+    const Exec exec = !tracee.repeated_exec              ? Exec::none
+                      : tracee.repeated_exec->is_ready() ? Exec::ready
+                                                         : Exec::being_repeated;
+    switch (tracee.next_move(
+        {exec, tracee.stepping_over.has_value(), [&] { return has_trap_pending(tracee.id); }})) {
+        case Move::none: break;
+        case Move::hold: keep_held(tracee); break;
+        case Move::resume_and_interrupt: interrupt(tracee.id); [[fallthrough]];
+        case Move::resume: resume(tracee); break;
+        case Move::resume_to_its_trap: ptrace_resume(tracee.id); break;
+        case Move::detach:
+            if (ptrace_detach(tracee.id, tracee.signal())) forget(tracee.id);
     }
-    // A thread may have hit a breakpoint just before it was asked to stop. Untraced, it would die of that.
-    if (tracee.stepping_over ||
-        (tracee.holds.empty() && tracee.stop.event() == PTRACE_EVENT_STOP && has_trap_pending(tracee.id))) {
-        tracee.state = Tracee::State::running;
-        ptrace_resume(tracee.id);
-        return;
-    }
-    if (!tracee.holds.empty()) return keep_held(tracee);
-
-    tracee.state = Tracee::State::running;  // Detaching fails if it has been killed, and its end is to come.
-    if (ptrace_detach(tracee.id, tracee.signal)) forget(tracee.id);
 }
 
 void Tracer::keep_held(Tracee& tracee) {
-    if (std::exchange(tracee.state, Tracee::State::held) == Tracee::State::held) return;
     const siginfo_t news = poll_news(P_PID, tracee.id, WSTOPPED);
-    if (news.si_pid != 0 && WaitStatus(news).event() == PTRACE_EVENT_EXIT && tracee.stop != WaitStatus(news))
+    if (news.si_pid != 0 && WaitStatus(news).event() == PTRACE_EVENT_EXIT &&
+        tracee.stop() != WaitStatus(news))
         return handle(tracee.id, WaitStatus(news));
-    tracee.tell_that_it_is_held();
+    tracee.call_on_held();
 }
 
-void Tracer::Tracee::tell_that_it_is_held() {
+void Tracer::Tracee::call_on_held() {
     for (const Callback& callback : std::exchange(on_held, {})) callback();
 }
 
 void Tracer::resume(Tracee& tracee) {
-    tracee.state = Tracee::State::running;
     int request = PTRACE_CONT;
     if (tracee.waits.wants_call_stops() || tracee.repeated_exec) request = PTRACE_SYSCALL;
-    if (tracee.is_group_stopped && !tracee.stepping_over) request = PTRACE_LISTEN;
+    if (tracee.is_group_stopped() && !tracee.stepping_over) request = PTRACE_LISTEN;
     if (const auto breakpoint = std::exchange(tracee.at_breakpoint, {});
         breakpoint && tracee.breakpoints->lift(*breakpoint)) {
         tracee.stepping_over = breakpoint;
         request = PTRACE_SINGLESTEP;
     }
-    _PTRACE(request, tracee.id, 0, tracee.signal);
+    _PTRACE(request, tracee.id, 0, tracee.signal());
 }
 
 /// A parent gets its SIGCHLD when we collect the child's end. The kernel wakes one of its threads, even if
@@ -360,7 +349,7 @@ void Tracer::prepare_for_sigchld(const Tracee& child) {
         if (blocked && blocked->call && restarts_exactly(parent->id, *blocked->call)) return;
     }
     for (const auto& [id, thread] : tracees_) {
-        if (thread.process == parent->process && thread.state == Tracee::State::running) interrupt(id);
+        if (thread.process == parent->process && thread.state() == State::running) interrupt(id);
     }
 }
 
@@ -379,7 +368,7 @@ void Tracer::detach_unannounced() {
 void Tracer::forget(pid_t thread) {
     auto gone = tracees_.extract(thread);
     if (!gone) return;
-    gone.mapped().tell_that_it_is_held();  // Whoever waits for that finds that it has no registers.
+    gone.mapped().call_on_held();  // Whoever waits for that finds that it has no registers.
     events_.on_gone(gone.mapped());
 }
 

@@ -32,9 +32,13 @@ public:
 
 inline const std::string debians_open_mpi = "--mpi=pmix halo";
 
-/// Debian's, and where ./dev could install it, conda-forge's, which has its own DWARF.
+/// Debian's, and conda-forge's, which has its own DWARF. Without that one the test goes on, but counts as
+/// skipped.
 inline std::vector<std::string> open_mpis() {
-    if (run("test -e /opt/sandbox/extras/lib/libmpi.so").status != 0) return {debians_open_mpi};
+    if (run("test -e /opt/sandbox/extras/lib/libmpi.so").status != 0) {
+        [] { GTEST_SKIP() << "./dev installs Open MPI 5 only where there is micromamba"; }();
+        return {debians_open_mpi};
+    }
     return {debians_open_mpi, "--mpi=pmix env LD_LIBRARY_PATH=/opt/sandbox/extras/lib halo"};
 }
 

@@ -69,13 +69,17 @@ TEST_F(Crashes, EveryWayOfFailingShowsItsStack) {
 }
 
 TEST_F(Crashes, TheRankDiesAsItWouldHaveAndLeavesItsCore) {
-    for (const std::string job : {"brittle segv", "brittle stop"}) {
-        const auto outcome = [&](const std::string& option) {
-            return run("rm -f core*; prlimit --core=unlimited srun --propagate=CORE " + option + job +
-                       " 2>&1 | grep 'task 0'; echo ${PIPESTATUS[0]}; ls core* | wc -l")
-                .out;
-        };
-        EXPECT_EQ(outcome("--debugger-crash "), outcome(""));
+    if (run("grep -qx core /proc/sys/kernel/core_pattern && prlimit --core=unlimited true").status != 0)
+        GTEST_SKIP() << "this machine does not write a core file into the working folder";
+    for (const auto& [job, ending] : {std::pair("brittle segv", "Segmentation fault (core dumped)\n139\n1\n"),
+                                      {"brittle stop", "exit code 4\n4\n0\n"}}) {
+        for (const char* option : {"", "--debugger-crash"}) {
+            const Outcome outcome = run(fmt::format(
+                "rm -f core*; prlimit --core=unlimited srun --propagate=CORE {} {} 2>&1 | grep 'task 0'; "
+                "echo ${{PIPESTATUS[0]}}; find . -name 'core*' -size +8 | wc -l",
+                option, job));
+            EXPECT_THAT(outcome.out, ::testing::EndsWith(ending)) << option;
+        }
     }
 }
 
@@ -110,7 +114,11 @@ TEST_F(Crashes, HealthyJobsAndSurvivedFaultsGetNoReport) {
 }
 
 TEST_F(Crashes, OneSrunCanOptOut) {
-    EXPECT_EQ(report_in(run("SLURM_DEBUGGER_CRASH=1 srun --debugger-crash=0 brittle segv").err), "");
+    EXPECT_THAT(report_in(run("SLURM_DEBUGGER_CRASH=1 srun brittle segv").err), HasSubstr("failed: SIGSEGV"));
+    const Outcome outcome = run("SLURM_DEBUGGER_CRASH=1 srun --debugger-crash=0 brittle segv");
+    EXPECT_EQ(outcome.status, 139);
+    EXPECT_THAT(outcome.err, HasSubstr("task 0: Segmentation fault"));
+    EXPECT_EQ(report_in(outcome.err), "");
 }
 
 TEST_F(Crashes, TheReportIsAsShortFor256RanksAsForOne) {

@@ -121,7 +121,11 @@ protected:
             EXPECT_THAT(outcome.out + outcome.err, shows_all) << part.command;
         }
         // The steps first, for the fault in PMIx that the administrators' page describes.
-        run("squeue --me --steps --noheader --format %i | xargs -r scancel --signal=KILL; scancel --me");
+        const Outcome steps =
+            run("squeue --me --steps --noheader --format %i | xargs -r scancel --signal=KILL");
+        for (const std::string_view error : split(steps.err, "\n"))  // One may have just ended by itself.
+            EXPECT_THAT(std::string(error), ContainsRegex("Invalid job id|already completing"));
+        output_of("scancel --me");
         EXPECT_TRUE(empties());
         sruns.clear();
     }

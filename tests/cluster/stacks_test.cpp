@@ -155,6 +155,89 @@ TEST_F(Stacks, SamplesTellStuckRanksFromMovingOnes) {
     EXPECT_EQ(jq(output_of("sdebug stacks --samples 10 -f json"), "[.stuck, .moving]"), R"(["0,2","1"])");
 }
 
+using Names = Stacks;
+
+TEST_F(Names, KeepTheirInlinedFramesWithSplitDwarf) {
+    write_file("split.cpp", R"(#include <cstdio>
+#include <unistd.h>
+#include <vector>
+int main(int argc, char**) {
+    std::vector<int>* volatile none = argc > 1 ? nullptr : new std::vector<int>;
+    std::puts("ready");
+    std::fflush(stdout);
+    return [&] { none->push_back(argc); return pause() + none->back(); }();
+})");
+    output_of(
+        "g++ -O2 -g -gsplit-dwarf   -c split.cpp && g++ split.o -o "
+        "split");
+    EXPECT_THAT(run("srun --debugger-crash ./split crash").err,
+                ContainsRegex("main \\(split.cpp:8\\)\n.*operator.*\n.*push_back \\(stl_vector.h"));
+    const Command srun = start_until("srun -w n2 ./split", "ready", 1);
+    expect_stack("^main \\(split.cpp:8\\);[^;]*operator[^;]*\\(split.cpp:8\\);pause");
+}
+
+TEST_F(Names, OfDeeplyNestedTemplatesAreCut) {
+    write_file("nested.cpp", R"(#include <cstdio>
+#include <unistd.h>
+template <typename A, typename B> struct Pair {};
+template <int n> struct Nest { using Half = typename Nest<n - 1>::Type; using Type = Pair<Half, Half>; };
+template <> struct Nest<0> { using Type = int; };
+template <typename T> void wait_in() { std::puts("ready"); std::fflush(stdout); pause(); }
+int main() { wait_in<Nest<24>::Type>(); })");
+    output_of("g++ nested.cpp -o nested");
+    const Command srun = start_until("srun -N2 ./nested", "ready", 2);
+    expect_stack("^main[^;]*;wait_in<Pair<Pair<[^;]*\\.\\.\\. \\(nested\\);pause[^;]* 2$");
+    EXPECT_LT(output_of("sdebug stacks -f json").size(), 10'000);
+}
+
+TEST_F(Names, AreReadOnThisHostAndOnNoNodeIfItHasTheFile) {
+    output_of("cp " + programs +
+              "awkward shared; objcopy --only-keep-debug shared shared.debug; strip shared; "
+              "objcopy --add-gnu-debuglink=shared.debug shared; mkfifo blocks");
+    for (const std::string& node : all_nodes) cover(node, "/home/user1/shared.debug", "/home/user1/blocks");
+    const Command srun = start_until("srun -N4 ./shared rest", "ready", 4);
+    expect_stack("^main \\(awkward.c:[0-9]+\\);rest[^;]*;pause[^;]* 4$");
+}
+
+TEST_F(Names, AreReadOnOneNodeIfThisHostLacksTheFileOrItsDebugFile) {
+    output_of("cp " + programs +
+              "awkward app; objcopy --only-keep-debug app app.debug; strip app; objcopy "
+              "--add-gnu-debuglink=app.debug app");
+    for (const std::string& node : all_nodes) {
+        on_node(node, "cp ~user1/app ~user1/app.debug /tmp");
+        afterwards(node, "rm /tmp/app /tmp/app.debug");
+    }
+    const auto readers = [] {  // Each node has a copy of its own, whose time of access tells.
+        return std::ranges::count_if(all_nodes, [](const std::string& node) {
+            return on_node(node, "stat -c %X /tmp/app.debug; touch -a -d @0 /tmp/app.debug") != "0";
+        });
+    };
+    readers();
+
+    Command srun = start_until("srun -N4 --debugger-hang=5s /tmp/app rest", "ready", 4);
+    srun.await_err("rest (awkward.c:");
+    EXPECT_EQ(readers(), 1);
+    for (const char* here : {"true", "cp app /tmp"}) {
+        output_of(here);
+        EXPECT_THAT(folded(), ContainsRegex("^main \\(awkward.c:[0-9]+\\);rest[^;]*;pause[^;]* 4$"));
+        EXPECT_EQ(readers(), 1) << here;
+    }
+    output_of("rm /tmp/app");
+}
+
+TEST_F(Names, ThatCannotBeReadCostOnlyTheirFileAndAreSaidToBeMissing) {
+    output_of("cp " + programs +
+              "awkward slow; objcopy --only-keep-debug slow slow.debug; strip slow; "
+              "objcopy --add-gnu-debuglink=slow.debug slow; rm slow.debug; mkfifo slow.debug");
+    const Command srun = start_until("srun -N2 ./slow rest", "ready", 2);
+    const Outcome outcome = run("sdebug stacks --timeout 5 -f json");
+    EXPECT_THAT(outcome.out, AllOf(HasSubstr("\"0x"), HasSubstr("\"pause\"")));
+    EXPECT_EQ(jq(outcome.out, ".unread_files"),
+              R"([{"module":"/home/user1/slow","reason":"reading it took more than 5 s"}])");
+    EXPECT_THAT(outcome.err, HasSubstr("the frames in /home/user1/slow have no names"));
+    EXPECT_EQ(outcome.status, 3);
+}
+
 using StacksEdges = Stacks;
 
 TEST_F(StacksEdges, TroubledRanksAreShownAsFarAsIsKnown) {
@@ -187,10 +270,21 @@ TEST_F(StacksEdges, LookingInterruptsNoCallAndLeavesStoppedRanksStopped) {
 TEST_F(StacksEdges, NoSignalIsLostAndNoRankLeftStoppedEvenIfTheAgentIsKilled) {
     Command srun = start_until("srun -w n2 -n2 awkward signals", "ready", 2);
     output_of("sdebug stacks --samples 10");
-    for (int round = 0; round < 20; ++round) {
-        Command stacks = start("sdebug stacks");
-        on_node("n2", "for i in {1..200}; do pkill -KILL -x sdebug-agent && break; done; true");
-        stacks.finish();
+    // strace kills the agent as it is about to make its Nth call of ptrace, and so at each stage of a pause.
+    for (int call = 1; call <= 10; ++call) {
+        Command stacks = start("sdebug stacks --samples 1000");
+        std::string agent;
+        ASSERT_TRUE(eventually([&] {
+            return !(agent = on_node("n2", "pgrep --runstates R,S -x sdebug-agent || true")).empty();
+        }));
+        EXPECT_THAT(
+            on_node("n2",
+                    fmt::format("strace -e trace=ptrace -e inject=ptrace:signal=KILL:when={} -p {} 2>&1",
+                                call, agent)),
+            HasSubstr("killed by SIGKILL"));
+        const Outcome outcome = stacks.finish();
+        EXPECT_THAT(outcome.err, ContainsRegex("ranks 0-1: n2 (ran no|lost its) agent"));
+        EXPECT_EQ(outcome.status, 1);
     }
     output_of("touch finish");
     EXPECT_EQ(count_of(srun.finish().out, "lost 0\n"), 2);

@@ -1,8 +1,5 @@
 # Things to debug. The sandbox has them, and their source, in /opt/sandbox/programs.
 pkg_check_modules(openmpi REQUIRED IMPORTED_TARGET ompi-c)
-pkg_check_modules(mpich REQUIRED IMPORTED_TARGET mpich)
-set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_COMPILE_OPTIONS "")  # Debian's leak its LTO flags.
-set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_LINK_OPTIONS "")
 
 function(add_program name source)
   cmake_parse_arguments(program "" "" "FLAGS;LINK" ${ARGN})
@@ -16,12 +13,20 @@ function(add_program name source)
   install_in_sandbox(FILES ${source} DESTINATION programs)
 endfunction()
 
+add_program(ring ring.c LINK PkgConfig::openmpi)
+if(ONLY_DEMO)
+  return()
+endif()
+
+pkg_check_modules(mpich REQUIRED IMPORTED_TARGET mpich)
+set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_COMPILE_OPTIONS "")  # Debian's leak its LTO flags.
+set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_LINK_OPTIONS "")
+
 add_program(hello hello.c)
 add_program(hello-static hello.c LINK -static)
 set_target_properties(hello-static PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 add_program(setuid-root hello.c)
 add_program(describe describe.c)
-add_program(ring ring.c LINK PkgConfig::openmpi)
 add_program(ring-mpich ring.c LINK PkgConfig::mpich)
 add_program(mpi2dd-tool mpi2dd-tool.c)
 add_program(waiter-plain waiter.c LINK Threads::Threads)

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "debugger_stop/base/packed_rank_set.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {
@@ -57,6 +58,20 @@ TEST(RankSet, AgreesWithAPlainSet) {
             ASSERT_EQ(a.common(b).contains(rank), in_a.contains(rank) && in_b.contains(rank));
         }
     }
+}
+
+TEST(PackedRankSet, GivesBackAnySetAndKeepsAStridedOneInOneRun) {
+    auto random = seeded_random();
+    for (int round = 0; round < 300; ++round) {
+        RankSet ranks;
+        for (Rank rank = 0; rank < 60; ++rank) {
+            if (random() % 8 == 0 || rank % (round % 5 + 2) == 0) ranks.insert(rank);
+        }
+        const PackedRankSet packed = PackedRankSet::of(ranks);
+        ASSERT_TRUE(packed.is_valid());
+        ASSERT_EQ(packed.unpack(), ranks) << ranks.to_string();
+    }
+    EXPECT_EQ(PackedRankSet::of(RankSet::parse("3-4,13-14,23-24,33-34")).runs.size(), 1);
 }
 
 }  // namespace

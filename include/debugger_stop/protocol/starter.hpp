@@ -144,6 +144,8 @@ struct Plan {
     std::optional<Duration> crash_timeout;
     std::optional<Duration> hang;
     WIRE_FIELDS(token, ranks, to_stop, program, function, reports_crashes, keeps_crashed, crash_timeout, hang)
+
+    bool has_reports() const { return reports_crashes || hang; }
 };
 
 struct Published {

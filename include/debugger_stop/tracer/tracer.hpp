@@ -7,6 +7,7 @@
 #include "debugger_stop/tracer/breakpoints.hpp"
 #include "debugger_stop/tracer/fatal_event.hpp"
 #include "debugger_stop/tracer/repeated_exec.hpp"
+#include "debugger_stop/tracer/thread_control.hpp"
 #include "debugger_stop/tracer/wait_tracker.hpp"
 
 namespace debugger_stop {
@@ -21,22 +22,11 @@ public:
     /// The caller's name for some processes and their descendants.
     using Group = unsigned;
 
-    /// Why a thread is kept in its ptrace-stop.
-    enum class Hold { look, scan, failure, siblings_failure, departures };
-
-    enum class Fate {
-        stays,
-        leaves,          ///< It is detached at its next stop.
-        leaves_stopped,  ///< The same, into a group-stop, where a debugger must find it in its own code.
-    };
-
-    struct Thread {
+    struct Thread : ThreadControl {
         pid_t id = 0;
         pid_t process = 0;
         Group group = 0;
         std::shared_ptr<Breakpoints> breakpoints;  ///< Shared by all that share the memory.
-        Fate fate = Fate::stays;
-        bool is_group_stopped = false;
     };
 
     /// The first six come while the thread is stopped, and may hold it or let it go.
@@ -81,27 +71,18 @@ public:
     void set_signal(pid_t thread, int signal);
 
     /// The process's breakpoints stay, unless the caller removes them.
-    void let_go(pid_t thread, Fate fate = Fate::leaves);
+    void let_go(pid_t thread, DetachMode mode = DetachMode::running);
     /// At an exec's stop. See RepeatedExec.
     void let_go_with_privileges(pid_t thread);
 
 private:
+    using State = ThreadControl::State;
+
     struct Tracee : Thread {
         Tracee(EventLoop& loop, Thread thread) : Thread(std::move(thread)), waits(loop, id) {}
 
-        enum class State {
-            newborn,  ///< Its parent has told of it, and it has yet to stop.
-            forked,   ///< The same, for a child with memory of its own.
-            running,
-            handling,  ///< It is stopped, and we are in the middle of that.
-            held,
-        };
+        pid_t parent = 0;  ///< The thread that started this process, or else 0.
 
-        State state = State::running;
-        WaitStatus stop{0};  ///< The latest.
-        int signal = 0;      ///< To deliver when it goes on.
-        pid_t parent = 0;    ///< The thread that started this process, or else 0.
-        std::vector<Hold> holds;
         std::vector<Callback> on_held;
         std::optional<Address> at_breakpoint;
         std::optional<Address> stepping_over;
@@ -109,7 +90,7 @@ private:
         FatalEventDetector fatal_events;
         std::optional<RepeatedExec> repeated_exec;
 
-        void tell_that_it_is_held();
+        void call_on_held();
     };
 
     Tracee* tracee(pid_t thread);
@@ -117,7 +98,7 @@ private:
     void handle(pid_t thread, WaitStatus status);
     Tracee* take_over_main_thread(pid_t process);
     void handle_unknown_thread(pid_t thread, WaitStatus status);
-    void handle_stop(Tracee& tracee, Tracee::State before);
+    void handle_stop(Tracee& tracee, State before);
     void check_is_readable(const Tracee& tracee) const;
     void handle_birth(Tracee& parent);
     void handle_exec(Tracee& tracee);

@@ -1,22 +1,13 @@
 #pragma once
 
-#include <set>
-
 #include "debugger_stop/os/child.hpp"
 #include "debugger_stop/os/event_loop.hpp"
 #include "debugger_stop/os/trap.hpp"
-#include "sdebug/gdb/remote_packets.hpp"
+#include "sdebug/agent/gdb/packet_filter.hpp"
 
 namespace debugger_stop {
 
-/// One gdbserver, and the four things that it takes to make it safe on a rank:
-///
-///   1. A stopped rank needs a SIGCONT, or it would fall back into its stop. gdb sees neither signal.
-///   2. gdbserver interrupts by sending SIGINT to the process group, which is every rank of the node or none.
-///      We send SIGSTOP to the one rank, which cannot block it or die of it, and show it to gdb as SIGINT.
-///   3. When gdb vanishes, gdbserver detaches but leaves the breakpoints in. We take them out first.
-///      When gdbserver dies, we take them out ourselves.
-///   4. An IDE's stop button asks for a kill. It gets a detach. gdb's `run` asks for one too, and is refused.
+/// One gdbserver on one process, behind a PacketFilter. If gdbserver dies, this takes its breakpoints out.
 class GdbserverProxy {
 public:
     struct Events {
@@ -34,49 +25,28 @@ public:
     const Process& process() const { return process_; }
     void from_gdb(std::string_view bytes);
     /// Lets the process go, and then calls on_ended.
-    void end();
+    void end() { filter_.end(); }
 
 private:
-    void from_gdb(Packet packet);
-    void from_server(Packet packet);
-    /// Returns whether gdb is to see it.
-    bool edit_stop_reply(Packet& packet);
+    PacketFilter::Effects effects();
+    void from_server(std::string_view bytes);
     void note_trap(const Packet& insertion);
-    void notice_attachment();
-    void interrupt();
-    void reply(const char* body) const;
-    void follow_symbol_lookup(const Packet& from_server);
-    void take_leave();
     void finish();
 
     const Process& process_;
-    bool attach_at_once_;
-    bool keeps_stop_;
     Events events_;
+    PacketFilter filter_;
+
     std::optional<Child> server_;
     std::optional<Stream> input_;
     std::optional<Stream> output_;
     std::optional<Stream> errors_;
-    Timer timeout_;
+    Timer exit_deadline_;
     PacketReader gdb_packets_;
     PacketReader server_packets_;
-    std::string complaints_;
-
-    bool was_stopped_;
+    std::string last_error_;
     bool is_attached_ = false;
-    bool is_about_us_ = true;
-    bool uses_acks_ = true;
-    bool is_non_stop_ = false;
-    bool has_been_resumed_ = false;
-    bool owes_sigcont_ = false;
-    bool is_interrupting_ = false;
-    bool is_ending_ = false;
-    /// After qSymbol, gdbserver asks the questions, and takes any other request for a malformed answer.
-    bool is_looking_up_symbols_ = false;
-    std::optional<std::string> symbol_asked_for_;
-    /// In all-stop mode: what gdbserver is busy with while the process runs.
-    std::optional<Packet> resumption_;
-    std::set<std::string> breakpoints_;  ///< Each as the packet that removes it.
+
     std::map<Address, std::string> noted_traps_;
     PlantedTraps traps_;
 };

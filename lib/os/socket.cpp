@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -66,6 +67,23 @@ Fd connect_locally(const std::string& name) { return local_socket(name, ::connec
 
 Fd accept_from(const Fd& listener) {
     return Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+}
+
+std::set<std::string> local_socket_names() {
+    std::set<std::string> names;
+    const std::string table = read_file("/proc/net/unix").value_or("");
+    for (const std::string_view line : split(table, "\n")) {
+        if (const std::size_t start = line.find_first_of("/@"); start != std::string_view::npos)
+            names.emplace(line.substr(start));
+    }
+    return names;
+}
+
+std::optional<uid_t> peer_user(const Fd& socket) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional(peer.uid)
+                                                                                : std::nullopt;
 }
 
 }  // namespace debugger_stop

@@ -1,7 +1,6 @@
 #include "debugger_stop/protocol/local.hpp"
 
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/random.hpp"
 #include "debugger_stop/os/socket.hpp"
 
@@ -20,19 +19,14 @@ Fd listen_for_agents(StepId step) {
 }
 
 Fd connect_to_helper(StepId step) {
-    const std::string sockets = read_file("/proc/net/unix").value_or("");
     const std::string prefix = name_prefix(step);
-    for (std::size_t at = 0; (at = sockets.find(prefix, at)) != std::string::npos; at += prefix.size()) {
-        Fd helper = connect_locally(sockets.substr(at, prefix.size() + 16));
-        if (helper && peer_is_same_user(helper)) return helper;
+    for (const std::string& name : local_socket_names()) {
+        if (Fd helper = name.starts_with(prefix) ? connect_locally(name) : Fd(); peer_is_same_user(helper))
+            return helper;
     }
     return {};
 }
 
-bool peer_is_same_user(const Fd& socket) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
+bool peer_is_same_user(const Fd& socket) { return socket && peer_user(socket) == geteuid(); }
 
 }  // namespace debugger_stop

@@ -230,11 +230,6 @@ bool has_failed_since(std::string node, std::time_t time) {
     return has_failed;
 }
 
-std::string name_for_scontrol(StepId step) {
-    constexpr bool knows_the_word_batch = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
-    return knows_the_word_batch ? to_string(step) : fmt::format("{}.{}", step.job, step.step);
-}
-
 bool srun_is_asynchronous() {
     constexpr bool has_the_option = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
     return has_the_option && &opt != nullptr && slurm_option_isset(&opt, "async");

@@ -1,6 +1,7 @@
 #include "sdebug/agent/control.hpp"
 
 #include <csignal>
+#include <deque>
 
 #include "sdebug/agent/debug_gate.hpp"
 
@@ -17,9 +18,14 @@ public:
         const Rank rank = selected.member.rank;
         if (selected.is_rank_itself) whole_ranks.insert(rank);
         if (!selected.crash) {
-            add(rank, selected.process.pid(), selected.is_in_helpers_stop);
+            if (needs_signal(rank, selected.process, selected.status, selected.is_in_helpers_stop))
+                to_signal.emplace_back(rank, &selected.process);
             // Stopping a wrapper alone would leave its program running.
-            for (const pid_t pid : descendants_of(selected.process.pid())) add(rank, pid, false);
+            for (const pid_t pid : descendants_of(selected.process.pid())) {
+                const Process& process = descendants_.emplace_back(pid);
+                if (needs_signal(rank, process, process.status(), false))
+                    to_signal.emplace_back(rank, &process);
+            }
         } else if (!is_stop_ && scope_ == ContinueScope::also_crashes) {
             // The helper continues it, with its fatal signal.
             (step_.state_of(selected.process) == ProcessState::traced ? change.traced : change.changed)
@@ -29,24 +35,29 @@ public:
 
     StateChange change;
     RankSet whole_ranks;
-    std::vector<std::pair<Rank, Process>> to_signal;
+    std::vector<std::pair<Rank, const Process*>> to_signal;
 
 private:
-    void add(Rank rank, pid_t pid, bool is_in_helpers_stop) {
-        Process process(pid);
-        const ProcessState state = step_.state_of(process);
-        if (state == ProcessState::traced) return change.traced.insert(rank);
-        if (!is_stop_ && state == ProcessState::stopped && is_in_helpers_stop)
-            return change.changed.insert(rank);
-        if (!is_stop_ && gates_.open(pid)) change.changed.insert(rank);
-        if (state == (is_stop_ ? ProcessState::running : ProcessState::stopped))
-            to_signal.emplace_back(rank, std::move(process));
+    /// Notes the changes that need none.
+    bool needs_signal(Rank rank, const Process& process, const std::optional<ProcessStatus>& status,
+                      bool is_in_helpers_stop) {
+        const ProcessState state = step_.state_of(process, status);
+        if (state == ProcessState::traced) {
+            change.traced.insert(rank);
+            return false;
+        }
+        if (is_stop_) return state == ProcessState::running;
+        const bool helper_continues_it = state == ProcessState::stopped && is_in_helpers_stop;
+        if (helper_continues_it || (status && gates_.open(process.pid(), *status)))
+            change.changed.insert(rank);
+        return state == ProcessState::stopped && !helper_continues_it;
     }
 
     NodeStep& step_;
     bool is_stop_;
     ContinueScope scope_;
     DebugGates gates_;
+    std::deque<Process> descendants_;
 };
 
 }  // namespace
@@ -56,7 +67,7 @@ Listing list_ranks(NodeStep& step) {
     for (const SelectedProcess& selected : step.processes()) {
         std::string executable = selected.process.executable();
         if (executable.empty()) executable = selected.known_executable;
-        const ProcessState state = step.state_of(selected.process);
+        const ProcessState state = step.state_of(selected.process, selected.status);
         listing.processes.push_back(
             {selected.member, selected.process.pid(),
              selected.crash && state == ProcessState::stopped ? ProcessState::crashed : state,
@@ -76,14 +87,14 @@ StateChange set_state(NodeStep& step, const SetState& question) {
     // step.
     if (!is_stop) step.tell_helper(RanksContinued{signals.whole_ranks, question.scope});
     for (const auto& [rank, process] : signals.to_signal) {
-        if (process.signal(is_stop ? SIGSTOP : SIGCONT) || errno != EPERM) {
+        if (process->signal(is_stop ? SIGSTOP : SIGCONT) || errno != EPERM) {
             change.changed.insert(rank);
         } else {
             step.add_gap(rank, "one of its processes belongs to another user");
         }
     }
     if (is_stop) {
-        for (const auto& [rank, process] : signals.to_signal) process.await_stop();
+        for (const auto& [rank, process] : signals.to_signal) process->await_stop();
         step.tell_helper(RanksStopped{signals.whole_ranks.common(change.changed).without(change.traced)});
     }
     return change;

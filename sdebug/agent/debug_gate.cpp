@@ -6,11 +6,15 @@
 
 namespace debugger_stop {
 
-bool DebugGates::open(pid_t process) {
+bool DebugGates::open(pid_t process, const ProcessStatus& status) {
+    const std::pair kind(executable_of(process), status.library_kilobytes);
+    if (without_gate_.contains(kind)) return false;
+
     const LiveProcess image = step_.image_of(process);
     AddressSpace space(image, binaries_);
     const MpiSymbols symbols(space);
     const auto gate = symbols.find("MPIR_debug_gate");
+    if (!gate && !image.mappings().empty()) without_gate_.insert(kind);
     if (!gate || MemoryCopy(image).word_at(gate->address, sizeof(int)) != 0) return false;
 
     const ThreadStack stack = capture_thread(space, process);

@@ -4,39 +4,22 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/os/child.hpp"
 #include "debugger_stop/os/wait_until.hpp"
-#include "debugger_stop/slurm/api.hpp"
+#include "debugger_stop/slurm/local_tasks.hpp"
 #include "sdebug/agent/sdebug_link.hpp"
 
 namespace debugger_stop {
 namespace {
 
-/// scontrol's columns are PID, JOBID, STEPID, LOCALID and GLOBALID. The last is a number only for a task.
-RankList ask_slurmstepd(const Request& request) {
-    const Transcript transcript =
-        run_to_end({"scontrol", "listpids", slurm::name_for_scontrol(request.step), node_name()});
-    RankList rank_list;
-    if (transcript.status != 0) {
-        // It says so when the node's last task has ended.
-        const auto says = [&](const char* text) { return transcript.output.find(text) != std::string::npos; };
-        if ((says("not exist") || says("no steps")) && !says("error")) return rank_list;
-        throw Error("scontrol listpids: {}", trim(transcript.output));
-    }
-    for (const std::string_view line : split(transcript.output, "\n")) {
-        const auto cells = split(line, " ");
-        const auto pid = cells.size() == 5 ? parse_number<pid_t>(cells[0]) : std::nullopt;
-        const auto task = pid ? parse_number<Rank>(cells[4]) : std::nullopt;
-        if (task) rank_list.ranks.push_back({request.resolver.rank_of(slurm::Task{*task}), *pid});
-    }
-    return rank_list;
-}
-
 bool is_agent(pid_t process) { return runs_program(process, "sdebug-agent"); }
 
 RankList find_ranks(HelperLink& helper, const Request& request) {
     auto rank_list = helper.await_rank_list();
-    return rank_list ? std::move(*rank_list) : ask_slurmstepd(request);
+    if (rank_list) return std::move(*rank_list);
+    RankList from_slurm;
+    for (const auto [task, pid] : slurm::local_tasks(node_name(), request.step))
+        from_slurm.ranks.push_back({request.resolver.rank_of(task), pid});
+    return from_slurm;
 }
 
 }  // namespace
@@ -59,10 +42,11 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
     }
     SelectedProcess itself{{rank.rank},     Process(rank.pid), true,
                            rank.executable, rank.crash,        rank.state == ProcessState::stopped};
-    if (itself.process.has_exited()) return;
+    itself.status = itself.process.status();
+    if (!itself.status && itself.process.has_exited()) return;
     alive_.insert(rank.rank);
     // A helper opens its socket only once its tasks have reached exec.
-    if (const pid_t tracer = helper_ ? 0 : itself.process.tracer();
+    if (const pid_t tracer = helper_ || !itself.status ? 0 : itself.status->tracer;
         tracer != 0 && runs_program(tracer, "debugger-stop-helper")) {
         return add_gap(rank.rank, "it is still being launched, or a helper of another release watches it");
     }
@@ -88,6 +72,7 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
         processes_.push_back({{rank.rank, stands_for_the_rank ? std::nullopt : std::optional(worker)},
                               Process(workers[worker]),
                               false});
+        processes_.back().status = processes_.back().process.status();
     }
 }
 
@@ -95,9 +80,16 @@ bool NodeStep::is_watched(pid_t thread) const {
     return watcher_ != 0 && ProcessStatus::of(thread).tracer == watcher_;
 }
 
-ProcessState NodeStep::state_of(const Process& process) const {
+ProcessState NodeStep::state_of(const Process& process, const std::optional<ProcessStatus>& seen) const {
     using namespace std::chrono_literals;
-    ProcessState state = process.state();
+    ProcessState state = seen ? seen->rank_state() : process.state();
+    const auto state_behind_watch = [&] {
+        return std::ranges::count(watched_and_stopped_, process.pid()) > 0 ? ProcessState::stopped
+                                                                           : ProcessState::running;
+    };
+    if (state == ProcessState::traced && seen && watcher_ != 0 && seen->tracer == watcher_)
+        return state_behind_watch();
+
     // Another agent may have paused it for a moment, which is no state of the rank's.
     const auto is_known = [&] {
         if (state != ProcessState::traced || is_watched(process.pid())) return true;
@@ -105,9 +97,7 @@ ProcessState NodeStep::state_of(const Process& process) const {
         return (state = process.state()) != ProcessState::traced;
     };
     if (!wait_until(100ms, is_known)) return ProcessState::running;
-    if (state != ProcessState::traced || !is_watched(process.pid())) return state;
-    return std::ranges::count(watched_and_stopped_, process.pid()) > 0 ? ProcessState::stopped
-                                                                       : ProcessState::running;
+    return state == ProcessState::traced && is_watched(process.pid()) ? state_behind_watch() : state;
 }
 
 std::string NodeStep::pause(pid_t thread, const UseRegisters& use) {

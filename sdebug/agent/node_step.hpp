@@ -16,6 +16,7 @@ struct SelectedProcess {
     std::string known_executable;
     std::optional<CrashSite> crash;
     bool is_in_helpers_stop = false;
+    std::optional<ProcessStatus> status;  ///< When it was selected. Nothing if /proc hides it.
 };
 
 /// The part of a step that is on this node, narrowed to a request's selection. The pids come from the step's
@@ -32,7 +33,8 @@ public:
     void tell_helper(const AgentNotice& notice) const { helper_.tell(notice); }
 
     /// The helper traces a rank while it watches it. This gives the state that the rank would else have.
-    ProcessState state_of(const Process& process) const;
+    ProcessState state_of(const Process& process, const std::optional<ProcessStatus>& seen) const;
+    ProcessState state_of(const Process& process) const { return state_of(process, process.status()); }
     /// Its threads are paused by the helper if that watches them.
     LiveProcess image_of(pid_t process) {
         return LiveProcess(process, std::bind_front(&NodeStep::pause, this));

@@ -11,21 +11,31 @@ namespace {
 
 void bench_commands() {
     print_heading("Commands, on 4 nodes", "sdebug", "empty srun --overlap");
-    for (const int ranks : {32, 1024}) {
+    for (const int ranks : {32, 256, 1024}) {
         for (const std::string options : {"--debugger-proctable=t.json ", ""}) {
             const BenchJob job(fmt::format("-N4 --ntasks-per-node={} {}waiter", ranks / 4, options), ranks);
-            const Trial continue_stopped = [&] {
-                whole("sdebug stop " + job.step)();
-                job.await_quiet();
-                return whole("sdebug continue " + job.step)();
+            const auto after_a_stop = [&](const std::string& command) -> Trial {
+                return [&job, command] {
+                    whole("sdebug stop " + job.step)();
+                    job.await_quiet();
+                    return whole(command)();
+                };
             };
-            const auto times =
-                medians(15, {job.quietly(whole(job.on_each_node("true"))),
-                             job.quietly(whole("sdebug ranks " + job.step)), job.quietly(continue_stopped)});
+            // Waking the ranks takes the processors too. The least that can do it is one kill for each node's
+            // tasks.
+            for (const char* node : {"n1", "n2", "n3", "n4"})
+                on_node(
+                    node,
+                    R"(printf '#!/bin/sh\nkill -CONT -%d\n' $(ps -o pgid= $(pgrep -xo waiter)) >/tmp/wake; chmod +x /tmp/wake)");
+            const auto times = medians(21, {job.quietly(whole(job.on_each_node("true"))),
+                                            job.quietly(whole("sdebug ranks " + job.step)),
+                                            job.quietly(after_a_stop("sdebug continue " + job.step)),
+                                            job.quietly(after_a_stop(job.on_each_node("/tmp/wake")))});
             const std::string kind =
                 fmt::format("{} ranks, {} helpers", ranks, options.empty() ? "without" : "with");
             print_ratio("ranks, " + kind, times[1], times[0]);
             print_ratio("continue, " + kind, times[2], times[0]);
+            print_ratio("  a step that only sends SIGCONT", times[3], times[0]);
         }
     }
 }

@@ -37,10 +37,15 @@ void bench_load(const Load& load) {
                                    load.program, load.arguments),
                        load.ranks);
     const std::string stacks = "sdebug stacks " + job.step;
-    const auto quick = medians(7, {job.quietly(whole(stacks)), job.quietly(whole(stacks + " --no-lines")),
-                                   on_every_rank(job, load, "eu-stack -n 0")});
+    std::vector<Trial> trials{job.quietly(whole(stacks)), job.quietly(whole(stacks + " --no-lines")),
+                              on_every_rank(job, load, "eu-stack -n 0")};
+    // On many ranks it takes many seconds, and runs once.
+    const Trial with_lines = on_every_rank(job, load, "eu-stack -n 0 -s -i");
+    const bool has_few_ranks = load.ranks <= 8;
+    if (has_few_ranks) trials.push_back(with_lines);
+    const auto quick = medians(has_few_ranks ? 21 : 11, trials);
     print_ratio(fmt::format("{}: eu-stack -s -i", load.label), quick[0],
-                on_every_rank(job, load, "eu-stack -n 0 -s -i")());
+                has_few_ranks ? quick[3] : with_lines());
     print_ratio("    --no-lines: eu-stack", quick[1], quick[2]);
     if (load.with_gdb)
         print_ratio("    default: gdb -batch", quick[0],

@@ -4,6 +4,8 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <optional>
+#include <set>
 #include <string>
 
 #include "debugger_stop/base/duration.hpp"
@@ -30,6 +32,10 @@ Fd listen_locally(const std::string& name);
 std::pair<Fd, Fd> socket_pair();
 /// No descriptor on failure.
 Fd connect_locally(const std::string& name);
+/// The names of all Unix sockets in our network namespace, each once.
+std::set<std::string> local_socket_names();
+/// Of the process at the other end of a Unix socket.
+std::optional<uid_t> peer_user(const Fd& socket);
 /// No descriptor if nobody is calling.
 Fd accept_from(const Fd& listener);
 

@@ -88,9 +88,6 @@ std::vector<NodeTasks> load_layout(const Step& step);
 /// Never at a site that keeps its nodes private.
 bool has_failed_since(std::string node, std::time_t time);
 
-/// The step as `scontrol listpids` takes it.
-std::string name_for_scontrol(StepId step);
-
 /// In srun: whether it will only submit its step, and exit.
 bool srun_is_asynchronous();
 

@@ -40,6 +40,7 @@ void Naming::want(std::span<const Frame> frames, Reader reader) {
         if (is_new && first_choice_) file.readers.push_back(*first_choice_);
         if (file.readers.size() < most_readers && std::ranges::count(file.readers, reader) == 0)
             file.readers.push_back(reader);
+        file.a_node_has_dwarf |= frame.code->node_has_dwarf;
         const Address address = frame.code->address;
         if (!file.names.contains(address) && !file.asked.contains(address)) file.unasked.insert(address);
     }
@@ -69,8 +70,8 @@ void Naming::learn(Reader reader, const CodeNames& answer) {
             if (!frames.empty()) file.names[address] = frames;
         }
         if (!found.problem.empty()) file.problem = found.problem;
-        const bool is_final = found.problem.empty() && (found.is_complete || reader != first_choice_);
-        is_final ? file.asked.clear() : file.try_next_reader();
+        const bool node_knows_more = reader == first_choice_ && !found.is_complete && file.a_node_has_dwarf;
+        found.problem.empty() && !node_knows_more ? file.asked.clear() : file.try_next_reader();
     }
     lose(reader, "the answer left it out");
 }

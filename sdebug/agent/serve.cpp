@@ -97,6 +97,11 @@ private:
                                       binaries_, processes)}};
     }
 
+    Answer answer(const Request& /*request*/, const PrepareToName& question) {
+        namer_.prefetch_libc(question.with_lines);
+        return {Done{}};
+    }
+
     Answer answer(const Request& request, const Debug& /*question*/) {
         const auto drop_when_idle = [this] {
             loop_.post([this] {

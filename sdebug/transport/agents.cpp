@@ -82,7 +82,12 @@ void Agents::dispatch(Round& round, Order order) {
         pending.is_sent = true;
     } else {
         pending.is_sent = to_argument(request).size() <= longest_argument;
-        pending.step = &launch(order.allocation, nodes, pending.is_sent ? request : Request{});
+        try {
+            pending.step = &launch(order.allocation, nodes, pending.is_sent ? request : Request{});
+        } catch (const std::system_error& error) {
+            if (!order.allocation.is_this_host) throw;
+            return give_up(pending, "", error.what());  // The nodes can do its work.
+        }
     }
     if (std::holds_alternative<Debug>(request.question)) debug_steps_.insert(pending.step);
     pending.lost_before = pending.step->lost_nodes();

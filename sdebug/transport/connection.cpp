@@ -10,6 +10,10 @@ Duration time_for_samples(const Question& question) {
     return stacks != nullptr ? (stacks->samples - 1) * TakeStacks::sample_interval : Duration();
 }
 
+Order on_this_host(Question question) {
+    return {{.is_this_host = true}, {.question = std::move(question)}, {Placement()}};
+}
+
 }  // namespace
 
 Connection::Connection(Target target, Duration timeout, bool is_for_debugger)
@@ -44,6 +48,10 @@ Snapshot Connection::ask(const Selection& selection, const Question& question, c
         }
         builder.add(placement, std::move(answer));
     };
+    if (const auto* stacks = std::get_if<TakeStacks>(&question))
+        agents_.start(
+            {on_this_host(PrepareToName{stacks->with_lines})}, timeout_,
+            [](const Placement&, const Answer&) {}, [](const Missing&) {});
     Missing lost =
         agents_.ask(orders(target_, selection, question), timeout_ + time_for_samples(question), on_answer);
     return std::move(builder).finish(std::move(lost));
@@ -86,8 +94,7 @@ std::vector<Order> Connection::naming_orders(
         selection.whole_ranks.insert(ranks);
     }
     std::vector<Order> all = orders(target_, selection, on_nodes);
-    if (!here.files.empty())
-        all.push_back({{.is_this_host = true}, {.question = std::move(here)}, {Placement()}});
+    if (!here.files.empty()) all.push_back(on_this_host(std::move(here)));
     return all;
 }
 

@@ -52,8 +52,9 @@ TEST_F(SideStep, OneServesAWholeCommand) {
 
 TEST_F(SideStep, ABadAnswerCostsOnlyItsNode) {
     const Command srun = start_until("srun -N4 waiter", "waiting", 4);
+    // Request 1 is for the agent on sdebug's own host.
     const auto answer = [](Result result) {
-        return to_lines("n2", encode<AgentMessage>(Answer{std::move(result), RankSet::all(), {}, 1}));
+        return to_lines("n2", encode<AgentMessage>(Answer{std::move(result), RankSet::all(), {}, 2}));
     };
     std::string oversized = to_lines("n2", "x");
     oversized.replace(oversized.find(' ') + 1, 2, "\x7f");

@@ -5,8 +5,8 @@
 namespace debugger_stop {
 namespace {
 
-Frame at(const std::string& file, Address address) {
-    return {.module = file, .code = CodeAddress{"id of " + file, address}};
+Frame at(const std::string& file, Address address, bool node_has_dwarf = true) {
+    return {.module = file, .code = CodeAddress{"id of " + file, address, node_has_dwarf}};
 }
 
 FileNames names_for(const FileAddresses& file, bool is_complete = true) {
@@ -34,12 +34,12 @@ TEST(Naming, AsksOneReaderForEachFileHoweverManyNodesHaveIt) {
                             Frame{"inlined", "a.h", 2, "app"}));
 }
 
-TEST(Naming, TurnsToANodeOnlyIfTheFirstChoiceLacksSomething) {
-    for (const bool is_complete : {true, false}) {
+TEST(Naming, TurnsToANodeOnlyIfThatHasWhatTheFirstChoiceLacks) {
+    for (const auto& [is_complete, node_has_dwarf] : {std::pair(true, true), {false, true}, {false, false}}) {
         Naming naming(9);
-        naming.want(std::vector{at("app", 1)}, 0);
+        naming.want(std::vector{at("app", 1, node_has_dwarf)}, 0);
         naming.learn(9, {{names_for(naming.take_questions().at(9).at(0), is_complete)}});
-        EXPECT_EQ(naming.take_questions().contains(0), !is_complete);
+        EXPECT_EQ(naming.take_questions().contains(0), !is_complete && node_has_dwarf);
         naming.lose(0, "it is down");
         EXPECT_THAT(naming.unread_files(), IsEmpty());
         EXPECT_EQ(naming.named(std::vector{at("app", 1)}).front().function, "outer");

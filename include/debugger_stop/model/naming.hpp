@@ -74,6 +74,7 @@ private:
         std::set<Address> unasked;
         std::set<Address> asked;
         std::map<Address, std::vector<Frame>> names;
+        bool a_node_has_dwarf = false;
         std::string problem = "its node did not answer in time";
 
         bool is_asked_of(Reader reader) const { return !asked.empty() && readers.front() == reader; }

@@ -15,7 +15,8 @@ namespace debugger_stop {
 struct CodeAddress {
     std::string identity;  ///< The file's: see os/file_identity.hpp.
     Address address = 0;
-    WIRE_FIELDS(identity, address)
+    bool node_has_dwarf = false;  ///< In the file, or in a separate debug file.
+    WIRE_FIELDS(identity, address, node_has_dwarf)
     auto operator<=>(const CodeAddress&) const = default;
 };
 

@@ -157,6 +157,13 @@ struct NameCode {
     WIRE_FIELDS(files, with_lines, timeout)
 };
 
+/// For the agent on sdebug's own host, which has time for this while Slurm starts the others.
+struct PrepareToName {
+    using Reply = Done;
+    bool with_lines = true;
+    WIRE_FIELDS(with_lines)
+};
+
 /// The breakpoints of a Debug request whose agent has died.
 struct RemoveTraps {
     using Reply = Done;
@@ -165,7 +172,7 @@ struct RemoveTraps {
 };
 
 using Question = std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations,
-                              NameCode, RemoveTraps>;
+                              NameCode, PrepareToName, RemoveTraps>;
 
 struct Request {
     StepId step;

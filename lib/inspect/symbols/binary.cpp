@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include <elfutils/libdwelf.h>
+#include <fmt/core.h>
+
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/symbols/unwind_rule.hpp"
@@ -146,6 +149,29 @@ bool Binary::defines(const std::string& symbol) {
     auto found = find_symbol(session_->elf(), SHT_DYNSYM, symbol);
     if (!found && file().is_program) found = find_symbol(session_->elf(), SHT_SYMTAB, symbol);
     return known->second = found && found->st_shndx != SHN_UNDEF;
+}
+
+/// These are the places where libdwfl looks. It cannot be asked, because it would read the file to check it,
+/// or fetch one from a debuginfod server.
+bool Binary::has_dwarf() {
+    if (has_dwarf_) return *has_dwarf_;
+    const std::string id = build_id();
+    GElf_Word checksum = 0;
+    const char* link =
+        session_->elf() != nullptr ? dwelf_elf_gnu_debuglink(session_->elf(), &checksum) : nullptr;
+    const std::string root = fmt::format("/proc/self/fd/{}", file().root.get());
+    const std::string folder = folder_of(name_);
+    const std::string debug_file = link != nullptr ? link : std::string(file_name(name_)) + ".debug";
+
+    std::vector<std::string> places{root + folder + debug_file, root + folder + ".debug/" + debug_file};
+    for (const std::string& top : {root + "/usr/lib/debug", std::string("/usr/lib/debug")}) {
+        places.push_back(top + folder + debug_file);
+        if (id.size() > 2)
+            places.push_back(fmt::format("{}/.build-id/{}/{}.debug", top, id.substr(0, 2), id.substr(2)));
+    }
+    const auto exists = [](const std::string& path) { return access(path.c_str(), R_OK) == 0; };
+    return has_dwarf_.emplace(has_section(session_->elf(), ".debug_info") ||
+                              std::ranges::any_of(places, exists));
 }
 
 std::string Binary::build_id() const {

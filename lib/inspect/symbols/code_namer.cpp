@@ -1,6 +1,8 @@
 #include "debugger_stop/inspect/symbols/code_namer.hpp"
 
-#include <future>
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+
 #include <thread>
 
 #include "debugger_stop/base/error.hpp"
@@ -12,24 +14,6 @@
 #include "source_index.hpp"
 
 namespace debugger_stop {
-namespace {
-
-MappedFile find_file(const FileAddresses& wanted, BinaryCache& binaries,
-                     const CodeNamer::Processes& processes) {
-    if (const Binary* binary = binaries.find_open(wanted.identity)) return binary->file().duplicate();
-    for (const pid_t process : processes()) {
-        const LiveProcess image(process);
-        for (const Mapping& mapping : image.mappings()) {
-            if (!mapping.is_code || !mapping.path.starts_with(wanted.path)) continue;
-            if (const Binary& binary = binaries.binary_of(image, mapping);
-                binary.identity() == wanted.identity)
-                return binary.file().duplicate();
-        }
-    }
-    MappedFile file{open_to_read(wanted.path), wanted.path};
-    if (file_identity(file.file) != wanted.identity) throw Error("it has been deleted or replaced");
-    return file;
-}
 
 /// A file's symbols and DWARF, in the file itself or in its separate debug file.
 class DebugInformation {
@@ -66,26 +50,65 @@ private:
     bool lacks_a_symbol_ = false;
 };
 
-/// The thread owns all that it uses, so that it can be left behind.
-std::future<FileNames> start_reading(MappedFile file, std::vector<Address> addresses, bool with_lines) {
-    std::promise<FileNames> promise;
-    std::future<FileNames> names = promise.get_future();
-    std::thread([=, file = std::move(file), promise = std::move(promise)]() mutable {
-        try {
-            DebugInformation information(std::move(file), with_lines);
-            FileNames found;
-            for (const Address address : addresses)
-                found.names.push_back({address, information.frames_at(address)});
-            found.is_complete = information.is_complete();
-            promise.set_value(std::move(found));
-        } catch (const std::exception&) {
-            promise.set_exception(std::current_exception());
+namespace {
+
+MappedFile find_file(const FileAddresses& wanted, BinaryCache& binaries,
+                     const CodeNamer::Processes& processes) {
+    if (const Binary* binary = binaries.find_open(wanted.identity)) return binary->file().duplicate();
+    for (const pid_t process : processes()) {
+        const LiveProcess image(process);
+        for (const Mapping& mapping : image.mappings()) {
+            if (!mapping.is_code || !mapping.path.starts_with(wanted.path)) continue;
+            if (const Binary& binary = binaries.binary_of(image, mapping);
+                binary.identity() == wanted.identity)
+                return binary.file().duplicate();
         }
-    }).detach();
-    return names;
+    }
+    MappedFile file{open_to_read(wanted.path), wanted.path};
+    if (file_identity(file.file) != wanted.identity) throw Error("it has been deleted or replaced");
+    return file;
+}
+
+/// Unlike std::async's, this future can be dropped without waiting. So `work` must own all that it uses.
+template <typename Work>
+auto in_background(Work work) {
+    std::packaged_task task(std::move(work));
+    auto result = task.get_future();
+    std::thread(std::move(task)).detach();
+    return result;
+}
+
+using Opening = std::future<std::unique_ptr<DebugInformation>>;
+
+Opening start_opening(MappedFile file, bool with_lines) {
+    return in_background([with_lines, file = std::move(file)]() mutable {
+        return std::make_unique<DebugInformation>(std::move(file), with_lines);
+    });
+}
+
+std::future<FileNames> start_reading(Opening opening, std::vector<Address> addresses) {
+    return in_background([opening = std::move(opening), addresses = std::move(addresses)]() mutable {
+        const std::unique_ptr<DebugInformation> information = opening.get();
+        FileNames found;
+        for (const Address address : addresses)
+            found.names.push_back({address, information->frames_at(address)});
+        found.is_complete = information->is_complete();
+        return found;
+    });
 }
 
 }  // namespace
+
+CodeNamer::CodeNamer() = default;
+CodeNamer::~CodeNamer() = default;
+
+void CodeNamer::prefetch_libc(bool with_lines) {
+    Dl_info libc{};
+    if (dladdr(reinterpret_cast<void*>(&gnu_get_libc_version), &libc) == 0) return;
+    MappedFile file{open_to_read(libc.dli_fname), libc.dli_fname};
+    const std::string identity = file_identity(file.file);
+    prefetched_[{identity, with_lines}] = start_opening(std::move(file), with_lines);
+}
 
 std::vector<FileNames> CodeNamer::name(const std::vector<FileAddresses>& files, bool with_lines,
                                        Duration timeout, BinaryCache& binaries, const Processes& processes) {
@@ -110,8 +133,11 @@ std::vector<FileNames> CodeNamer::name(const std::vector<FileAddresses>& files, 
             known != known_.end() ? answer.names.push_back({address, known->second})
                                   : unknown.push_back(address);
         }
-        if (!unknown.empty())
-            reading = start_reading(find_file(file, binaries, processes), std::move(unknown), with_lines);
+        if (unknown.empty()) return;
+        auto early = prefetched_.extract({file.identity, with_lines});
+        reading = start_reading(early ? std::move(early.mapped())
+                                      : start_opening(find_file(file, binaries, processes), with_lines),
+                                std::move(unknown));
     });
     for_each_file([&](const FileAddresses& file, std::future<FileNames>& reading, FileNames& answer) {
         if (!reading.valid()) return;

@@ -35,7 +35,7 @@ std::vector<std::optional<Location>> fold_recursion(std::span<const Location> ca
 Frame unnamed_frame(Location location) {
     if (location.binary == nullptr) return Frame::remark("code from no file");
     return {.module = location.binary->name(),
-            .code = CodeAddress{location.binary->identity(), location.address}};
+            .code = CodeAddress{location.binary->identity(), location.address, location.binary->has_dwarf()}};
 }
 
 ProcessStacks StackCollector::collect(AddressSpace& space) {

@@ -40,6 +40,8 @@ public:
     DwflSession& session() const { return *session_; }
     Dwfl_Module* module() const;
 
+    /// In the file, or in a separate debug file on this node. It reads none of that.
+    bool has_dwarf();
     bool is_static_program() const { return is_static_program_; }
     /// Whether the address is in the few instructions at which the kernel starts the file.
     bool is_entry_point(Address address) const { return address - entry_point_ < 64 && entry_point_ != 0; }
@@ -92,6 +94,7 @@ private:
     std::vector<CodeSegment> code_segments_;
     Address entry_point_ = 0;
     bool is_static_program_ = false;
+    std::optional<bool> has_dwarf_;
     std::unordered_map<Address, std::unique_ptr<UnwindRule>> rules_;
     std::optional<std::vector<Symbol>> symbols_;
     std::unordered_map<std::string, std::optional<Address>> addresses_;

@@ -1,3 +1,5 @@
-add_executable(bench incidents.cpp launch.cpp main.cpp measure.cpp queues.cpp races.cpp scale.cpp sdebug.cpp stacks.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(bench ${sources})
 target_link_libraries(bench PRIVATE test_support sdebug_core)
 install_in_sandbox(TARGETS bench DESTINATION bin)
+install_in_sandbox(PROGRAMS dwarf DESTINATION bin)

@@ -30,7 +30,7 @@ Trial until_printed(const std::string& command_line, const std::string& text) {
 
 void bench_stopping() {
     print_heading("Until all are stopped and published", "--debugger-stop", "--debugger-test");
-    for (const auto& [ranks, rounds] : {std::pair(32, 41), {256, 15}, {1024, 7}}) {
+    for (const auto& [ranks, rounds] : {std::pair(32, 201), {256, 61}, {1024, 7}}) {
         const auto times = medians(rounds, {until_printed(srun(ranks, "--debugger-stop hello"), "continue:"),
                                             until_printed(srun(ranks, "--debugger-test hello"),
                                                           fmt::format("task:{},", ranks - 1))});

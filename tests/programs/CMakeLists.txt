@@ -35,6 +35,15 @@ add_program(ticker ticker.c LINK Threads::Threads)
 # sdebug's own code is linked in only to make it large: tens of megabytes of C++ debug information.
 add_program(solver solver.cpp FLAGS -O2 -DOMPI_SKIP_MPICXX -Wno-attributes LINK PkgConfig::openmpi sdebug_core)
 target_link_options(solver PRIVATE LINKER:--no-gc-sections)
+# For ./dev dwarf alone: the same with that code twenty times, which is over 300 MB of DWARF.
+string(REPEAT "$<TARGET_OBJECTS:sdebug_core>;" 20 copies)
+add_custom_target(huge-program
+  COMMAND ${CMAKE_CXX_COMPILER} -o solver-huge -Wl,--allow-multiple-definition,--gc-sections $<TARGET_OBJECTS:solver>
+          ${copies} ${openmpi_LDFLAGS}
+  COMMAND_EXPAND_LISTS DEPENDS solver)
+install_in_sandbox(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/solver-huge DESTINATION programs OPTIONAL)
+pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3)
+add_program(logging-fs logging-fs.c LINK PkgConfig::fuse)
 add_program(waiter waiter.c FLAGS -O2 -fomit-frame-pointer LINK Threads::Threads)
 add_program(blocked blocked.c LINK Threads::Threads)
 add_program(streamer streamer.c LINK Threads::Threads)

@@ -59,7 +59,7 @@ bool CrashReporter::handle_failure(const Watcher::Failure& failure) {
     return is_ranks_failure(failure) ? handle_rank_failure(failure) : handle_child_failure(failure);
 }
 
-/// Of any other child, only time tells whether its rank fails too.
+/// Any other child is reported as a child, unless its rank then fails in the same way.
 bool CrashReporter::is_ranks_failure(const Watcher::Failure& failure) const {
     if (failure.process == failure.ranks_process || failure.event.kind == FatalEvent::Kind::mpi_abort)
         return true;

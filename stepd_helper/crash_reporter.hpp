@@ -24,7 +24,7 @@ public:
 
     /// Reports the children that have crashed, without waiting any longer for their ranks to fail too.
     void report_children();
-    /// Nobody is left to report to.
+    /// Stops reporting, and lets the held ranks die.
     void disable();
 
 private:

@@ -24,8 +24,8 @@ public:
     }
 
 private:
-    /// Where a rank was last seen to be. One that polls between sleeps is now and then caught elsewhere, so
-    /// it has moved only if it is away at two looks running.
+    /// A rank's last progress mark. One that polls between sleeps now and then has another, so a rank has
+    /// moved only if its mark differs at two checks in a row.
     struct Place {
         std::optional<std::uint64_t> mark;
         bool was_away = false;

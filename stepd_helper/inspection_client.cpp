@@ -76,7 +76,7 @@ void InspectionClient::send_next() {
     channel_->send(next.inspection);
 }
 
-/// Another look will follow anyway.
+/// Cancels a stalled check for progress when another question waits. The hang detector repeats it.
 void InspectionClient::make_way_for_a_report() {
     if (is_stalled() && pending_.size() > 1 &&
         std::holds_alternative<MarkProgress>(pending_.front().inspection.question))
@@ -110,8 +110,9 @@ void InspectionClient::child_ended(pid_t child, WaitStatus status) {
         why_lost_ = reason;
         events_.on_lost(reason);
     }
-    // It is asked once more. Debug information is the likeliest cause.
-    if (!pending_.empty() && std::exchange(pending_.front().inspection.with_lines, false)) {
+    // The question goes to the next agent. If this one failed, debug information is the likeliest cause.
+    const bool has_failed = status.shell_status() != 0;
+    if (!pending_.empty() && (!has_failed || std::exchange(pending_.front().inspection.with_lines, false))) {
         pending_.front().is_sent = false;
         send_next();
     } else if (!pending_.empty()) {

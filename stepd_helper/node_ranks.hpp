@@ -49,18 +49,19 @@ public:
     void adopt_stops(const RankSet& ranks);
     /// Ends the watch on a process, and stops it for a debugger. Returns its rank, if it was watched.
     std::optional<Rank> hand_over(pid_t process);
-    /// Perhaps before it had attached, or before the rank had even stopped.
+    /// That may be before the debugger had attached, or before the rank had stopped.
     void debugger_has_gone(Rank rank);
 
     /// While a tool is attached to srun, no rank is guarded.
     void yield_to_tool(bool ends_searches);
     void tool_has_left() { tool_is_attached_ = false; }
-    /// For good.
+    /// Stops watching for crashes, permanently.
     void stop_guarding();
 
     RankList rank_list() const;
 
-    /// Returns whether it was a timed rank that ran to its end before we saw it run.
+    /// Returns whether the rank was in a stop of an option's, and so must have been continued by someone
+    /// else.
     bool task_ended(pid_t task, int fatal_signal);
 
     /// The ranks whose state has changed since the last call.

@@ -13,7 +13,7 @@ constexpr Duration first_poll = 5ms;
 constexpr Duration longest_poll = 10s;
 constexpr std::size_t most_ordinary_programs = 4096;
 
-/// A user who asks for a stop would rather wait than miss it.
+/// This is long, because a missed stop is worse than a slow start.
 constexpr Duration function_scan_timeout = 5min;
 constexpr Duration scan_timeout = 20s;
 

@@ -34,16 +34,15 @@ constexpr RankPhase next_phase(RankPhase phase, RankEvent event) {
     using enum RankPhase;
     if (phase == exited) return exited;
     const bool awaits_user = phase == stopped || phase == stopped_by_user;
+    const bool is_handing_over = phase == handing_over || phase == hand_over_cancelled;
     switch (event) {
         case RankEvent::runs: return running;
         case RankEvent::runs_unwatched: return running_unwatched;
         case RankEvent::watch_released:
-            return phase == running || phase == handing_over || phase == hand_over_cancelled
-                       ? running_unwatched
-                       : phase;
+            return phase == running || is_handing_over ? running_unwatched : phase;
         case RankEvent::watch_stopped: return phase == hand_over_cancelled ? continue_pending : stopped;
         case RankEvent::crash_kept: return kept_at_crash;
-        case RankEvent::user_stopped: return stopped_by_user;
+        case RankEvent::user_stopped: return is_handing_over ? phase : stopped_by_user;
         case RankEvent::continue_requested: return awaits_user ? continue_pending : phase;
         case RankEvent::crash_continue_requested:
             return awaits_user || phase == kept_at_crash ? continue_pending : phase;

@@ -57,8 +57,8 @@ Watcher::Group Watcher::add_watch(RankWatch watch) {
 
 bool Watcher::search(Rank rank, const Process& task, bool is_to_stop) {
     const Group group = add_watch({rank, Phase::finding_program, task.pid(), is_to_stop});
-    // Should we die, a breakpoint would kill the rank later, with no word of why. Better at once, as srun
-    // expects.
+    // If the helper dies, the kernel is to kill the rank at once. A breakpoint that was left would kill it
+    // later, with no explanation.
     if (!tracer_.seize(task.pid(), group, seeks_function_ && is_to_stop)) return false;
     if (program_.empty() || runs_program(task.pid(), program_)) {
         take_as_rank(group, task.pid(), Moment::stopped);
@@ -184,7 +184,7 @@ void Watcher::handle_fatal(const Thread& thread, const FatalEvent& event) {
 
 void Watcher::let_die(pid_t thread) {
     if (!tracer_.is_held(thread, Hold::failure)) return;
-    // The signal gets a head start on the other threads, which it normally kills where they are.
+    // The other threads stay held for another second, in which the signal normally kills them where they are.
     with_held_siblings_.insert(tracer_.find(thread)->process);
     if (!sibling_release_.is_set()) {
         sibling_release_.after(1s, [this] {

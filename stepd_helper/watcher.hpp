@@ -5,8 +5,8 @@
 
 namespace debugger_stop {
 
-/// Follows ranks, with the user's rights alone: until they run a program, or call a function, or both in
-/// turn; or for as long as they live, to see them fail.
+/// Traces ranks, with only the user's rights. For --debugger-program and --debugger-stop-at it does so until
+/// they run that program and call that function. For --debugger-crash it does so for as long as they live.
 ///
 /// A program that would notice a tracer is let go, with a notice: one that is setuid, uses ptrace itself, or
 /// runs LeakSanitizer.

@@ -218,13 +218,13 @@ std::vector<std::vector<Rank>> find_cycles(const std::vector<Waiter>& waiters, c
     return cycles_of(successors);
 }
 
-/// Marks also differ if one of the two readings failed in part. That one has a doubt, and is no movement.
+/// A mark also changes when one of the two readings has partly failed. That does not count as movement.
 bool has_moved(const RankActivity& before, const RankActivity& after) {
-    const auto sight_of = [](const RankActivity& activity) {
+    const auto readable_parts = [](const RankActivity& activity) {
         return std::pair(activity.queues.are_readable(), !activity.call.empty() || activity.doubt.empty());
     };
     return before.mark != after.mark &&
-           (sight_of(before) == sight_of(after) || (before.doubt.empty() && after.doubt.empty()));
+           (readable_parts(before) == readable_parts(after) || (before.doubt.empty() && after.doubt.empty()));
 }
 
 }  // namespace

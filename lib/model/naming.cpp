@@ -9,7 +9,7 @@
 namespace debugger_stop {
 namespace {
 
-/// One of them may have gone by the time that it is asked.
+/// Several readers are kept for each file, because one may have exited before it is asked.
 constexpr std::size_t most_readers = 3;
 
 /// Since glibc 2.41, every call that can wait ends in the same few functions.
@@ -90,7 +90,7 @@ bool Naming::awaits_answers() const {
 
 std::vector<Frame> Naming::names_of(const Frame& frame) const {
     if (!frame.code) return {frame};
-    std::vector<Frame> names(1);
+    std::vector<Frame> names{{frame.function}};
     if (const auto file = files_.find({frame.module, frame.code->identity}); file != files_.end()) {
         if (const auto found = file->second.names.find(frame.code->address);
             found != file->second.names.end())

@@ -10,7 +10,7 @@
 namespace debugger_stop {
 namespace {
 
-bool bends_srun(std::string_view variable) {
+bool affects_srun(std::string_view variable) {
     const auto starts_with = [&](std::string_view prefix) { return variable.starts_with(prefix); };
     constexpr std::array finds_the_cluster{"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_SACK_"};
     constexpr std::array describes_a_step{"SLURM", "SRUN_", "SINFO_", "_SLURM_SPANK_", "PMI_", "PMIX_"};
@@ -23,7 +23,7 @@ bool bends_srun(std::string_view variable) {
 std::vector<std::string> environment_for_srun() {
     std::vector<std::string> environment;
     for (char** variable = environ; *variable != nullptr; ++variable) {
-        if (!bends_srun(*variable)) environment.emplace_back(*variable);
+        if (!affects_srun(*variable)) environment.emplace_back(*variable);
     }
     return environment;
 }

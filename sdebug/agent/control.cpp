@@ -38,7 +38,7 @@ public:
     std::vector<std::pair<Rank, const Process*>> to_signal;
 
 private:
-    /// Notes the changes that need none.
+    /// Also records the changes that happen without a signal of ours.
     bool needs_signal(Rank rank, const Process& process, const std::optional<ProcessStatus>& status,
                       bool is_in_helpers_stop) {
         const ProcessState state = step_.state_of(process, status);
@@ -84,7 +84,7 @@ StateChange set_state(NodeStep& step, const SetState& question) {
     StateChange& change = signals.change;
 
     // The helper continues the ranks that it stopped, because it may have to watch them from their first
-    // step.
+    // instruction.
     if (!is_stop) step.tell_helper(RanksContinued{signals.whole_ranks, question.scope});
     for (const auto& [rank, process] : signals.to_signal) {
         if (process->signal(is_stop ? SIGSTOP : SIGCONT) || errno != EPERM) {

@@ -39,7 +39,7 @@ DebugSession::DebugSession(const Invocation& invocation, Debug question, std::si
     if (!invocation.ranks_were_given) selection.whole_ranks = default_rank(*connection_);
 
     agents.set_debug_events({.on_message = [this](const AgentMessage& message) { handle_agent(message); },
-                             .on_gone = std::bind_front(&DebugSession::lose_agents, this)});
+                             .on_gone = std::bind_front(&DebugSession::note_lost_agents, this)});
     Snapshot snapshot =
         connection_->ask(selection, question, [this](const Placement& placement, const Result& result) {
             for (const Debuggee& debuggee : std::get<DebugOffer>(result).debuggees)
@@ -152,22 +152,35 @@ void DebugSession::end(Client& client, const std::string& problem) {
     stop_when_done();
 }
 
+/// srun names the nodes of a killed step one by one.
+void DebugSession::note_lost_agents(const std::vector<std::string>& nodes) {
+    newly_lost_nodes_.insert(nodes.begin(), nodes.end());
+    if (loss_settling_.is_set()) return;
+    loss_settling_.after(std::chrono::milliseconds(20), [this] {
+        const std::set<std::string> lost = std::exchange(newly_lost_nodes_, {});
+        lose_agents({lost.begin(), lost.end()});
+    });
+}
+
 /// If their whole step was killed, nothing is left on the nodes to take gdb's breakpoints out. If only one
 /// node's agent was, srun soon stops passing input on to the others, so the session ends there too.
 void DebugSession::lose_agents(const std::vector<std::string>& nodes) {
     Selection selection{RankSet()};
     RemoveTraps removal;
+    RankSet others;
     for (auto& [member, client] : clients_) {
         if (client.has_ended) continue;
         if (std::ranges::count(nodes, client.node) == 0) {
-            warn(fmt::format("rank {}: ending the session, because the agent on {} has gone",
-                             to_string(member), slurm::fold_hosts(nodes)));
+            if (!std::exchange(client.is_told_to_end, true)) others.insert(member.rank);
             send(client, DebugEnded{member});
             continue;
         }
         if (!client.traps.empty()) selection.whole_ranks.insert(member.rank);
         for (const PlantedTrap& trap : client.traps) removal.traps.push_back({client.node, trap});
     }
+    if (!others.empty())
+        warn(fmt::format("{}: ending the session, because the agent on {} has gone", others.described(),
+                         slurm::fold_hosts(nodes)));
     ask_in_background(connection_->orders(connection_->target(), selection, removal),
                       "may still have breakpoints");
     for (auto& [member, client] : clients_) {

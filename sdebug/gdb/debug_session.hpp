@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "sdebug/gdb/library_locator.hpp"
 #include "sdebug/target/choice.hpp"
@@ -41,6 +42,7 @@ private:
         PacketReader client_packets;
         std::vector<PlantedTrap> traps;
         bool is_attached = false;
+        bool is_told_to_end = false;
         bool has_ended = false;
     };
 
@@ -53,6 +55,7 @@ private:
     static void handle(Client& client, const DebugTrap& news);
     static void handle(Client& client, const Files& files);
     void end(Client& client, const std::string& problem);
+    void note_lost_agents(const std::vector<std::string>& nodes);
     void lose_agents(const std::vector<std::string>& nodes);
     void ask_in_background(std::vector<Order> orders, std::string if_it_fails);
     void continue_the_others();
@@ -65,6 +68,8 @@ private:
     bool has_continued_others_ = false;
     bool is_running_ = false;
     ExitStatus status_ = ExitStatus::done;
+    std::set<std::string> newly_lost_nodes_;
+    Timer loss_settling_{loop()};
     Timer end_deadline_{loop()};
 };
 

@@ -14,6 +14,9 @@
 namespace debugger_stop {
 namespace {
 
+/// NoDelaySockets::acknowledge takes a system call for each node, at each piece of output.
+constexpr std::size_t most_nodes_to_acknowledge = 384;
+
 Child::Options launcher_of(const Allocation& allocation, const std::vector<std::string>& nodes,
                            const Request& first) {
     std::vector<std::string> agent{installed_beside_us(AGENT_PATH), std::string(agent_protocol),
@@ -105,7 +108,7 @@ void AgentStep::lose(const std::string& node, const std::string& predicate) {
 }
 
 void AgentStep::handle_output(std::string_view bytes) {
-    if (sockets_) sockets_->acknowledge();
+    if (sockets_ && nodes_.size() <= most_nodes_to_acknowledge) sockets_->acknowledge();
     const auto on_message = [this](const std::string& name, std::string_view message) {
         const auto node = nodes_.find(name);
         if (is_cancelled_ || node == nodes_.end() || node->second.is_lost) return;
@@ -148,7 +151,7 @@ void AgentStep::handle_closed_stream() {
     sockets_.reset();
     if (std::exchange(is_cancelled_, true)) return;
     events_.on_end(fmt::format("{}: {}", started_nodes_ > 0 ? "lost its agent" : "ran no agent",
-                               first_error_.empty() ? "it ended without a word" : first_error_));
+                               first_error_.empty() ? "srun exited with no error message" : first_error_));
 }
 
 }  // namespace debugger_stop

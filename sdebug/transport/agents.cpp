@@ -11,6 +11,9 @@ namespace {
 /// Slurm sends a step's arguments to the controller, which keeps and logs them. Linux allows 128 KiB in one.
 constexpr std::size_t longest_argument = 32 << 10;
 
+/// srun copies each of gdb's packets to every node of the step.
+constexpr std::size_t most_idle_nodes_in_a_debug_step = 128;
+
 bool fits_question(const Result& result, const Question& question) {
     return std::visit(
         [&]<typename Asked>(const Asked&) { return std::holds_alternative<typename Asked::Reply>(result); },
@@ -71,7 +74,9 @@ void Agents::dispatch(Round& round, Order order) {
     Request& request = order.request;
     request.number = ++last_number_;
     request.nodes.clear();
+    const bool is_debug = std::holds_alternative<Debug>(request.question);
     const auto open = std::ranges::find_if(steps_, [&](const std::optional<AgentStep>& step) {
+        if (is_debug && step->nodes().size() > nodes.size() + most_idle_nodes_in_a_debug_step) return false;
         return step->is_in(order.allocation) && step->takes_requests() &&
                std::ranges::all_of(nodes, std::bind_front(&AgentStep::has_node, &*step));
     });
@@ -89,7 +94,7 @@ void Agents::dispatch(Round& round, Order order) {
             return give_up(pending, "", error.what());  // The nodes can do its work.
         }
     }
-    if (std::holds_alternative<Debug>(request.question)) debug_steps_.insert(pending.step);
+    if (is_debug) debug_steps_.insert(pending.step);
     pending.lost_before = pending.step->lost_nodes();
     pending.order = std::move(order);
     pending_.emplace(last_number_, std::move(pending));
@@ -117,7 +122,7 @@ AgentStep& Agents::launch(const Allocation& allocation, const std::vector<std::s
     return *step;
 }
 
-/// For the nodes that have yet to answer, in another step.
+/// Sends the request again, in another step, to the nodes that have not answered.
 void Agents::dispatch_again(std::uint32_t number) {
     Pending pending = std::move(pending_.extract(number).mapped());
     if (!pending.is_sent) debug_steps_.erase(pending.step);
@@ -184,19 +189,23 @@ void Agents::handle_end(AgentStep& step, const std::string& predicate) {
 
 void Agents::handle_deadline(Round& round) {
     const std::string predicate = "did not answer in " + format_duration(round.timeout);
-    std::vector<std::pair<AgentStep*, std::string>> late;
+    std::vector<std::pair<Pending*, std::string>> late;
     for (auto& [number, pending] : pending_) {
         for (const auto& [node, ranks] : pending.awaited) {
             // A node that is up has not been asked yet if the request waits for the others.
             if (pending.round == &round && (pending.is_sent || !pending.step->has_started_on(node)))
-                late.emplace_back(pending.step, node);
+                late.emplace_back(&pending, node);
         }
     }
     round.deadline.after(round.timeout, [this, &round] { handle_deadline(round); });
-    for (const auto& [step, node] : late) {
+    for (const auto& [pending, node] : late) {
+        give_up(*pending, node, predicate);
+        // A node that is only slow must not end a debugger's session.
+        if (debug_steps_.contains(pending->step) && pending->step->has_started_on(node)) continue;
         unreachable_.emplace(node, predicate);
-        step->lose(node, predicate);
+        pending->step->lose(node, predicate);
     }
+    loop_.post([this] { finish_rounds(); });
 }
 
 void Agents::give_up(Pending& pending, const std::string& node, const std::string& predicate) {

@@ -17,7 +17,8 @@ struct Order {
 /// Gets requests to agents, and sees to it that each node either answers in time or is accounted for.
 ///
 /// The first request for an allocation starts a side step, and the later ones use that. A further step is
-/// started only for nodes that it lacks, or when one of its nodes has failed.
+/// started only for nodes that it lacks, when one of its nodes has failed, or for gdb on a few nodes of a
+/// large job.
 class Agents {
 public:
     /// If this throws, the answer counts as bad, which costs only its node.
@@ -41,7 +42,7 @@ public:
 
     void set_debug_events(DebugEvents events) { debug_events_ = std::move(events); }
     void send_for_debugger(const std::string& node, const FrontMessage& message);
-    /// Whether that can still reach all nodes.
+    /// Whether send_for_debugger() can still reach every node.
     bool reaches_debuggees() const;
 
 private:

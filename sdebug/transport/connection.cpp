@@ -41,12 +41,13 @@ Snapshot Connection::ask(const Selection& selection, const Question& question, c
     SnapshotBuilder builder(
         {target_.id, target_.whole_step().ranks().back() + std::size_t{1}, step.srun_host, step.srun_pid});
     const auto on_answer = [&](const Placement& placement, Answer answer) {
-        if (on_result) on_result(placement, answer.result);
+        const Result result = on_result ? answer.result : Result();
         if (!frames_in(answer).empty()) {
             naming_.want(frames_in(answer), readers_.size());
             readers_.push_back(placement);
         }
         builder.add(placement, std::move(answer));
+        if (on_result) on_result(placement, result);
     };
     if (const auto* stacks = std::get_if<TakeStacks>(&question))
         agents_.start(
@@ -59,9 +60,9 @@ Snapshot Connection::ask(const Selection& selection, const Question& question, c
 
 void Connection::name_frames(Snapshot& snapshot, bool with_lines, bool full) {
     using Clock = std::chrono::steady_clock;
-    const auto deadline = Clock::now() + timeout_;
-    for (Duration left = timeout_; left > Duration();
-         left = std::chrono::floor<std::chrono::seconds>(deadline - Clock::now())) {
+    // A file that this host is too slow for is tried on one node too.
+    const auto deadline = Clock::now() + 2 * timeout_;
+    while (Clock::now() < deadline) {
         const auto questions = naming_.take_questions();
         if (questions.empty()) break;
 
@@ -73,8 +74,8 @@ void Connection::name_frames(Snapshot& snapshot, bool with_lines, bool full) {
         };
         // An agent that runs out of time for one file still answers for the others.
         const std::vector<Gap> lost = agents_
-                                          .ask(naming_orders(questions, {{}, with_lines, left}),
-                                               left + std::chrono::seconds(1), on_answer)
+                                          .ask(naming_orders(questions, {{}, with_lines, timeout_}),
+                                               timeout_ + std::chrono::seconds(1), on_answer)
                                           .gaps();
         for (const auto& [reader, files] : questions)
             naming_.lose(reader, lost.empty() ? "" : lost.front().reason);

@@ -15,12 +15,12 @@ public:
     EventLoop& loop() { return loop_; }
     Agents& agents() { return agents_; }
 
-    /// Sees each answer before it is merged, for the results that are no part of a Snapshot.
+    /// Gets each result that has been accepted. It is for those that are no part of a Snapshot.
     using OnResult = std::function<void(const Placement&, const Result&)>;
 
     /// Puts a question to the nodes of the chosen ranks, and waits for them. Frames are yet to be named.
     Snapshot ask(const Selection& selection, const Question& question, const OnResult& on_result = {});
-    /// What it takes to put one to the chosen ranks of `scope`, for Agents::start.
+    /// Builds the orders that put `question` to the chosen ranks of `scope`, for Agents::start.
     std::vector<Order> orders(const Target& scope, const Selection& selection, const Question& question);
 
     /// Names the frames of a snapshot that ask() gave. Each file is read by one process: on this host if it

@@ -10,7 +10,7 @@
 namespace debugger_stop {
 
 /// With --debugger-stop-at or --debugger-program, ranks arrive one by one, or never. This decides when there
-/// is something to announce, and tells the user of those that did not make it.
+/// is something to announce, and tells the user of those that never arrived.
 class Arrivals {
 public:
     using Announce = std::function<void(const RankSet& arrived)>;
@@ -21,7 +21,7 @@ public:
     void handle(const Notice& notice);
     /// After each report, once every node has been heard. Announces now, soon, or not yet.
     void consider();
-    /// Says whatever has not been said yet.
+    /// Prints the notices that are still waiting.
     void flush();
 
     /// The ranks that are still awaited, or have arrived since the last announcement.

@@ -6,8 +6,8 @@
 
 namespace debugger_stop {
 
-/// The ranks whose helper has died. Nothing would ever continue one that is stopped, so we have Slurm do it,
-/// though it can continue only the whole step.
+/// The ranks whose helper has died. Nothing else would continue one that is stopped, so this has Slurm send
+/// SIGCONT, which goes to the whole step.
 class LostHelpers {
 public:
     LostHelpers(EventLoop& loop, const Settings& settings, const ProcessTable& table);

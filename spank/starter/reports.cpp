@@ -152,10 +152,21 @@ void Reports::gather() {
     if (gathering_) return;
     gathering_.emplace().awaited = present_;
     broadcast_(SendStacks{});
+    ask_for_names();  // For the crashes, which must not wait for a slow node: the step may be killed
+                      // meanwhile.
     gathering_deadline_.after(present_.empty() ? 0s : stacks_timeout + 2s, [this] {
         gathering_->awaited.clear();
         name_frames();
     });
+}
+
+void Reports::ask_for_names() {
+    for (auto questions = naming_.take_questions(); !questions.empty();
+         questions = naming_.take_questions()) {
+        for (auto& [helper, files] : questions)
+            present_.contains(helper) ? send_(helper, SendNames{std::move(files)})
+                                      : naming_.lose(helper, "its node's helper has gone");
+    }
 }
 
 /// Once the stacks are in, this has one node name each file, and prints the reports when that is done.
@@ -164,12 +175,7 @@ void Reports::name_frames() {
     if (!std::exchange(gathering_->is_naming, true))
         gathering_deadline_.after(naming_timeout + 2s, [this] { print_due_reports(); });
 
-    for (auto questions = naming_.take_questions(); !questions.empty();
-         questions = naming_.take_questions()) {
-        for (auto& [helper, files] : questions)
-            present_.contains(helper) ? send_(helper, SendNames{std::move(files)})
-                                      : naming_.lose(helper, "its node's helper has gone");
-    }
+    ask_for_names();
     if (!naming_.awaits_answers()) print_due_reports();
 }
 

@@ -49,6 +49,7 @@ private:
     };
 
     void gather();
+    void ask_for_names();
     void name_frames();
     Snapshot blank_snapshot() const;
     void check_for_hang();

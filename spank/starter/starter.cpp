@@ -10,6 +10,7 @@
 #include "debugger_stop/base/overloaded.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/wait_until.hpp"
 #include "debugger_stop/slurm/api.hpp"
 
 namespace debugger_stop {
@@ -30,7 +31,7 @@ std::string explain(const Barrier::Stragglers& stragglers, std::uint16_t port) {
     return causes + " (slurmd's log there may say more)";
 }
 
-/// Of those that the barrier wonders about. None if Slurm cannot be asked.
+/// The late nodes that the controller knows to have failed. None if it cannot be asked.
 std::vector<std::string> failed_nodes(const Barrier& barrier) try {
     std::vector<std::string> nodes = barrier.nodes_to_inquire_after();
     if (nodes.empty()) return {};
@@ -249,8 +250,9 @@ void Starter::continue_ranks() {
 
 void Starter::send_plans() {
     if (phase_ != Phase::launching || !step_lives()) return;
-    // No hook tells when srun has filled its table. The last node's word to srun left with its Hello.
-    if (!srun::has_launched()) return launch_poll_.after(1ms, [this] { send_plans(); });
+    // No hook tells when srun has filled its table. The last node's message to srun was sent together with
+    // its Hello.
+    if (!wait_until(500us, srun::has_launched)) return launch_poll_.after(1ms, [this] { send_plans(); });
     if (refusal_) return fail(*refusal_);
 
     // With --het-group, the step may lack the component after which the job is named.

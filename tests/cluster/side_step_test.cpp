@@ -134,6 +134,15 @@ TEST_F(SideStep, GdbOutlastsThousandsOfPacketsBesideIdleAgentsAndEndsCleanlyIfOn
     EXPECT_EQ(srun.finish().status, 0);
 }
 
+TEST_F(SideStep, GdbGoesOnWhenAnotherNodeIsTooSlowToContinueItsRanks) {
+    Command srun = start_ticking("srun -N2 ticker", 2);
+    replace_agent(to_lines("n2", encode<AgentMessage>(Answer{Done{}, {}, {}, 1})), "cat >/dev/null");
+    Gdb gdb("sdebug gdb --ranks 0 --timeout 3");
+    gdb.process.await_out("rank 1 may still be stopped: n2 did not answer in 3 s");
+    EXPECT_THAT(gdb.ask("backtrace"), HasSubstr("in main"));
+    EXPECT_EQ(gdb.process.finish().status, 0);
+}
+
 }  // namespace
 
 }  // namespace debugger_stop::testing

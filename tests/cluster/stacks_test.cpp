@@ -230,10 +230,10 @@ TEST_F(Names, ThatCannotBeReadCostOnlyTheirFileAndAreSaidToBeMissing) {
               "awkward slow; objcopy --only-keep-debug slow slow.debug; strip slow; "
               "objcopy --add-gnu-debuglink=slow.debug slow; rm slow.debug; mkfifo slow.debug");
     const Command srun = start_until("srun -N2 ./slow rest", "ready", 2);
-    const Outcome outcome = run("sdebug stacks --timeout 5 -f json");
+    const Outcome outcome = run("sdebug stacks --timeout 3 -f json");
     EXPECT_THAT(outcome.out, AllOf(HasSubstr("\"0x"), HasSubstr("\"pause\"")));
     EXPECT_EQ(jq(outcome.out, ".unread_files"),
-              R"([{"module":"/home/user1/slow","reason":"reading it took more than 5 s"}])");
+              R"([{"module":"/home/user1/slow","reason":"reading it took more than 3 s"}])");
     EXPECT_THAT(outcome.err, HasSubstr("the frames in /home/user1/slow have no names"));
     EXPECT_EQ(outcome.status, 3);
 }

@@ -141,5 +141,16 @@ TEST_F(Survival, ACrashIsReportedEvenIfItsNamesCannotBeRead) {
     EXPECT_EQ(outcome.status, 139);
 }
 
+TEST_F(Survival, ACrashKeepsItsFunctionsNamesIfTheStepIsKilledBeforeItsLinesAreRead) {
+    output_of("cp " + programs +
+              "awkward slow; objcopy --only-keep-debug slow slow.debug; strip --strip-debug slow; "
+              "objcopy --add-gnu-debuglink=slow.debug slow; rm slow.debug; mkfifo slow.debug");
+    Command srun = start(watched + "./slow library nowhere");
+    ASSERT_TRUE(eventually([] { return count_of(on_node("n1", "ps -eL -o wchan="), "wait_for_p") > 0; }));
+    on_node("n1", "pkill -KILL -x slow");
+    EXPECT_THAT(srun.finish().err,
+                ContainsRegex("failed: SIGSEGV.*in_library \\(slow\\).*slow have no names"));
+}
+
 }  // namespace
 }  // namespace debugger_stop::testing

@@ -22,7 +22,7 @@ TEST(RankPhase, ARankIsContinuedWhetherItsDebuggerGoesBeforeOrAfterItHasStopped)
     EXPECT_EQ(after(RankPhase::running, {debugger_wants_it, watch_stopped}), RankPhase::stopped);
     EXPECT_EQ(after(RankPhase::running, {debugger_wants_it, watch_stopped, debugger_gone}),
               RankPhase::continue_pending);
-    EXPECT_EQ(after(RankPhase::running, {debugger_wants_it, debugger_gone, watch_stopped}),
+    EXPECT_EQ(after(RankPhase::running, {debugger_wants_it, user_stopped, debugger_gone, watch_stopped}),
               RankPhase::continue_pending);
 }
 

@@ -58,7 +58,7 @@ public:
 
     /// What is to be asked now. A file comes again only with new addresses, or for another reader.
     std::map<Reader, std::vector<FileAddresses>> take_questions();
-    /// Each reader that was asked needs one of these two.
+    /// Call learn() or lose() for each reader that was asked.
     void learn(Reader reader, const CodeNames& answer);
     void lose(Reader reader, const std::string& reason);
     bool awaits_answers() const;

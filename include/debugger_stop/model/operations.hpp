@@ -68,7 +68,7 @@ struct Queues {
         return communicators.at(operation.communicator);
     }
 
-    /// Takes what RankSets::add returns for the pool that the senders were in.
+    /// Renumbers the sets of senders, with the mapping that RankSets::add has returned.
     void renumber_senders(const std::vector<RankSets::Id>& ids) {
         for (Communicator& communicator : communicators) communicator.senders = ids.at(communicator.senders);
     }

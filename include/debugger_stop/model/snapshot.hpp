@@ -20,7 +20,7 @@ struct ProcessInfo {
 struct Sampling {
     unsigned samples = 1;
     RankSet moving;
-    /// For each process and sample, its threads' longest.
+    /// For each process and sample, the longest pause of any of its threads.
     std::vector<std::uint32_t> pauses_in_microseconds;
     bool lacks_python_frames = false;
     WIRE_FIELDS(samples, moving, pauses_in_microseconds, lacks_python_frames)

@@ -26,7 +26,7 @@ struct Frame {
     int line = 0;
     std::string module;
 
-    /// Set in a frame that has only its module so far. See naming.hpp.
+    /// Set in a frame that has yet to be named from debug information. See naming.hpp.
     std::optional<CodeAddress> code;
     WIRE_FIELDS(function, file, line, module, code)
     static Frame remark(const std::string& text) { return {"(" + text + ")"}; }

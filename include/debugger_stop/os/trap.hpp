@@ -30,7 +30,7 @@ struct PlantedTrap {
     WIRE_FIELDS(process, tracer, site)
 };
 
-/// Every trap that another process may have planted. Whoever survives that process removes them.
+/// Every trap that another process may have planted. A process that outlives that one removes them.
 class PlantedTraps {
 public:
     void add(const PlantedTrap& trap);

@@ -118,7 +118,7 @@ struct Debug {
 
 struct CheckNode {
     using Reply = Findings;
-    std::uint16_t port = 0;  ///< On sdebug's host, to try the way back.
+    std::uint16_t port = 0;  ///< On sdebug's host, to test that the node can connect to it.
     WIRE_FIELDS(port)
 };
 

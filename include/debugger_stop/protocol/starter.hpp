@@ -26,7 +26,8 @@
 
 namespace debugger_stop {
 
-/// Rises with every released change to the messages. Hello alone must stay as it is, to carry the news.
+/// Rises with every released change to the messages. Hello must never change, so that a mismatch can be
+/// reported.
 inline constexpr std::uint32_t starter_protocol_version = 2;
 
 inline constexpr Duration heartbeat_period = std::chrono::seconds(1);
@@ -54,7 +55,7 @@ struct CrashSite {
     pid_t thread = 0;
     std::uint64_t pc = 0;  ///< Of the frame to show.
     std::string cause;
-    int signal = 0;  ///< That it is yet to get, if any.
+    int signal = 0;  ///< The fatal signal to deliver when it is continued, or 0.
     WIRE_FIELDS(thread, pc, cause, signal)
 };
 

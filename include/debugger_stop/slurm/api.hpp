@@ -1,4 +1,4 @@
-// What we ask of Slurm's library. Every difference between Slurm's versions is in slurm.cpp.
+// What we ask of Slurm's library. Every difference between Slurm's versions is in api.cpp.
 #pragma once
 
 #include <sys/types.h>

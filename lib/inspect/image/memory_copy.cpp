@@ -40,7 +40,7 @@ std::string MemoryCopy::text_at(Address address) const {
 }
 
 std::size_t MemoryCopy::digest_from(Address address) const {
-    constexpr std::size_t enough = 4096;  // Within what any way of copying takes.
+    constexpr std::size_t enough = 4096;  // Every way of copying a stack takes at least this much.
     return std::hash<std::string_view>()(copied_from(address).substr(0, enough));
 }
 

@@ -119,6 +119,8 @@ std::vector<FileNames> CodeNamer::name(const std::vector<FileAddresses>& files, 
         for (std::size_t i = 0; i < files.size(); ++i) {
             try {
                 work(files[i], readings[i], answers[i]);
+            } catch (const std::bad_alloc&) {
+                throw;  // The caller may try again without lines.
             } catch (const std::exception& error) {
                 answers[i].problem = error.what();
             }

@@ -102,7 +102,7 @@ InflatedDwarf InflatedDwarf::of(const Fd& file) {
     }
     if (std::ranges::none_of(layout.pieces, &Piece::is_deflated)) return {};
 
-    // .debug_info is most of it. The rest is done beside it.
+    // The largest section is inflated here, and the others in a second thread.
     InflatedDwarf copy{std::make_unique_for_overwrite<char[]>(layout.size), layout.size};
     const auto copy_piece = [&](const Piece& piece) { return piece.copy_into(copy.bytes.get()); };
     std::ranges::sort(layout.pieces, {}, &Piece::size);

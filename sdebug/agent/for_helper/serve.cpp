@@ -129,8 +129,12 @@ private:
         });
         result.own_pc = own != calls.end() ? own->pc : 0;
         StackCollector collector;
-        for (const std::uint32_t frame : collector.frames_of(stack))
-            result.frames.push_back(collector.merger().frame(frame));
+        for (const std::uint32_t number : collector.frames_of(stack)) {
+            // The step may be killed before the starter has asked for names. The symbols are then all that it
+            // has.
+            Frame& frame = result.frames.emplace_back(collector.merger().frame(number));
+            if (frame.code) frame.function = collector.function_of(number);
+        }
         if (question.with_names) result.frames = named_here(result.frames, with_lines);
         return result;
     }
@@ -210,7 +214,7 @@ void serve_helper() {
         if (!inspection.more_follow) inspections->close_files();
         std::ignore = write_all(STDIN_FILENO, frame(encode(answer)));
         if (inspections->is_stuck())
-            _exit(EXIT_FAILURE);  // That closes the file. The helper starts another agent.
+            _exit(EXIT_SUCCESS);  // That closes the file. The helper starts another agent.
         if (inspections->is_full()) inspections.emplace(helper, death_watch);
     }
 }

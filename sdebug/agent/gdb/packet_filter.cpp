@@ -43,7 +43,8 @@ void PacketFilter::from_gdb(Packet packet) {
     follow_breakpoints(packet);
     if (packet.is("QProgramSignals:")) withhold_signals(packet);
 
-    // No sooner: in non-stop mode, only the earlier stop holds the threads until gdb has collected them all.
+    // The SIGCONT comes only now: in non-stop mode, the earlier stop keeps the threads still until gdb has
+    // attached to all.
     if (earlier_stop_ == EarlierStop::in_force &&
         (resumes(packet) || (packet.is("D") && !debuggee_.keeps_stop)))
         earlier_stop_ = effects_.signal_debuggee(SIGCONT) ? EarlierStop::being_undone : EarlierStop::none;

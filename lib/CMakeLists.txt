@@ -18,6 +18,7 @@ add_layer(inspect/runtimes USES inspect/unwind inspect/values protocol LINKS ${C
 set_source_files_properties(base/fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(layer_slurm SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
 target_include_directories(layer_inspect_symbols SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
+target_compile_definitions(layer_inspect_symbols PRIVATE HAVE_DECL_BASENAME=1)  # Or libiberty.h declares its own.
 
 set(processor_file os/processors/${CMAKE_SYSTEM_PROCESSOR}.cpp)
 if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${processor_file})

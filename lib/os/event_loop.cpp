@@ -15,7 +15,7 @@
 namespace debugger_stop {
 namespace {
 
-using Descriptor = asio::posix::stream_descriptor;
+using AsioDescriptor = asio::posix::stream_descriptor;
 
 /// An Asio handler that calls a member of `state` only if that still exists, and keeps it alive meanwhile.
 template <typename State>
@@ -74,13 +74,13 @@ struct Watch::State : std::enable_shared_from_this<State> {
     State(EventLoop& loop, int fd, Callback on_readable)
         : descriptor(loop.context(), fd), callback(std::move(on_readable)) {}
 
-    void arm() { descriptor.async_wait(Descriptor::wait_read, unless_gone(*this, &State::fire)); }
+    void arm() { descriptor.async_wait(AsioDescriptor::wait_read, unless_gone(*this, &State::fire)); }
     void fire() {
         callback();
         if (descriptor.is_open()) arm();
     }
 
-    Descriptor descriptor;
+    AsioDescriptor descriptor;
     Callback callback;
 };
 
@@ -99,7 +99,7 @@ struct Stream::State : std::enable_shared_from_this<State> {
     }
 
     // Waiting first and reading afterwards spares each of thousands of idle streams a buffer.
-    void await_data() { descriptor.async_wait(Descriptor::wait_read, unless_gone(*this, &State::read)); }
+    void await_data() { descriptor.async_wait(AsioDescriptor::wait_read, unless_gone(*this, &State::read)); }
     void read() {
         std::array<char, 65536> buffer;
         asio::error_code error;
@@ -112,13 +112,13 @@ struct Stream::State : std::enable_shared_from_this<State> {
         asio::error_code error;
         unsent.erase(0, asio::write(descriptor, asio::buffer(unsent), error));
         if (error == asio::error::would_block) {
-            descriptor.async_wait(Descriptor::wait_write, unless_gone(*this, &State::flush));
+            descriptor.async_wait(AsioDescriptor::wait_write, unless_gone(*this, &State::flush));
         } else {
             std::string().swap(unsent);
         }
     }
 
-    Descriptor descriptor;
+    AsioDescriptor descriptor;
     OnData on_data;
     Callback on_close;
     std::string unsent;

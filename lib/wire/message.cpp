@@ -1,7 +1,6 @@
 #include "debugger_stop/wire/codec.hpp"
 
-namespace debugger_stop {
-namespace wire {
+namespace debugger_stop::wire {
 namespace {
 
 /// Builds a value as nlohmann-json does, but keeps its recursive parser from overflowing the stack.
@@ -59,6 +58,4 @@ RankSet Codec<RankSet>::read(const Json& value) {
     return RankSet(std::move(ranges));
 }
 
-}  // namespace wire
-
-}  // namespace debugger_stop
+}  // namespace debugger_stop::wire

@@ -59,10 +59,9 @@ Snapshot Connection::ask(const Selection& selection, const Question& question, c
 }
 
 void Connection::name_frames(Snapshot& snapshot, bool with_lines, bool full) {
-    using Clock = std::chrono::steady_clock;
     // A file that this host is too slow for is tried on one node too.
-    const auto deadline = Clock::now() + 2 * timeout_;
-    while (Clock::now() < deadline) {
+    const auto deadline = std::chrono::steady_clock::now() + 2 * timeout_;
+    while (std::chrono::steady_clock::now() < deadline) {
         const auto questions = naming_.take_questions();
         if (questions.empty()) break;
 

@@ -150,7 +150,7 @@ void Reports::check_time_limit() {
 
 void Reports::gather() {
     if (gathering_) return;
-    gathering_.emplace().awaited = present_;
+    gathering_ = Gathering{.awaited = present_};
     broadcast_(SendStacks{});
     ask_for_names();  // For the crashes, which must not wait for a slow node: the step may be killed
                       // meanwhile.

@@ -109,11 +109,11 @@ protected:
                                 const std::string& notice) {
         SCOPED_TRACE(options + " " + job);
         const Outcome alone = run("srun -N2 " + job + " | sort");
-        const Outcome watched = run("set -o pipefail; srun -N2 " + options + " " + job + " | sort");
+        const Outcome with_options = run("set -o pipefail; srun -N2 " + options + " " + job + " | sort");
         EXPECT_THAT(alone.out, HasSubstr("hello from rank 1"));
-        EXPECT_EQ(watched.out, alone.out);
-        EXPECT_EQ(watched.status, 0) << watched;
-        EXPECT_EQ(count_of(watched.err, notice), 1) << watched;
+        EXPECT_EQ(with_options.out, alone.out);
+        EXPECT_EQ(with_options.status, 0) << with_options;
+        EXPECT_EQ(count_of(with_options.err, notice), 1) << with_options;
     }
 };
 

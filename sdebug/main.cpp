@@ -107,7 +107,7 @@ public:
         stacks.add_flag("--full", invocation_.stacks.full,
                         "Also show start-up code, the insides of MPI, and all recursion");
         add_parsed(stacks, "-n,--samples", "N",
-                   "UseRegisters N times, 0.1 s apart, to tell stuck ranks from moving ones",
+                   "Look N times, 0.1 s apart, to tell stuck ranks from moving ones",
                    [this](const std::string& text) {
                        invocation_.stacks.samples = parse_number<unsigned>(trim(text)).value_or(0);
                        if (invocation_.stacks.samples < 1 || invocation_.stacks.samples > 10000)

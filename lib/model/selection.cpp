@@ -1,5 +1,6 @@
 #include "debugger_stop/model/selection.hpp"
 
+#include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 
 namespace debugger_stop {
@@ -10,6 +11,8 @@ Selection Selection::parse(std::string_view list) {
     RankUnion whole_ranks;
     for (const std::string_view item : split(list, ", \t\r\n[]")) {
         if (const std::size_t slash = item.find('/'); slash != std::string_view::npos) {
+            if (slash == 0 || slash + 1 == item.size())
+                throw Error("{} needs a rank before the slash and a pid after it", in_quotes(item));
             selection.workers.push_back(
                 {RankSet::parse(item.substr(0, slash)), RankSet::parse(item.substr(slash + 1))});
         } else {

@@ -152,8 +152,8 @@ void Reports::gather() {
     if (gathering_) return;
     gathering_ = Gathering{.awaited = present_};
     broadcast_(SendStacks{});
-    ask_for_names();  // For the crashes, which must not wait for a slow node: the step may be killed
-                      // meanwhile.
+    // The crashes must not wait for a slow node: the step may be killed meanwhile.
+    ask_for_names();
     gathering_deadline_.after(present_.empty() ? 0s : stacks_timeout + 2s, [this] {
         gathering_->awaited.clear();
         name_frames();

@@ -128,12 +128,10 @@ private:
             return call.location.binary != nullptr && !is_run_time_library(call.location.binary->name());
         });
         result.own_pc = own != calls.end() ? own->pc : 0;
-        StackCollector collector;
-        for (const std::uint32_t number : collector.frames_of(stack)) {
-            // The step may be killed before the starter has asked for names. The symbols are then all that it
-            // has.
-            Frame& frame = result.frames.emplace_back(collector.merger().frame(number));
-            if (frame.code) frame.function = collector.function_of(number);
+        for (const std::uint32_t number : failures_.frames_of(stack)) {
+            Frame& frame = result.frames.emplace_back(failures_.merger().frame(number));
+            // The step may be killed before the starter has asked for names. The symbols are then all it has.
+            if (frame.code && !question.with_names) frame.function = failures_.function_of(number);
         }
         if (question.with_names) result.frames = named_here(result.frames, with_lines);
         return result;
@@ -184,6 +182,7 @@ private:
     BinaryCache scanned_binaries_{Binary::SymbolSource::also_debug_file};
     ProgramScanner scanner_{scanned_binaries_};
     StackCollector marks_{StackCollector::Detail::progress_only};
+    StackCollector failures_;
     CodeNamer namer_;
 };
 

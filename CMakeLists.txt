@@ -54,6 +54,7 @@ endfunction()
 
 add_subdirectory(lib)
 add_subdirectory(spank)
+add_subdirectory(coordinator)
 add_subdirectory(stepd_helper)
 add_subdirectory(sdebug)
 add_subdirectory(etc)

@@ -63,6 +63,7 @@ chmod 755 %{buildroot}%{_libdir}/debugger-stop/*.so
 %config(noreplace) %{_sysconfdir}/slurm/plugstack.conf.d/debugger-stop.conf
 %{_bindir}/sdebug
 %{_libdir}/debugger-stop/
+%{_libexecdir}/debugger-stop-coordinator
 %{_libexecdir}/debugger-stop-helper
 %attr(0711,root,root) %{_libexecdir}/sdebug-agent
 %{_datadir}/debugger-stop/

@@ -15,7 +15,7 @@ namespace debugger_stop {
 namespace {
 
 constexpr const char* examples =
-    R"(STEP is 12.0, 12, 12.batch, 12_3, 12+1 or 12.0+1. Without one: the current allocation,
+    R"(STEP is 12.0, 12, 12.batch, 12.interactive, 12_3, 12+1 or 12.0+1. Without one: the current allocation,
 else your running jobs. Among several steps, the only stopped one wins.
 
 Examples:
@@ -23,7 +23,7 @@ Examples:
   sdebug ranks                          where are they?
   sdebug gdb --ranks 17                 debug one; the others run on
   sdebug gdb 12.0 --ranks 0,1 -- -tui   two in one gdb, with arguments for gdb
-  sdebug ranks 12 --program app         look beneath a wrapper or launcher
+  sdebug ranks 12 --program app         look beneath a wrapper
   sdebug stacks                         my job hangs; where?
   sdebug deadlock                       and who waits for whom?
   sdebug continue                       let them all run
@@ -76,6 +76,21 @@ std::string with_files_read(const std::vector<std::string>& lists) {
         all.append(text->starts_with("\xef\xbb\xbf") ? text->substr(3) : *text) += ',';
     }
     return all;
+}
+
+/// Slurm's commands go to the cluster that these name, but its library does not, and would find another job
+/// of the same number here.
+void require_this_cluster(const std::string& option) {
+    const auto check = [](std::string_view source, const char* name) {
+        if (name == nullptr || *name == '\0' || lower_case(trim(name)) == lower_case(slurm::cluster_name()))
+            return;
+        throw UsageError(
+            "{} names {}, but sdebug reaches only this host's cluster, {}; run it on that one, or add -M {}",
+            source, in_quotes(name), slurm::cluster_name(), slurm::cluster_name());
+    };
+    if (!option.empty()) return check("-M", option.c_str());
+    for (const char* variable : {"SLURM_CLUSTERS", "SLURM_CLUSTER_NAME"})
+        check(variable, std::getenv(variable));
 }
 
 class CommandLine {
@@ -132,6 +147,7 @@ public:
             arguments.erase(dashes, arguments.end());
         }
         if (!arguments.empty() && arguments.front() == "help") arguments.front() = "--help";
+        if (!arguments.empty() && !arguments.front().starts_with('-')) require_command(arguments.front());
         arguments = with_lists_joined(std::move(arguments));
         std::ranges::reverse(arguments);  // As CLI11 takes them.
         try {
@@ -151,13 +167,24 @@ public:
             throw UsageError("--ranks: {}", error.what());
         }
         invocation_.selection.program = program_;
+        invocation_.is_for_stacks = command_ == run_stacks;
         invocation_.is_for_debugger = command_ == run_gdb || command_ == run_gdbserver;
         slurm::initialize();
+        require_this_cluster(cluster_);
         return command_(invocation_);
     }
 
 private:
     using Command = ExitStatus (*)(const Invocation&);
+
+    void require_command(const std::string& word) const {
+        std::vector<std::string> names;
+        for (const CLI::App* command : app_.get_subcommands({})) names.push_back(command->get_name());
+        if (std::ranges::count(names, word) > 0) return;
+        const auto guess = nearest(lower_case(word), names);
+        throw UsageError("{} is not a command; {}", in_quotes(word),
+                         guess ? "did you mean " + *guess + "?" : "see sdebug --help");
+    }
 
     CLI::App& add_command(const std::string& name, const std::string& help, Command command) {
         CLI::App& app = *app_.add_subcommand(name, help)->callback([this, command] { command_ = command; });
@@ -165,6 +192,11 @@ private:
             // The value of an unknown option lands here. CLI11 complains of the option itself afterwards.
             if (app.remaining().empty()) invocation_.step = StepName::parse(text);
         });
+        add_parsed(app, "-j,--job", "STEP", "The same", [this](const std::string& text) {
+            invocation_.step = StepName::parse(text);
+        })->excludes("STEP");
+        app.add_option("-M,--clusters", cluster_, "Only this host's own cluster is accepted")
+            ->type_name("NAME");
         add_parsed(app, "-t,--timeout", "SECONDS", "How long a node may take to answer (default: 30)",
                    [this](const std::string& text) { invocation_.timeout = parse_seconds(text); });
         return app;
@@ -173,7 +205,8 @@ private:
     CLI::App& add_step_command(const std::string& name, const std::string& help, Command command) {
         CLI::App& app = add_command(name, help, command);
         app.add_option("-r,--rank,--ranks", rank_lists_,
-                       "Only these ranks, such as 0,3,8-15 or @FILE; 5/3 is the fourth worker of rank 5")
+                       "Only these ranks, such as 0,3,8-15 or all or @FILE; 5/4242 is the process with that "
+                       "pid beneath rank 5")
             ->type_name("LIST")
             ->allow_extra_args(false);
         app.add_option("-p,--program", program_, "The processes of this name beneath each rank")
@@ -199,6 +232,7 @@ private:
     Invocation invocation_;
     std::vector<std::string> rank_lists_;
     std::string program_;
+    std::string cluster_;
     Command command_ = nullptr;
 };
 

@@ -35,7 +35,7 @@ SPANK_PLUGIN(debugger_stop, 1)
 
 int slurm_spank_init(spank_t spank, int /*argc*/, char** /*argv*/) {
     if (++lines > 1) return ESPANK_SUCCESS;
-    if (spank_context() == S_CTX_LOCAL) local::init(spank);
+    if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR) local::init(spank);
     if (spank_context() == S_CTX_REMOTE) remote::init(spank);
     return ESPANK_SUCCESS;
 }
@@ -43,6 +43,7 @@ int slurm_spank_init(spank_t spank, int /*argc*/, char** /*argv*/) {
 int slurm_spank_init_post_opt(spank_t spank, int argc, char** argv) {
     if (is_repeat<slurm_spank_init_post_opt>()) return ESPANK_SUCCESS;
     if (spank_context() == S_CTX_LOCAL) local::init_post_opt(Site(argc, argv), lines);
+    if (spank_context() == S_CTX_ALLOCATOR) local::export_to_job(Site(argc, argv));
     if (spank_context() == S_CTX_REMOTE) remote::init_post_opt(spank, Site(argc, argv));
     return ESPANK_SUCCESS;
 }

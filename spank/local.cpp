@@ -1,7 +1,6 @@
 #include "spank/local.hpp"
 
 #include <dlfcn.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -50,37 +49,13 @@ void hide_tool_from_srun() {
     MPIR_being_debugged = 0;
 }
 
-bool means_off(const char* text) {
-    return std::ranges::any_of(std::array{"0", "no", "off", "false"},
-                               [&](const char* word) { return strcasecmp(text, word) == 0; });
-}
-
-void update_requested() {
-    requested = false;
-    for (std::size_t i = 0; i < option_specs.size(); ++i) {
-        const OptionValues::Value& value = request.values[i];
-        requested |= value.text != nullptr && !(value.from_variable && option_specs[i].is_qualifier);
-    }
-}
-
 int take_option(int index, const char* argument, int /*remote*/) {
     const bool turns_off =
         option_specs[index].argument == OptionSpec::optional && argument != nullptr && means_off(argument);
     request.values[index] = {turns_off ? nullptr : strdup(argument != nullptr ? argument : "")};
-    update_requested();
-    if (requested) hide_tool_from_srun();
+    requested = request.asks_for_anything();
+    if (requested && spank_context() == S_CTX_LOCAL) hide_tool_from_srun();
     return 0;
-}
-
-void take_variables() {
-    for (std::size_t i = 0; i < option_specs.size(); ++i) {
-        const OptionSpec& spec = option_specs[i];
-        const char* text = std::getenv(spec.variable);
-        if (text == nullptr || *text == '\0') continue;
-        if (spec.argument != OptionSpec::required && means_off(text)) continue;
-        request.values[i] = {text, true};
-    }
-    update_requested();
 }
 
 const StarterApi* load_starter() {
@@ -97,7 +72,11 @@ const StarterApi* load_starter() {
 
 void init(spank_t spank) {
     register_options(spank, take_option);
-    take_variables();
+    request = OptionValues::from_variables(std::getenv);
+    requested = request.asks_for_anything();
+    // A job's options reach us in our own variables, which its script can change.
+    for (const OptionSpec& spec : option_specs) unsetenv(carrier_of(spec, "SLURM_SPANK_").data());
+    if (spank_context() == S_CTX_ALLOCATOR) return;
     unsetenv(Contact::variable);  // One that was inherited leads to another srun.
 
     // srun looks at the flag after each component, which is before it sees the options of the next.
@@ -117,7 +96,22 @@ void init_post_opt(const Site& site, unsigned plugstack_lines) {
     }
     if (starter == nullptr) starter = load_starter();
     request.site_timeout = site.timeout;
-    if (!starter->configure(request)) std::exit(EXIT_FAILURE);
+    const StarterApi::Role role = starter->configure(request);
+    if (role == StarterApi::Role::refused) std::exit(EXIT_FAILURE);
+    requested = role == StarterApi::Role::runs_starter;
+    if (!requested) starter = nullptr;
+}
+
+void export_to_job(const Site& site) {
+    request.site_timeout = site.timeout;
+    request.may_be_incomplete = true;  // An srun in the job may bring the option that a qualifier is for.
+    if (requested && !load_starter()->validate(request)) std::exit(EXIT_FAILURE);
+    for (std::size_t i = 0; i < option_specs.size(); ++i) {
+        const auto [text, from_variable] = request.values[i];
+        if (text == nullptr) unsetenv(option_specs[i].variable);
+        if (text != nullptr && !from_variable)
+            setenv(option_specs[i].variable, *text != '\0' ? text : "1", 1);
+    }
 }
 
 void user_init(spank_t spank) {

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <strings.h>
+
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdio>
 
 #include "spank/spank.hpp"
 
@@ -40,6 +44,19 @@ inline constexpr std::array option_specs{
     OptionSpec{"debugger-hang", "SLURM_DEBUGGER_HANG", OptionSpec::required, "TIME",
                "print the merged stacks when no rank has moved for TIME, and before the time limit"},
 };
+
+inline bool means_off(const char* text) {
+    return std::ranges::any_of(std::array{"0", "no", "off", "false"},
+                               [&](const char* word) { return strcasecmp(text, word) == 0; });
+}
+
+/// The variable in which Slurm itself carries an option that was given, after `prefix`.
+inline std::array<char, 96> carrier_of(const OptionSpec& spec, const char* prefix = "") {
+    std::array<char, 96> name{};
+    std::snprintf(name.data(), name.size(), "%s_SLURM_SPANK_OPTION_debugger_stop_%s", prefix, spec.name);
+    std::ranges::replace(name, '-', '_');
+    return name;
+}
 
 /// `callback` gets the option's index as its first argument.
 inline void register_options(spank_t spank, spank_opt_cb_f callback) {

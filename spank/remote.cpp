@@ -14,6 +14,7 @@
 
 #include <slurm/slurm.h>
 
+#include "spank/coordinator_process.hpp"
 #include "spank/helper_process.hpp"
 #include "spank/options.hpp"
 
@@ -61,10 +62,7 @@ void describe_step(spank_t spank) {
 /// An srun that a rank starts must not inherit them, in our variables or in those that Slurm carries them in.
 void hide_options(spank_t spank) {
     for (const OptionSpec& spec : option_specs) {
-        std::array<char, 80> carrier{};
-        std::snprintf(carrier.data(), carrier.size(), "_SLURM_SPANK_OPTION_debugger_stop_%s", spec.name);
-        std::ranges::replace(carrier, '-', '_');
-        spank_unsetenv(spank, carrier.data());
+        spank_unsetenv(spank, carrier_of(spec).data());
         spank_unsetenv(spank, spec.variable);
     }
 }
@@ -120,7 +118,7 @@ void task_post_fork(spank_t spank) {
 void task_init(spank_t spank, const Site& site) {
     // Yama's scope 1 admits only ancestors as debuggers. This leaves the usual check of the user in force.
     if (requested || site.attach_all_steps) prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    if (!requested) return;
+    if (!requested) return start_coordinator_if_asked(spank, site);
     if (!is_best_effort && (tasks_are_seized == nullptr || !*tasks_are_seized)) _exit(EXIT_FAILURE);
     if (set_pmix_timeout) spank_unsetenv(spank, pmix_timeout);
 }

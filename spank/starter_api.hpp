@@ -19,14 +19,43 @@ struct OptionValues {
     const char* site_timeout = nullptr;
     /// Later components of a heterogeneous step may still bring options.
     bool may_be_incomplete = false;
+
+    /// `value_of` gives a variable's text, or null.
+    template <typename Lookup>
+    static OptionValues from_variables(Lookup value_of) {
+        OptionValues request;
+        for (std::size_t i = 0; i < option_specs.size(); ++i) {
+            const OptionSpec& spec = option_specs[i];
+            const char* text = value_of(spec.variable);
+            if (text == nullptr || *text == '\0') continue;
+            if (spec.argument == OptionSpec::required || !means_off(text)) request.values[i] = {text, true};
+        }
+        return request;
+    }
+
+    bool asks_for_anything() const {
+        for (std::size_t i = 0; i < option_specs.size(); ++i) {
+            if (values[i].text != nullptr && !(values[i].from_variable && option_specs[i].is_qualifier))
+                return true;
+        }
+        return false;
+    }
 };
 
-/// None of these throws. Those that return false have printed why.
+/// None of these throws. Those that fail have printed why.
 struct StarterApi {
     static constexpr const char* symbol = "debugger_stop_starter";
 
+    enum class Role {
+        refused,
+        runs_starter,
+        none,  ///< The step is of daemons. If they are an mpirun's, their helpers will call its coordinator.
+    };
+
+    /// In sbatch and salloc.
+    bool (*validate)(const OptionValues& request);
     /// Before any allocation; once for each component of a heterogeneous step.
-    bool (*configure)(const OptionValues& request);
+    Role (*configure)(const OptionValues& request);
     /// The step exists, and srun is about to launch it. `tool_waits` is what MPIR_being_debugged held.
     bool (*launch)(const OptionValues& request, std::uint32_t step, bool tool_waits);
     void (*finish)();

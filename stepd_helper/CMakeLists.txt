@@ -3,6 +3,8 @@ add_library(helper_core OBJECT
   crash_reporter.cpp
   hang_detector.cpp
   inspection_client.cpp
+  local_launch.cpp
+  node_launches.cpp
   node_ranks.cpp
   program_scans.cpp
   session.cpp

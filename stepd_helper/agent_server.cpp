@@ -5,9 +5,9 @@
 
 namespace debugger_stop {
 
-AgentServer::AgentServer(EventLoop& loop, StepId step, NodeRanks& ranks, Callback on_change)
+AgentServer::AgentServer(EventLoop& loop, StepId step, NodeLaunches& launches, Callback on_change)
     : loop_(loop),
-      ranks_(ranks),
+      launches_(launches),
       on_change_(std::move(on_change)),
       listener_(listen_for_agents(step)),
       watch_(loop, listener_.get(), [this] { admit(); }) {}
@@ -16,7 +16,7 @@ void AgentServer::admit() {
     Fd socket = accept_from(listener_);
     if (!socket || !peer_is_same_user(socket)) return;
     serve(std::move(socket));
-    agents_.back().channel->send(ranks_.rank_list());
+    agents_.back().channel->send(launches_.rank_list());
 }
 
 void AgentServer::serve(Fd socket) {
@@ -26,7 +26,9 @@ void AgentServer::serve(Fd socket) {
         [this, agent](const std::string&) {
             agent->traps.remove_from_code();
             while (!agent->held_threads.empty()) release(*agent, *agent->held_threads.begin());
-            for (const Rank rank : agent->ranks_handed_over) ranks_.debugger_has_gone(rank);
+            for (const RankKey& key : agent->ranks_handed_over)
+                launches_.with_ranks(key.launch,
+                                     [&](NodeRanks& ranks) { ranks.debugger_has_gone(key.rank); });
             agents_.erase(agent);
             on_change_();
         });
@@ -35,23 +37,32 @@ void AgentServer::serve(Fd socket) {
 void AgentServer::handle(Agent& agent, const AgentNotice& notice) {
     std::visit(Overloaded{
                    [&](const RanksContinued& continued) {
-                       ranks_.request_continue(continued.ranks, continued.scope);
+                       launches_.with_ranks(continued.launch, [&](NodeRanks& ranks) {
+                           ranks.request_continue(continued.ranks, continued.scope);
+                       });
                    },
-                   [&](const RanksStopped& stopped) { ranks_.adopt_stops(stopped.ranks); },
+                   [&](const RanksStopped& stopped) {
+                       launches_.with_ranks(stopped.launch,
+                                            [&](NodeRanks& ranks) { ranks.adopt_stops(stopped.ranks); });
+                   },
                    [&](const HoldThread& request) { hold(agent, request.thread); },
                    [&](const ReleaseThread& request) { release(agent, request.thread); },
-                   [&](const HandOver& request) {
-                       if (const auto rank = ranks_.hand_over(request.process))
-                           agent.ranks_handed_over.insert(*rank);
-                   },
+                   [&](const HandOver& request) { hand_over(agent, request.process); },
                    [&](const PlantedTrap& trap) { agent.traps.add(trap); },
                },
                notice);
     on_change_();
 }
 
+void AgentServer::hand_over(Agent& agent, pid_t process) {
+    const auto key = launches_.watcher() != nullptr ? launches_.watcher()->hand_over(process) : std::nullopt;
+    if (!key) return;
+    launches_.with_ranks(key->launch, [&](NodeRanks& ranks) { ranks.handle_hand_over(key->rank); });
+    agent.ranks_handed_over.insert(*key);
+}
+
 void AgentServer::hold(Agent& agent, pid_t thread) {
-    Watcher* watcher = ranks_.watcher();
+    Watcher* watcher = launches_.watcher();
     if (watcher == nullptr || !watcher->is_tracing(thread) || !agent.held_threads.insert(thread).second)
         return agent.channel->send(ThreadHeld{thread});
     watcher->tracer().hold(thread, Hold::look, [thread, waits = std::weak_ptr(agent.channel)] {
@@ -61,7 +72,7 @@ void AgentServer::hold(Agent& agent, pid_t thread) {
 }
 
 void AgentServer::release(Agent& agent, pid_t thread) {
-    if (agent.held_threads.erase(thread) > 0) ranks_.watcher()->tracer().release(thread, Hold::look);
+    if (agent.held_threads.erase(thread) > 0) launches_.watcher()->tracer().release(thread, Hold::look);
 }
 
 }  // namespace debugger_stop

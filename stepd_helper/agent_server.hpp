@@ -5,7 +5,7 @@
 
 #include "debugger_stop/protocol/local.hpp"
 #include "debugger_stop/wire/channel.hpp"
-#include "stepd_helper/node_ranks.hpp"
+#include "stepd_helper/node_launches.hpp"
 
 namespace debugger_stop {
 
@@ -13,8 +13,8 @@ namespace debugger_stop {
 /// left when it hangs up.
 class AgentServer {
 public:
-    /// `on_change` is called when an agent has changed something in `ranks`.
-    AgentServer(EventLoop& loop, StepId step, NodeRanks& ranks, Callback on_change);
+    /// `on_change` is called when an agent has changed something in `launches`.
+    AgentServer(EventLoop& loop, StepId step, NodeLaunches& launches, Callback on_change);
 
     /// For the helper's own agent, which gets no RankList here.
     void serve(Fd socket);
@@ -25,17 +25,18 @@ private:
     struct Agent {
         std::shared_ptr<AgentChannel> channel;
         std::set<pid_t> held_threads;
-        std::set<Rank> ranks_handed_over;
+        std::set<RankKey> ranks_handed_over;
         PlantedTraps traps;
     };
 
     void admit();
     void handle(Agent& agent, const AgentNotice& notice);
+    void hand_over(Agent& agent, pid_t process);
     void hold(Agent& agent, pid_t thread);
     void release(Agent& agent, pid_t thread);
 
     EventLoop& loop_;
-    NodeRanks& ranks_;
+    NodeLaunches& launches_;
     Callback on_change_;
     Fd listener_;
     Watch watch_;

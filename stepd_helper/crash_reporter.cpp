@@ -75,7 +75,7 @@ bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
     // A script's commands fail all the time. One of them matters only if the script then fails in the same
     // way.
     const bool is_script = runs_wrapper(failure.process);
-    const auto command = failed_commands_.extract({failure.rank, failure.event.shell_status()});
+    const auto command = failed_commands_.extract({failure.key.rank, failure.event.shell_status()});
     if (is_script && !command && failure.event.kind == FatalEvent::Kind::exit) return false;
     const SharedExamination examination = is_script && command ? command.mapped() : examine(failure, false);
     std::erase_if(crashed_children_,
@@ -104,11 +104,11 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
 
     const Callback let_die = [this, thread = failure.thread] { ranks_.watcher()->let_die(thread); };
     const SharedExamination examination = examine(failure, true, is_to_report ? Callback() : let_die);
-    if (is_scripts_command) failed_commands_[{failure.rank, failure.event.shell_status()}] = examination;
+    if (is_scripts_command) failed_commands_[{failure.key.rank, failure.event.shell_status()}] = examination;
     examination->then(let_die);
     if (!is_to_report) return true;
 
-    const CrashedChild child{failure.rank, failure.process, ProcessStatus::of(failure.process).parent,
+    const CrashedChild child{failure.key.rank, failure.process, ProcessStatus::of(failure.process).parent,
                              program_name(failure.process), examination};
     examination->then([this, child] {
         crashed_children_.push_back(child);
@@ -126,7 +126,7 @@ CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& 
         event.handled ? std::optional(event.handled->place) : std::nullopt, with_names};
     const auto on_answer =
         [examination, handled = event.handled,
-         plain = Crash{failure.rank, cause_of(failure), event.fault.address}](InspectionAnswer answer) {
+         plain = Crash{failure.key.rank, cause_of(failure), event.fault.address}](InspectionAnswer answer) {
             Crash& crash = examination->crash.emplace(plain);
             if (auto* stack = std::get_if<FailedStack>(&answer)) {
                 crash.frames = std::move(stack->frames);
@@ -152,7 +152,7 @@ void CrashReporter::report_children() {
 
 RankSet CrashReporter::failing_ranks() const {
     RankSet ranks;
-    for (const HeldRank& held : held_) ranks.insert(held.failure.rank);
+    for (const HeldRank& held : held_) ranks.insert(held.failure.key.rank);
     return ranks;
 }
 
@@ -169,8 +169,9 @@ void CrashReporter::release_examined() {
         const auto& crash = held.examination->crash;
         const bool is_to_keep = plan_.keeps_crashed && failure.event.can_be_halted() && is_enabled_;
         if (is_to_keep && !crash) return false;
-        if (!is_to_keep || !ranks_.keep_crashed(failure.rank, {failure.thread, held.examination->own_pc,
-                                                               crash->cause, failure.event.fault.signal})) {
+        if (!is_to_keep ||
+            !ranks_.keep_crashed(failure.key.rank, {failure.thread, held.examination->own_pc, crash->cause,
+                                                    failure.event.fault.signal})) {
             ranks_.watcher()->let_die(failure.thread);
         } else if (plan_.crash_timeout && !crash_timeout_.is_set()) {
             crash_timeout_.after(*plan_.crash_timeout, [this] {

@@ -10,7 +10,7 @@ namespace debugger_stop {
 /// stacks, and sends them to the starter.
 class CrashReporter {
 public:
-    using Send = std::function<void(const HelperMessage&)>;
+    using Send = std::function<void(RankNews)>;
 
     CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, InspectionClient& inspector, Send send,
                   Callback on_change);

@@ -20,6 +20,7 @@ HangDetector::HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, In
 
 void HangDetector::look_later() {
     next_look_.after(std::clamp<Duration>(limit_ / 5, 200ms, 30s), [this] {
+        if (events_.is_excused() || ranks_.all_have_exited()) return handle(ProgressMarks{{}, true});
         inspector_.ask(MarkProgress{ranks_.rank_list()}, 20s,
                        [this](const InspectionAnswer& answer) { handle(answer); });
     });
@@ -29,7 +30,7 @@ void HangDetector::handle(const InspectionAnswer& answer) {
     if (is_stopped_) return;
     bool may_be_moving = true;
     if (const auto* look = std::get_if<ProgressMarks>(&answer)) {
-        may_be_moving = look->any_is_unknown || events_.is_any_failing();
+        may_be_moving = look->any_is_unknown || events_.is_excused();
         for (const auto [rank, mark] : look->marks) may_be_moving |= places_[rank].has_moved(mark);
     } else if (!inspector_.is_lost()) {
         ranks_.tell_of_all("a hang may go unreported, because " + std::get<InspectionFailure>(answer).reason);

@@ -11,8 +11,8 @@ public:
     struct Events {
         /// All ranks have stood still for the limit, or that is over.
         std::function<void(bool is_hung)> on_change;
-        /// Whether some rank is held at a failure, which the others then wait for.
-        std::function<bool()> is_any_failing;
+        /// Whether the ranks have a reason to wait: one is held at a failure, or they are launchers.
+        std::function<bool()> is_excused;
     };
 
     HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, InspectionClient& inspector,

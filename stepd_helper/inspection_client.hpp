@@ -39,6 +39,7 @@ public:
 
     /// Whether some question has waited for longer than `short_wait`.
     bool is_stalled() const { return !pending_.empty() && pending_.front().is_overdue; }
+    bool is_idle() const { return pending_.empty(); }
     bool is_lost() const { return why_lost_.has_value(); }
 
     /// Takes the end of any child of the helper's.

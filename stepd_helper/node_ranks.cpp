@@ -14,6 +14,12 @@ ProcessState state_in_our_stop(const Process& process, const std::optional<Proce
     return process.has_exited() ? ProcessState::exited : ProcessState::stopped;
 }
 
+/// Whether the task's own program is not the one that the user means.
+bool starts_the_rank(const RankReport& task, const Plan& plan) {
+    return plan.launchers == Launchers::are_followed &&
+           (is_container_starter(task.executable) || launcher_run_by(task.pid));
+}
+
 }  // namespace
 
 ProcessState NodeRanks::Slot::observed_state() const { return state_in_our_stop(process, process.status()); }
@@ -38,77 +44,137 @@ NodeRanks::~NodeRanks() {
     }
 }
 
-void NodeRanks::follow(const Plan& plan, EventLoop& loop, InspectionClient& scanner, Watcher::Events events) {
-    if (has_plan_ || plan.ranks.size() != slots_.size())
+bool NodeRanks::needs_watcher(const Plan& plan) const {
+    return !plan.program.empty() || !plan.function.empty() || plan.has_reports() ||
+           plan.launchers == Launchers::are_all ||
+           std::ranges::any_of(slots_, [&](const Slot& slot) { return starts_the_rank(slot.report, plan); });
+}
+
+void NodeRanks::follow(const Plan& plan, Watcher* watcher) {
+    if (has_plan_ || (launch_.empty() && plan.ranks.size() != slots_.size()))
         throw Error("the plan does not fit this node's tasks");
     has_plan_ = true;
-    to_stop_ = plan.to_stop;
+    watcher_ = watcher;
+    to_stop_ = launch_.empty() ? plan.to_stop : plan.launched_to_stop;
+    all_are_launchers_ = launch_.empty() && plan.launchers == Launchers::are_all;
     guards_ = plan.reports_crashes;
-    // Under Yama nothing but a trace lets us look into what a wrapper starts.
-    guards_wrappers_ = plan.hang && yama_scope() == 1;
-    const bool seeks = !plan.program.empty() || !plan.function.empty();
-    if (seeks || guards_ || plan.hang) {
-        events.on_identified = [this](Rank rank, pid_t pid) {
-            Slot& slot = slot_of(rank);
-            slot.process = Process(pid);
-            slot.report.pid = pid;
-            slot.report.executable = slot.process.executable();
-            slot.has_changed = true;
-        };
-        events.on_ended = [this](Rank rank, Watcher::Outcome outcome) { end_watch(slot_of(rank), outcome); };
-        events.on_free = [this](Rank rank) { slot_of(rank).apply(RankEvent::watch_released); };
-        events.on_notice = std::bind_front(&NodeRanks::tell, this);
-        if (!guards_) events.on_failure = nullptr;
-        watcher_.emplace(loop, scanner, plan.program, plan.function, std::move(events));
-    }
+    // A wrapper may start a launcher. Under Yama, also nothing but a trace lets us look into what it starts.
+    guards_wrappers_ = plan.hang.has_value();
+
     const bool sample_is_old = Clock::now() - sampled_ > std::chrono::milliseconds(250);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
-        Slot& slot = slots_[i];
-        slot.report.rank = plan.ranks[i];
-        if (sample_is_old) slot.set_state(slot.observed_state());
-        if (const std::string cause = plan.hang ? slot.process.why_unreadable() : ""; !cause.empty())
-            tell(slot.report.rank, "a hang will not be reported, because " + cause);
-        const bool is_chosen = to_stop_.contains(slot.report.rank);
-        if (seeks && (is_chosen || !plan.program.empty()) && slot.report.state != ProcessState::exited)
-            start_watch(slot);
-        if (is_chosen || slot.report.is_awaited) continue;
-        guard(slot);
-        if (slot.report.state != ProcessState::exited && slot.process.signal(SIGCONT))
-            slot.set_state(ProcessState::running);
+        slots_[i].report.rank = plan.ranks[i];
+        if (sample_is_old) slots_[i].set_state(slots_[i].observed_state());
+        start_task(slots_[i], plan);
     }
+}
+
+void NodeRanks::start_task(Slot& slot, const Plan& plan) {
+    slot.report.is_launcher = all_are_launchers_;
+    if (const std::string cause = plan.hang && !all_are_launchers_ ? slot.process.why_unreadable() : "";
+        !cause.empty())
+        tell(slot.report.rank, "a hang will not be reported, because " + cause);
+    const bool is_chosen = to_stop_.contains(slot.report.rank);
+    const bool is_sought = watcher_ != nullptr && !all_are_launchers_ &&
+                           (!plan.program.empty() || (is_chosen && !plan.function.empty()) ||
+                            starts_the_rank(slot.report, plan));
+    if (is_sought && slot.report.state != ProcessState::exited) start_watch(slot);
+    if (is_chosen || slot.phase != RankPhase::stopped) return;
+    guard(slot);
+    // A coordinator's script or mpirun was never stopped, and mpirun would pass the signal on.
+    const bool was_never_stopped = all_are_launchers_ && slot.report.state == ProcessState::running;
+    if (!was_never_stopped && slot.report.state != ProcessState::exited && slot.process.signal(SIGCONT))
+        slot.set_state(ProcessState::running);
+}
+
+std::optional<Watcher::Aim> NodeRanks::add_launched(Rank rank, pid_t process, EventLoop& loop,
+                                                    Callback on_exit) {
+    auto slot = std::ranges::find(slots_, rank, [](const Slot& known) { return known.report.rank; });
+    if (slot != slots_.end() && !slot->launched->process.has_exited()) {
+        tell(rank, fmt::format("process {} claims this number too, and is left alone", process));
+        return std::nullopt;
+    }
+    // torchrun starts its ranks again after a failure.
+    if (slot != slots_.end()) slots_.erase(slot);
+    Slot& added = slots_.emplace_back(
+        Slot{process,
+             Process(process),
+             {.rank = rank, .pid = process, .executable = executable_of(process), .is_awaited = true},
+             RankPhase::running});
+    added.launched = std::make_unique<LaunchedProcess>(LaunchedProcess{Process(process)});
+    added.launched->exit.emplace(loop, added.launched->process.pidfd(),
+                                 [this, rank, process, on_exit = std::move(on_exit)] {
+                                     slot_of(rank).launched->exit.reset();
+                                     task_ended(process, 0);
+                                     on_exit();
+                                 });
+    return aim_for(rank);
 }
 
 NodeRanks::Slot& NodeRanks::slot_of(Rank rank) {
     return *std::ranges::find(slots_, rank, [](const Slot& slot) { return slot.report.rank; });
 }
 
+Watcher::Aim NodeRanks::aim_for(Rank rank) const {
+    if (to_stop_.contains(rank)) return Watcher::Aim::stop;
+    return guards_ && !tool_is_attached_ ? Watcher::Aim::guard : Watcher::Aim::release;
+}
+
 void NodeRanks::start_watch(Slot& slot) {
     const Rank rank = slot.report.rank;
-    if (!watcher_->search(rank, Process(slot.task), to_stop_.contains(rank)))
+    slot.report.is_awaited = true;  // First, because the search may be over before it returns.
+    if (!watcher_->search(key_of(slot), Process(slot.task), aim_for(rank))) {
+        slot.report.is_awaited = false;
         return tell(rank, "it cannot be watched beyond exec, because " + slot.process.why_untraceable());
-    slot.report.is_awaited = true;
+    }
     slot.apply(RankEvent::runs);
     slot.set_state(ProcessState::running);
 }
 
 void NodeRanks::guard(Slot& slot) {
-    const bool wants_guard = guards_ || (guards_wrappers_ && is_wrapper(slot.report.executable));
+    const bool is_launcher = slot.report.is_launcher;
+    const bool wants_guard =
+        is_launcher || guards_ || (guards_wrappers_ && is_wrapper(slot.report.executable));
     slot.apply(RankEvent::runs);
     if (!wants_guard || slot.process.has_exited()) return;
-    if (!tool_is_attached_ && watcher_->guard(slot.report.rank, slot.process.pid())) return;
+    if (!tool_is_attached_ && (is_launcher ? watcher_->follow(key_of(slot), slot.task)
+                                           : watcher_->guard(key_of(slot), slot.process.pid())))
+        return;
     if (tool_is_attached_ || slot.process.tracer() != 0) return slot.apply(RankEvent::runs_unwatched);
-    if (guards_ && !slot.process.has_exited())
-        tell(slot.report.rank, "a crash will not be reported, because " + slot.process.why_unreadable());
+    if ((guards_ || is_launcher) && !slot.process.has_exited()) {
+        tell(slot.report.rank,
+             fmt::format("{}, because {}",
+                         is_launcher ? "a launcher's ranks cannot be found" : "a crash will not be reported",
+                         slot.process.why_unreadable()));
+    }
 }
 
-void NodeRanks::yield_to_tool(bool ends_searches) {
-    tool_is_attached_ = true;
-    if (watcher_) watcher_->release_all(ends_searches);
+void NodeRanks::handle_identified(Rank rank, pid_t process) {
+    Slot& slot = slot_of(rank);
+    slot.process = Process(process);
+    slot.report.pid = process;
+    slot.report.executable = slot.process.executable();
+    slot.has_changed = true;
 }
 
-void NodeRanks::stop_guarding() {
-    guards_ = guards_wrappers_ = false;
-    if (watcher_) watcher_->release_all(false);
+void NodeRanks::handle_launcher(Rank rank) {
+    Slot& slot = slot_of(rank);
+    slot.report.is_launcher = true;
+    slot.report.is_awaited = false;
+    slot.has_changed = true;
+}
+
+/// Whatever a launcher or a batch script starts besides ranks is not watched anyway.
+void NodeRanks::handle_notice(Rank rank, const std::string& text) {
+    if (!slot_of(rank).report.is_launcher) tell(rank, text);
+}
+
+bool NodeRanks::has_launcher() const {
+    return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.report.is_launcher; });
+}
+
+bool NodeRanks::all_have_exited() const {
+    return std::ranges::all_of(slots_, [](const Slot& slot) { return slot.phase == RankPhase::exited; });
 }
 
 void NodeRanks::tell(Rank rank, const std::string& text) {
@@ -138,7 +204,8 @@ RankSet NodeRanks::crashed_ranks() const {
     return ranks;
 }
 
-void NodeRanks::end_watch(Slot& slot, Watcher::Outcome outcome) {
+void NodeRanks::handle_watch_ended(Rank rank, Watcher::Outcome outcome) {
+    Slot& slot = slot_of(rank);
     if (slot.report.state == ProcessState::exited) return;
     const bool was_given_up = outcome != Watcher::Outcome::arrived;
     if (std::exchange(slot.report.is_awaited, false) && was_given_up && !slot.report.crash)
@@ -150,12 +217,6 @@ void NodeRanks::end_watch(Slot& slot, Watcher::Outcome outcome) {
     slot.apply(slot.report.crash ? RankEvent::crash_kept : RankEvent::watch_stopped);
     slot.stopped_at = Clock::now();
     slot.is_stop_unconfirmed = true;
-}
-
-std::optional<Rank> NodeRanks::hand_over(pid_t process) {
-    const auto rank = watcher_ ? watcher_->hand_over(process) : std::nullopt;
-    if (rank) slot_of(*rank).apply(RankEvent::debugger_wants_it);
-    return rank;
 }
 
 void NodeRanks::debugger_has_gone(Rank rank) { slot_of(rank).apply(RankEvent::debugger_gone); }
@@ -180,8 +241,9 @@ bool NodeRanks::continue_pending() {
 
 void NodeRanks::try_to_continue(Slot& slot) {
     // A rank that we watch is traced, but by no debugger.
-    const ProcessState state =
-        watcher_ && watcher_->is_tracing(slot.process.pid()) ? ProcessState::stopped : slot.observed_state();
+    const ProcessState state = watcher_ != nullptr && watcher_->is_tracing(slot.process.pid())
+                                   ? ProcessState::stopped
+                                   : slot.observed_state();
     if (state == ProcessState::traced) return slot.set_state(state);
 
     if (const auto crash = std::exchange(slot.report.crash, {})) {
@@ -221,7 +283,7 @@ bool NodeRanks::any_is_waiting(const RankSet& ranks) const {
 
 void NodeRanks::signal_stopped_workers() const {
     for (const Slot& slot : slots_) {
-        if (slot.awaits_its_user() && slot.process.pid() != slot.task &&
+        if (slot.awaits_its_user() && (slot.launched || slot.process.pid() != slot.task) &&
             slot.process.state() == ProcessState::stopped)
             slot.process.signal(SIGCONT);
     }
@@ -256,7 +318,8 @@ void NodeRanks::adopt_stops(const RankSet& ranks) {
 }
 
 RankList NodeRanks::rank_list() const {
-    RankList rank_list{{}, getpid(), watcher_ ? watcher_->stopped_processes() : std::vector<pid_t>()};
+    RankList rank_list{
+        {}, getpid(), watcher_ != nullptr ? watcher_->stopped_processes() : std::vector<pid_t>()};
     std::ranges::transform(slots_, std::back_inserter(rank_list.ranks), &Slot::report);
     return rank_list;
 }
@@ -276,7 +339,7 @@ bool NodeRanks::task_ended(pid_t task, int fatal_signal) {
 }
 
 Report NodeRanks::take_changes() {
-    Report changes{.function_was_found = watcher_ && watcher_->function_was_found()};
+    Report changes{.function_was_found = watcher_ != nullptr && watcher_->function_was_found()};
     for (Slot& slot : slots_) {
         if (std::exchange(slot.is_stop_unconfirmed, false))
             slot.set_state(slot.process.await_stop_after_detach());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <csignal>
+#include <memory>
 #include <vector>
 
 #include "debugger_stop/os/process.hpp"
@@ -9,22 +11,41 @@
 
 namespace debugger_stop {
 
-/// The step's ranks on this node, and the stops that we still have to undo.
+/// The step's tasks on this node, or the ranks of one launch, and the stops that we still have to undo.
 class NodeRanks {
 public:
     using Clock = std::chrono::steady_clock;
 
     /// Takes tasks that are stopped at exec.
     NodeRanks(std::vector<Process> tasks, int signal_on_failure);
+    /// Begins with no rank.
+    explicit NodeRanks(std::string launch) : launch_(std::move(launch)) {}
     NodeRanks(const NodeRanks&) = delete;
     /// Leaves no rank stopped. If there never was a plan, they get the signal for a failure.
     ~NodeRanks();
 
-    /// Lets the ranks run that are not to stay stopped at exec, watching them if the plan says so.
-    /// `events` has the Watcher's events that are not about our ranks' states.
-    void follow(const Plan& plan, EventLoop& loop, InspectionClient& scanner, Watcher::Events events);
+    /// Whether follow() will need a Watcher.
+    bool needs_watcher(const Plan& plan) const;
+
+    /// Lets the tasks run that are not to stay stopped at exec, watching them if the plan says so.
+    void follow(const Plan& plan, Watcher* watcher);
+
+    /// Takes a process that a launcher has just started, unless a living one has its number.
+    std::optional<Watcher::Aim> add_launched(Rank rank, pid_t process, EventLoop& loop, Callback on_exit);
+
+    // The Watcher's events.
+    void handle_identified(Rank rank, pid_t process);
+    void handle_launcher(Rank rank);
+    void handle_watch_ended(Rank rank, Watcher::Outcome outcome);
+    void handle_free(Rank rank) { slot_of(rank).apply(RankEvent::watch_released); }
+    void handle_notice(Rank rank, const std::string& text);
+    void handle_hand_over(Rank rank) { slot_of(rank).apply(RankEvent::debugger_wants_it); }
+
+    bool has_launcher() const;
+    bool all_have_exited() const;
+
     /// Null unless ranks are watched.
-    Watcher* watcher() { return watcher_ ? &*watcher_ : nullptr; }
+    Watcher* watcher() { return watcher_; }
     bool has_plan() const { return has_plan_; }
 
     /// Those of these ranks that are in our stop are to be continued.
@@ -47,16 +68,14 @@ public:
     bool keep_crashed(Rank rank, const CrashSite& site);
     RankSet crashed_ranks() const;
     void adopt_stops(const RankSet& ranks);
-    /// Ends the watch on a process, and stops it for a debugger. Returns its rank, if it was watched.
-    std::optional<Rank> hand_over(pid_t process);
     /// That may be before the debugger had attached, or before the rank had stopped.
     void debugger_has_gone(Rank rank);
 
     /// While a tool is attached to srun, no rank is guarded.
-    void yield_to_tool(bool ends_searches);
-    void tool_has_left() { tool_is_attached_ = false; }
+    void set_tool_attached(bool is_attached) { tool_is_attached_ = is_attached; }
+
     /// Stops watching for crashes, permanently.
-    void stop_guarding();
+    void stop_guarding() { guards_ = guards_wrappers_ = false; }
 
     RankList rank_list() const;
 
@@ -71,9 +90,15 @@ public:
     std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
 
 private:
+    /// slurmstepd tells only of a task's end.
+    struct LaunchedProcess {
+        Process process;
+        std::optional<Watch> exit;
+    };
+
     struct Slot {
-        pid_t task = 0;
-        Process process;  ///< The task, or the program that was found beneath it.
+        pid_t task = 0;   ///< Or the process that a launcher has started.
+        Process process;  ///< That, or the program that was found beneath it.
         RankReport report;
         RankPhase phase = RankPhase::stopped;
         Clock::time_point stopped_at;
@@ -81,6 +106,8 @@ private:
         /// The watch has left it, and its SIGSTOP may still be on the way.
         bool is_stop_unconfirmed = false;
         bool seemed_to_run = false;  ///< When notice_outside_continue() last looked.
+
+        std::unique_ptr<LaunchedProcess> launched;
 
         void apply(RankEvent event) { phase = next_phase(phase, event); }
         /// As opposed to one that is kept at its crash, or is about to be continued.
@@ -93,6 +120,9 @@ private:
     };
 
     Slot& slot_of(Rank rank);
+    RankKey key_of(const Slot& slot) const { return {launch_, slot.report.rank}; }
+    Watcher::Aim aim_for(Rank rank) const;
+    void start_task(Slot& slot, const Plan& plan);
     void start_watch(Slot& slot);
     /// For a rank that runs, or is about to: watches it for crashes if the plan says so.
     void guard(Slot& slot);
@@ -100,16 +130,18 @@ private:
         return slot.phase == RankPhase::running_unwatched && !tool_is_attached_;
     }
     void try_to_continue(Slot& slot);
-    void end_watch(Slot& slot, Watcher::Outcome outcome);
+
     void tell(Rank rank, const std::string& text);
 
-    int signal_on_failure_;
+    std::string launch_;  ///< Empty for tasks.
+    int signal_on_failure_ = SIGCONT;
+    bool all_are_launchers_ = false;
     bool guards_ = false;
     bool guards_wrappers_ = false;
     bool tool_is_attached_ = false;
     std::vector<Slot> slots_;
     RankSet to_stop_;
-    std::optional<Watcher> watcher_;
+    Watcher* watcher_ = nullptr;
     std::vector<Notice> notices_;
     std::map<std::string, RankSet> told_;
     Clock::time_point sampled_ = Clock::now();

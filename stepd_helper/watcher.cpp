@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "debugger_stop/base/text.hpp"
 #include "debugger_stop/tracer/admit_debuggers.hpp"
 
 namespace debugger_stop {
@@ -45,35 +46,47 @@ Watcher::Watcher(EventLoop& loop, InspectionClient& inspector, std::string progr
       departure_deadline_(loop),
       sibling_release_(loop) {}
 
-Watcher::Group Watcher::add_watch(RankWatch watch) {
-    std::erase_if(watches_, [&](const auto& entry) {
-        return entry.second.rank == watch.rank &&
-               tracer_.threads_where([&](const Thread& thread) { return thread.group == entry.first; })
-                   .empty();
-    });
+Watcher::Group Watcher::add_watch(const RankWatch& watch) {
+    std::erase_if(watches_,
+                  [&](const auto& entry) { return entry.second.key == watch.key && is_empty(entry.first); });
     watches_.emplace(++groups_, watch);
     return groups_;
 }
 
-bool Watcher::search(Rank rank, const Process& task, bool is_to_stop) {
-    const Group group = add_watch({rank, Phase::finding_program, task.pid(), is_to_stop});
+bool Watcher::is_empty(Group group) const {
+    return tracer_.threads_where([&](const Thread& thread) { return thread.group == group; }).empty();
+}
+
+bool Watcher::search(const RankKey& key, const Process& task, Aim aim) {
+    const Group group = add_watch({key, Phase::finding_program, task.pid(), aim});
     // If the helper dies, the kernel is to kill the rank at once. A breakpoint that was left would kill it
     // later, with no explanation.
-    if (!tracer_.seize(task.pid(), group, seeks_function_ && is_to_stop)) return false;
-    if (program_.empty() || runs_program(task.pid(), program_)) {
-        take_as_rank(group, task.pid(), Moment::stopped);
-    } else {
-        scans_.begin(task.pid(), Goal::nothing, Moment::stopped);
-    }
-    if (watches_.at(group).phase != Phase::ending || !is_to_stop) task.signal(SIGCONT);
+    if (!tracer_.seize(task.pid(), group, seeks_function_ && aim == Aim::stop)) return false;
+    handle_program(*tracer_.find(task.pid()), Moment::stopped);
+    if (watches_.at(group).phase != Phase::ending || aim != Aim::stop) task.signal(SIGCONT);
     return true;
 }
 
-bool Watcher::guard(Rank rank, pid_t process) {
-    if (is_tracing(process) || debuggers_.contains(rank)) return true;
-    const Group group = add_watch({rank, Phase::guarding, process});
+bool Watcher::follow(const RankKey& key, pid_t process) {
+    if (is_tracing(process) || debuggers_.contains(key)) return true;
+    seize_launchers(process, add_watch({key, Phase::finding_ranks, process, Aim::release, true}));
+    return is_tracing(process);
+}
+
+void Watcher::seize_launchers(pid_t process, Group group) {
+    tracer_.seize(process, group, false);
+    for (const pid_t child : children_of(process)) {
+        if (launcher_run_by(child) || (is_wrapper(executable_of(child)) && !claim_of(child)))
+            seize_launchers(child, group);
+    }
+}
+
+bool Watcher::guard(const RankKey& key, pid_t process) {
+    if (is_tracing(process) || debuggers_.contains(key)) return true;
+    const Group group = add_watch({key, Phase::guarding, process});
     for (const pid_t member : family_of(process)) {
         const Moment moment = ProcessStatus::of(member).state == 'T' ? Moment::stopped : Moment::running;
+        watches_.at(group).has_launcher |= events_.on_launched && launcher_run_by(member);
         if (tracer_.seize(member, group, false))
             scans_.begin(member, events_.on_failure ? Goal::mpi_abort : Goal::nothing, moment);
     }
@@ -92,26 +105,78 @@ void Watcher::handle_birth(const Thread& parent, const Thread& child) {
 
 void Watcher::handle_exec(const Thread& thread) {
     const pid_t process = thread.id;
-    const RankWatch& watch = watches_.at(thread.group);
     scans_.end(process);
+    if (watches_.at(thread.group).has_launcher && !thread.is_leaving()) adopt_if_launched(thread);
     if (!processor::is_64_bit(process)) return give_up_on_process(thread, "it is a 32-bit program");
     if (RepeatedExec::is_needed(process)) {
         give_up_on_process(thread, "it is setuid or execute-only");
         return tracer_.let_go_with_privileges(process);
     }
     if (thread.is_leaving()) return;
+    handle_program(thread, Moment::exec);
+    const RankWatch& watch = watches_.at(thread.group);
+    // The pid is safe: it is our tracee.
+    if (watch.phase == Phase::ending && watch.aim == Aim::stop) kill(process, SIGSTOP);
+}
 
-    if (watch.phase == Phase::guarding) {
-        scans_.begin(process, events_.on_failure ? Goal::mpi_abort : Goal::nothing, Moment::exec);
-    } else if (watch.phase == Phase::finding_function && process == watch.process) {
-        take_as_rank(thread.group, process, Moment::exec);
-    } else if (watch.phase == Phase::finding_function || !runs_program(process, program_)) {
-        scans_.begin(process, Goal::nothing, Moment::exec);
-    } else if (process == watch.process || !is_under_yama_ || admit_debuggers_now(process)) {
-        take_as_rank(thread.group, process, Moment::stopped);
-        // The pid is safe: it is our tracee.
-        if (watch.phase == Phase::ending && watch.is_to_stop) kill(process, SIGSTOP);
+void Watcher::adopt_if_launched(const Thread& thread) {
+    const auto claim = claim_of(thread.id);
+    if (!claim) return;
+    RankWatch& parent = watches_.at(thread.group);
+    if (!std::exchange(parent.has_ranks, true)) {
+        parent.phase == Phase::guarding ? events_.on_launcher(parent.key) : take_as_launcher(thread.group);
     }
+    const auto aim = events_.on_launched(*claim, thread.id);
+    if (aim)
+        tracer_.move_to_group(
+            thread.id, add_watch({{claim->launch, claim->rank}, Phase::finding_program, thread.id, *aim}));
+}
+
+void Watcher::handle_program(const Thread& thread, Moment moment) {
+    const pid_t process = thread.id;
+    RankWatch& watch = watches_.at(thread.group);
+    const std::string program = executable_of(process);
+    const bool is_launcher = events_.on_launched && launcher_run_by(process);
+    watch.has_launcher |= is_launcher;
+    if (watch.phase == Phase::finding_function && process == watch.process)
+        watch.phase = Phase::finding_program;
+    const bool is_the_rank = watch.phase == Phase::finding_program && is_sought(watch, process);
+    if (is_launcher && (process == watch.process || (is_the_rank && program_.empty())))
+        take_as_launcher(thread.group);
+
+    // srun watches its own step, and tools attach to it. Without crash reports, only Yama needs a program
+    // traced.
+    const bool is_of_no_interest = watch.phase == Phase::finding_ranks
+                                       ? is_one_of(file_name(program), "srun sdebug")
+                                       : watch.phase == Phase::guarding && !events_.on_failure &&
+                                             !is_under_yama_ && !is_launcher && !is_wrapper(program);
+    if (is_of_no_interest) return tracer_.let_go(process);
+    if (!is_the_rank || is_launcher) {
+        const bool guards = watch.phase == Phase::guarding && events_.on_failure;
+        return scans_.begin(process, guards ? Goal::mpi_abort : Goal::nothing, moment);
+    }
+    const bool is_task = process == watch.process && watch.key.launch.empty();
+    const bool must_admit = is_under_yama_ && !is_task;
+    if (!must_admit || admit_debuggers_now(process))
+        take_as_rank(thread.group, process, must_admit ? Moment::stopped : moment);
+}
+
+bool Watcher::is_sought(const RankWatch& watch, pid_t process) const {
+    if (watch.is_identified && process == watch.process) return !is_container_starter(executable_of(process));
+    if (!program_.empty()) return runs_program(process, program_);
+    return process == watch.process ? !is_container_starter(executable_of(process))
+                                    : is_containers_program(process);
+}
+
+void Watcher::take_as_launcher(Group group) {
+    RankWatch& watch = watches_.at(group);
+    if (watch.phase == Phase::finding_function && is_tracing(watch.process)) {
+        tracer_.find(watch.process)->breakpoints->remove_all();
+        scans_.end(watch.process);
+    }
+    watch.phase = Phase::finding_ranks;
+    watch.aim = Aim::release;
+    events_.on_launcher(watch.key);
 }
 
 void Watcher::admit_if_guarded(const Thread& thread) const {
@@ -124,11 +189,14 @@ void Watcher::admit_if_guarded(const Thread& thread) const {
 void Watcher::take_as_rank(Group group, pid_t process, Moment moment) {
     RankWatch& watch = watches_.at(group);
     watch.process = process;
-    events_.on_identified(watch.rank, process);
-    if (!seeks_function_ || !watch.is_to_stop) return end_watch(group, Outcome::arrived);
-    watch.phase = Phase::finding_function;
+    watch.is_identified = true;
+    events_.on_identified(watch.key, process);
+    const bool stays_traced = watch.aim == Aim::guard || (watch.aim == Aim::stop && seeks_function_);
+    if (!stays_traced) return end_watch(group, Outcome::arrived);
+    watch.phase = watch.aim == Aim::guard ? Phase::guarding : Phase::finding_function;
     let_go([&](const Thread& thread) { return thread.group == group && thread.process != process; });
-    scans_.begin(process, Goal::function, moment);
+    scans_.begin(process, watch.aim == Aim::guard ? Goal::mpi_abort : Goal::function, moment);
+    if (watch.aim == Aim::guard) events_.on_ended(watch.key, Outcome::arrived);
 }
 
 void Watcher::handle_scan(const Thread& thread, const ProgramScan& scan, bool is_at_exec) {
@@ -170,10 +238,13 @@ void Watcher::handle_fatal(const Thread& thread, const FatalEvent& event) {
     // --debugger-program says which process is the rank, and it has not started yet.
     if (thread.is_leaving() || (watch.phase == Phase::finding_program && thread.process != watch.process))
         return;
+    // A launcher's status only repeats that of a rank.
+    if (watch.phase == Phase::finding_ranks || (watch.has_ranks && event.kind == FatalEvent::Kind::exit))
+        return;
     if (tracer_.is_held(thread.id, Hold::siblings_failure)) return tracer_.hold(thread.id, Hold::failure);
 
     const bool has_mpi = thread.breakpoints->has(Purpose::mpi_abort);
-    if (!events_.on_failure({watch.rank, thread.process, thread.id, watch.process, has_mpi, event})) return;
+    if (!events_.on_failure({watch.key, thread.process, thread.id, watch.process, has_mpi, event})) return;
     tracer_.hold(thread.id, Hold::failure);
     if (!is_signal) return;  // MPI_Abort needs MPI's threads.
     // Another thread could else end the process in its own way.
@@ -216,7 +287,7 @@ bool Watcher::keep(pid_t thread) {
     return true;
 }
 
-std::optional<Rank> Watcher::hand_over(pid_t process) {
+std::optional<RankKey> Watcher::hand_over(pid_t process) {
     const auto threads = tracer_.threads_where(
         [&](const Thread& thread) { return thread.process == process && !thread.is_leaving(); });
     if (threads.empty()) return std::nullopt;
@@ -224,9 +295,9 @@ std::optional<Rank> Watcher::hand_over(pid_t process) {
     RankWatch& watch = watches_.at(group);
     kill(process, SIGSTOP);
     watch.process = process;
-    events_.on_identified(watch.rank, process);
+    events_.on_identified(watch.key, process);
     end_watch(group, Outcome::stopped);
-    return watch.rank;
+    return watch.key;
 }
 
 void Watcher::release_all(bool ends_searches) {
@@ -234,6 +305,13 @@ void Watcher::release_all(bool ends_searches) {
         if (watch.phase == Phase::guarding || (ends_searches && watch.phase < Phase::guarding))
             end_watch(group, Outcome::released);
     }
+}
+
+void Watcher::forget(const std::string& launch) {
+    let_go([&](const Thread& thread) { return watches_.at(thread.group).key.launch == launch; });
+    std::erase_if(watches_, [&](const auto& entry) {
+        return entry.second.key.launch == launch && is_empty(entry.first);
+    });
 }
 
 bool Watcher::is_releasing() const {
@@ -247,7 +325,7 @@ void Watcher::end_watch(Group group, Outcome outcome) {
     RankWatch& watch = watches_.at(group);
     watch.phase = Phase::ending;
     watch.outcome = outcome;
-    const bool stops = outcome == Outcome::stopped || (outcome == Outcome::arrived && watch.is_to_stop);
+    const bool stops = outcome == Outcome::stopped || (outcome == Outcome::arrived && watch.aim == Aim::stop);
     if (stops)
         let_go([&](const Thread& thread) { return thread.process == watch.process; }, DetachMode::stopped);
     let_go([&](const Thread& thread) { return thread.group == group; });
@@ -263,7 +341,7 @@ void Watcher::let_go(const std::function<bool(const Thread&)>& condition, Detach
 
 void Watcher::give_up_on_process(const Thread& thread, std::string_view why) {
     if (!thread.is_leaving()) {
-        events_.on_notice(watches_.at(thread.group).rank,
+        events_.on_notice(watches_.at(thread.group).key,
                           fmt::format("{} is not watched, because {}", program_name(thread.process), why));
     }
     let_go([&](const Thread& other) { return other.process == thread.process; });
@@ -272,14 +350,14 @@ void Watcher::give_up_on_process(const Thread& thread, std::string_view why) {
 /// It may attach to any process of the rank, as when a signal handler runs gdb to print a backtrace.
 void Watcher::yield_to_debugger(const Thread& thread) {
     const RankWatch& watch = watches_.at(thread.group);
-    events_.on_notice(watch.rank, fmt::format("it is not watched while {} runs, which uses ptrace itself",
-                                              program_name(thread.process)));
-    if (watch.phase == Phase::guarding) {
+    events_.on_notice(watch.key, fmt::format("it is not watched while {} runs, which uses ptrace itself",
+                                             program_name(thread.process)));
+    if (watch.phase == Phase::guarding || watch.phase == Phase::finding_ranks) {
         RanksDebugger& debugger =
-            debuggers_.try_emplace(watch.rank, RanksDebugger{Process(thread.process)}).first->second;
-        debugger.exit.emplace(loop_, debugger.process.pidfd(), [this, rank = watch.rank] {
-            debuggers_.erase(rank);
-            events_.on_free(rank);
+            debuggers_.try_emplace(watch.key, RanksDebugger{Process(thread.process)}).first->second;
+        debugger.exit.emplace(loop_, debugger.process.pidfd(), [this, key = watch.key] {
+            debuggers_.erase(key);
+            events_.on_free(key);
             events_.on_progress();
         });
     }
@@ -315,7 +393,7 @@ void Watcher::handle_gone(const Thread& thread) {
     };
     if (watch.phase != Phase::ending || !tracer_.threads_where(remains).empty()) return;
     watch.phase = Phase::over;
-    events_.on_ended(watch.rank, watch.outcome);
+    events_.on_ended(watch.key, watch.outcome);
 }
 
 std::vector<pid_t> Watcher::stopped_processes() const {

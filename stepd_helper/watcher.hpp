@@ -1,12 +1,22 @@
 #pragma once
 
+#include "debugger_stop/model/launchers.hpp"
 #include "debugger_stop/os/process.hpp"
 #include "stepd_helper/program_scans.hpp"
 
 namespace debugger_stop {
 
+/// One of the ranks on this node.
+struct RankKey {
+    std::string launch;  ///< A RankClaim's, or empty for one of the step's tasks.
+    Rank rank = 0;
+
+    auto operator<=>(const RankKey&) const = default;
+};
+
 /// Traces ranks, with only the user's rights. For --debugger-program and --debugger-stop-at it does so until
 /// they run that program and call that function. For --debugger-crash it does so for as long as they live.
+/// A launcher is traced too, so that each of its ranks is seen at its first instruction.
 ///
 /// A program that would notice a tracer is let go, with a notice: one that is setuid, uses ptrace itself, or
 /// runs LeakSanitizer.
@@ -14,7 +24,7 @@ class Watcher {
 public:
     /// A thread that is about to end its process.
     struct Failure {
-        Rank rank = 0;
+        RankKey key;
         pid_t process = 0;
         pid_t thread = 0;
         pid_t ranks_process = 0;  ///< The same as `process`, or an ancestor.
@@ -29,14 +39,22 @@ public:
         released,  ///< It runs on.
     };
 
+    /// What is to become of a rank when it has arrived.
+    enum class Aim { release, guard, stop };
+
     struct Events {
+        /// Set only if launchers are to be followed. One has started this process. Gives nothing to leave it
+        /// alone.
+        std::function<std::optional<Aim>(const RankClaim&, pid_t)> on_launched;
+        /// The rank has turned out to be a launcher, or to have one with ranks beneath it.
+        std::function<void(const RankKey&)> on_launcher;
         /// The rank is this process from now on.
-        std::function<void(Rank, pid_t)> on_identified;
-        /// We have let go of the rank.
-        std::function<void(Rank, Outcome)> on_ended;
+        std::function<void(const RankKey&, pid_t)> on_identified;
+        /// We have let go of the rank, or it has arrived and is guarded now.
+        std::function<void(const RankKey&, Outcome)> on_ended;
         /// A debugger of the rank's own, for which we had let go of it, has exited.
-        std::function<void(Rank)> on_free;
-        std::function<void(Rank, const std::string&)> on_notice;
+        std::function<void(const RankKey&)> on_free;
+        std::function<void(const RankKey&, const std::string&)> on_notice;
         std::function<void(pid_t, WaitStatus)> on_child_ended;
         /// After each batch of the above.
         Callback on_progress;
@@ -51,10 +69,13 @@ public:
 
     /// Takes a task that is stopped at exec, and lets it run until it arrives. Returns false, and leaves it,
     /// if we may not trace it.
-    bool search(Rank rank, const Process& task, bool is_to_stop);
+    bool search(const RankKey& key, const Process& task, Aim aim);
+
+    /// Traces a launcher or a script, and whatever that starts, for their ranks. Returns false if we may not.
+    bool follow(const RankKey& key, pid_t process);
     /// Traces a process and all beneath it, for as long as they live. They get a breakpoint on MPI_Abort,
     /// after which Slurm kills the whole step at once. Returns false if we may not.
-    bool guard(Rank rank, pid_t process);
+    bool guard(const RankKey& key, pid_t process);
 
     void let_die(pid_t thread);
     /// Leaves the thread's process stopped and untraced instead, without the signal. Returns false if it has
@@ -63,9 +84,12 @@ public:
 
     /// Ends the watch on the rank that this process belongs to, and stops the process, for a debugger to
     /// take. Returns that rank, if it was watched.
-    std::optional<Rank> hand_over(pid_t process);
+    std::optional<RankKey> hand_over(pid_t process);
     /// Lets all guarded ranks run on untraced, and perhaps those that have yet to arrive too.
     void release_all(bool ends_searches);
+    /// Lets go of what is left of a launch whose ranks have all ended.
+    void forget(const std::string& launch);
+
     /// Whether some thread that we are letting go of has yet to stop for that.
     bool is_releasing() const;
 
@@ -84,15 +108,20 @@ private:
         enum class Phase {
             finding_program,   ///< The task and all its descendants are traced.
             finding_function,  ///< `process` has breakpoints, and the wrappers above it are let go.
+            finding_ranks,     ///< `process` is a launcher, or may start one, and is no rank.
             guarding,
             ending,  ///< When the last thread of `process` has been let go, `outcome` is announced.
             over,    ///< Other processes may still be on their way out.
         };
 
-        Rank rank = 0;
+        RankKey key;
         Phase phase = Phase::guarding;
         pid_t process = 0;  ///< The task, until a program has been found beneath it.
-        bool is_to_stop = false;
+        Aim aim = Aim::release;
+        bool has_launcher = false;  ///< Among its processes, now or earlier.
+        bool has_ranks = false;     ///< That launcher has started some.
+        bool is_identified =
+            false;  ///< `process` has run the program, and stays the rank if it executes another.
         bool uses_ptrace = false;
         Outcome outcome = Outcome::arrived;
     };
@@ -104,10 +133,17 @@ private:
         std::optional<Watch> exit;
     };
 
-    Group add_watch(RankWatch watch);
+    Group add_watch(const RankWatch& watch);
+    bool is_empty(Group group) const;
 
     void handle_birth(const Thread& parent, const Thread& child);
     void handle_exec(const Thread& thread);
+    /// Takes a process of the rank at a program's start.
+    void handle_program(const Thread& thread, ProgramScans::Moment moment);
+    void adopt_if_launched(const Thread& thread);
+    bool is_sought(const RankWatch& watch, pid_t process) const;
+    void take_as_launcher(Group group);
+    void seize_launchers(pid_t process, Group group);
     void handle_breakpoint(const Thread& thread, Breakpoint::Purpose purpose);
     void handle_fatal(const Thread& thread, const FatalEvent& event);
     void handle_gone(const Thread& thread);
@@ -134,7 +170,7 @@ private:
     ProgramScans scans_;
     std::map<Group, RankWatch> watches_;
     Group groups_ = 0;
-    std::map<Rank, RanksDebugger> debuggers_;
+    std::map<RankKey, RanksDebugger> debuggers_;
     std::set<pid_t> awaiting_departures_;
     Timer departure_deadline_;
     std::set<pid_t> with_held_siblings_;

@@ -15,7 +15,7 @@ void grow(StackTree& node, const StackSet& set, std::span<const StackSet::Stack>
         std::size_t taken = 1;
         if (first.frames.size() == depth) {
             node.ranks.insert(first.ranks);
-            if (first.worker) node.workers[*first.worker].insert(first.ranks);
+            node.workers.insert(first.workers.begin(), first.workers.end());
             node.count += first.count;
             node.has_main_thread |= first.is_main_thread;
         } else {
@@ -23,7 +23,7 @@ void grow(StackTree& node, const StackSet& set, std::span<const StackSet::Stack>
             StackTree& child = node.children.emplace_back(StackTree{&set.frames.at(first.frames[depth])});
             grow(child, set, stacks.first(taken), depth + 1);
             node.ranks.insert(child.ranks);
-            for (const auto& [worker, ranks] : child.workers) node.workers[worker].insert(ranks);
+            node.workers.insert(child.workers.begin(), child.workers.end());
             node.count += child.count;
             node.has_main_thread |= child.has_main_thread;
         }
@@ -43,23 +43,11 @@ StackTree StackTree::of(const StackSet& set) {
 }
 
 std::string StackTree::workers_text() const {
-    std::vector<std::pair<RankSet, RankSet>> groups;  // Ranks, and the workers that all of them have here.
+    if (workers.empty()) return "";
     RankSet with_workers;
-    for (const auto& entry : workers) {
-        auto group = std::ranges::find(groups, entry.second, &std::pair<RankSet, RankSet>::first);
-        if (group == groups.end()) group = groups.emplace(group, entry.second, RankSet());
-        group->second.insert(entry.first);
-        with_workers.insert(entry.second);
-    }
-    std::string text = workers.empty() ? "" : ranks.without(with_workers).to_string();
-    for (const auto& [group_ranks, group_workers] : groups) {
-        for (const RankSet::Range some_ranks : group_ranks.ranges()) {
-            for (const RankSet::Range some_workers : group_workers.ranges()) {
-                text += fmt::format("{}{}/{}", text.empty() ? "" : ",", RankSet({some_ranks}).to_string(),
-                                    RankSet({some_workers}).to_string());
-            }
-        }
-    }
+    for (const Member worker : workers) with_workers.insert(worker.rank);
+    std::string text = ranks.without(with_workers).to_string();
+    for (const Member worker : workers) text += (text.empty() ? "" : ",") + to_string(worker);
     return text;
 }
 

@@ -47,6 +47,7 @@ RankSet::RankSet(std::vector<Range> ranges) {
 }
 
 RankSet RankSet::parse(std::string_view text) {
+    if (split(lower_case(text), ", \t\r\n") == std::vector<std::string_view>{"all"}) return all();
     const std::string tight = without_spaces_round_dashes(text);
     std::vector<Range> ranges;
     for (const std::string_view item : split(tight, ", \t\r\n[]")) ranges.push_back(parse_range(item));

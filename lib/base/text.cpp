@@ -4,6 +4,8 @@
 #include <bit>
 #include <cctype>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -78,6 +80,17 @@ std::string hexadecimal(std::string_view bytes) {
     return text;
 }
 
+std::optional<std::string> from_hexadecimal(std::string_view digits) {
+    std::string bytes;
+    for (; !digits.empty(); digits.remove_prefix(2)) {
+        const auto byte =
+            digits.size() > 1 ? parse_number<unsigned char>(digits.substr(0, 2), 16) : std::nullopt;
+        if (!byte) return std::nullopt;
+        bytes += static_cast<char>(*byte);
+    }
+    return bytes;
+}
+
 std::string lower_case(std::string_view text) {
     std::string lower(text);
     std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -104,6 +117,26 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
         text.remove_prefix(std::min(end + 1, text.size()));
     }
     return pieces;
+}
+
+std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates) {
+    std::optional<std::string> best;
+    std::size_t fewest = std::max<std::size_t>(word.size() / 2, 2) + 1;
+    for (const std::string& candidate : candidates) {
+        std::vector<std::size_t> edits(candidate.size() + 1);
+        std::iota(edits.begin(), edits.end(), 0);
+        for (const char letter : word) {
+            std::size_t diagonal = edits[0]++;
+            for (std::size_t i = 1; i < edits.size(); ++i) {
+                const std::size_t replaced = diagonal + (letter == candidate[i - 1] ? 0 : 1);
+                diagonal = std::exchange(edits[i], std::min({replaced, edits[i] + 1, edits[i - 1] + 1}));
+            }
+        }
+        if (edits.back() >= fewest) continue;
+        fewest = edits.back();
+        best = candidate;
+    }
+    return best;
 }
 
 }  // namespace debugger_stop

@@ -136,7 +136,7 @@ std::map<std::string_view, RankSet> doubts_in(const Snapshot& snapshot, const Di
 }
 
 std::string headline_of(const Snapshot& snapshot, const Diagnosis& diagnosis) {
-    const std::string step = "step " + to_string(snapshot.step);
+    const std::string step = "step " + snapshot.name();
     if (diagnosis.verdict == Verdict::deadlock)
         return fmt::format("deadlock in {}: {} for ever", step,
                            agreeing(diagnosis.deadlocked, "waits", "wait"));

@@ -16,7 +16,7 @@ Json to_json(const Missing& missing) {
 }
 
 Json json_object(const Snapshot& snapshot) {
-    Json object{{"version", 1}, {"step", to_string(snapshot.step)}, {"missing", to_json(snapshot.missing)}};
+    Json object{{"version", 1}, {"step", snapshot.name()}, {"missing", to_json(snapshot.missing)}};
     for (const auto& [path, reason] : snapshot.unread_files)
         object["unread_files"].push_back({{"module", path}, {"reason", reason}});
     return object;

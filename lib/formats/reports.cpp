@@ -109,9 +109,9 @@ Lines crash_report(const Snapshot& snapshot) {
             not_shown.insert(kind.ranks);
             continue;
         }
-        lines.push_back(fmt::format("{} of step {} on {} {}: {}", kind.ranks.described(),
-                                    to_string(snapshot.step), nodes_of(kind.ranks, snapshot),
-                                    lines.empty() ? "failed" : "then failed", cause_of(kind)));
+        lines.push_back(fmt::format("{} of step {} on {} {}: {}", kind.ranks.described(), snapshot.name(),
+                                    nodes_of(kind.ranks, snapshot), lines.empty() ? "failed" : "then failed",
+                                    cause_of(kind)));
         lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
     }
     if (!not_shown.empty())
@@ -141,7 +141,7 @@ Lines child_crash_report(const Snapshot& snapshot) {
         const ChildCrash& child = crashes[kind.first - plain.data()];
         const RankSet rank = RankSet::only(child.crash.rank);
         lines.push_back(fmt::format("process {} ({}), a child of {} of step {} on {}, crashed: {}", child.pid,
-                                    shortened(child.program, 200), rank.described(), to_string(snapshot.step),
+                                    shortened(child.program, 200), rank.described(), snapshot.name(),
                                     nodes_of(rank, snapshot), cause_of(kind)));
         lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
         if (kind.count > 1)

@@ -81,8 +81,8 @@ std::string stacks_text(const Snapshot& snapshot) {
     const StackTree tree = StackTree::of(snapshot.stacks);
     if (tree.ranks.empty()) return "";
     const TreeStyle style{[&](const RankSet& ranks) { return snapshot.nodes_of(ranks); }, paint_part};
-    std::string text = paint(Colour::bold, fmt::format("{} of step {}", counted(tree.ranks.size(), "rank"),
-                                                       to_string(snapshot.step)));
+    std::string text = paint(
+        Colour::bold, fmt::format("{} of step {}", counted(tree.ranks.size(), "rank"), snapshot.name()));
     text += fmt::format(", {} (a rank was paused for {:.2f} ms, at most {:.2f} ms)\n",
                         counted(tree.count / snapshot.sampling.samples, "thread"),
                         median_pause(snapshot) / 1000.0, longest_pause(snapshot) / 1000.0);
@@ -121,7 +121,7 @@ std::string stacks_dot(const Snapshot& snapshot) {
     std::string dot = fmt::format(
         "digraph stacks {{\n  node [shape=box, style=filled, fontname=\"sans-serif\"];\n  n0 [label=\"step "
         "{}\"];\n",
-        to_string(snapshot.step));
+        snapshot.name());
     std::size_t last_id = 0;
     append_dot(tree, last_id, tree.ranks.size(), dot);
     return dot + "}\n";

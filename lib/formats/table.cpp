@@ -47,10 +47,10 @@ const std::string& TableJson::Escaper::operator()(std::string_view name) {
     return escaped;
 }
 
-TableJson::TableJson(StepId step, std::string_view starter_host, pid_t starter_pid, Write write)
+TableJson::TableJson(std::string_view step, std::string_view starter_host, pid_t starter_pid, Write write)
     : write_(std::move(write)),
       text_(fmt::format(R"({{"version": 1, "step": "{}", "starter": {{"host": {}, "pid": {}}}, "ranks": [)",
-                        to_string(step), json_string(starter_host), starter_pid)) {}
+                        step, json_string(starter_host), starter_pid)) {}
 
 void TableJson::add(Member member, std::string_view node, pid_t pid, std::string_view executable,
                     ProcessState state) {
@@ -86,7 +86,7 @@ std::string ranks_text(const Snapshot& snapshot) {
 }
 
 void write_ranks_json(const Snapshot& snapshot, TableJson::Write write) {
-    TableJson json(snapshot.step, snapshot.starter_host, snapshot.starter_pid, std::move(write));
+    TableJson json(snapshot.name(), snapshot.starter_host, snapshot.starter_pid, std::move(write));
     visit_rows(snapshot, [&](const ProcessInfo& row, const std::string& node) {
         json.add(row.member, node, row.pid, row.executable, row.state);
     });

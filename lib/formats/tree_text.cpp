@@ -1,6 +1,9 @@
 #include "debugger_stop/formats/tree_text.hpp"
 
+#include <langinfo.h>
+
 #include <algorithm>
+#include <clocale>
 
 #include <fmt/core.h>
 
@@ -23,6 +26,20 @@ std::string ranks_and_nodes(const RankSet& ranks, const std::string& workers, co
     return fmt::format("{} on {}", who, shortened(style.nodes_of(ranks), 60));
 }
 
+struct Branches {
+    std::string inner;
+    std::string last;
+    std::string past_inner;
+};
+
+/// srun has not called setlocale, and we must not do it there.
+Branches branches_for_the_locale() {
+    const locale_t locale = newlocale(LC_CTYPE_MASK, "", nullptr);
+    const bool is_utf8 = locale != nullptr && std::string_view(nl_langinfo_l(CODESET, locale)) == "UTF-8";
+    if (locale != nullptr) freelocale(locale);
+    return is_utf8 ? Branches{"├─ ", "└─ ", "│  "} : Branches{"|- ", "`- ", "|  "};
+}
+
 class TreePrinter {
 public:
     TreePrinter(const TreeStyle& style, std::size_t rank_count) : style_(style), rank_count_(rank_count) {}
@@ -31,9 +48,9 @@ public:
         for (const StackTree& child : parent.children) {
             const bool is_last = &child == &parent.children.back();
             const Part part = child.ranks.size() * 2 < rank_count_ ? Part::odd_ranks : Part::ranks;
-            lines.push_back(indent + (is_last ? "└─ " : "├─ ") +
+            lines.push_back(indent + (is_last ? branches_.last : branches_.inner) +
                             style_.paint(part, ranks_and_nodes(child.ranks, child.workers_text(), style_)));
-            print_chain(child, indent + (is_last ? "   " : "│  "));
+            print_chain(child, indent + (is_last ? "   " : branches_.past_inner));
         }
     }
 
@@ -57,6 +74,7 @@ private:
 
     const TreeStyle& style_;
     std::size_t rank_count_;
+    Branches branches_ = branches_for_the_locale();
 };
 
 /// The innermost frame, and the one that the user wrote if that is another.

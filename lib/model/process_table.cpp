@@ -32,6 +32,7 @@ std::vector<Placement> ProcessTable::placements() const {
     std::vector<Placement> placements;
     std::map<const std::string*, std::size_t> numbers;
     for (Rank rank = 0; rank < entries.size(); ++rank) {
+        if (entries[rank].node->empty()) continue;
         const auto [number, is_new] = numbers.try_emplace(entries[rank].node, placements.size());
         if (is_new) placements.push_back({*entries[rank].node});
         placements[number->second].ranks.insert(rank);

@@ -13,7 +13,8 @@ std::uint32_t StackMerger::intern(const Frame& frame) {
 }
 
 void StackMerger::add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames) {
-    Tally& tally = stacks_[{std::move(frames), member.worker, is_main_thread}];
+    Tally& tally = stacks_[{std::move(frames), member.worker.has_value(), is_main_thread}];
+    if (member.worker) tally.workers.insert(member);
     tally.ranks.add(member.rank);
     ++tally.count;
 }
@@ -29,7 +30,8 @@ void StackMerger::add(const StackSet& other) {
     for (const StackSet::Stack& stack : other.stacks) {
         std::vector<std::uint32_t> frames = stack.frames;
         for (std::uint32_t& frame : frames) frame = ours[frame];
-        Tally& tally = stacks_[{std::move(frames), stack.worker, stack.is_main_thread}];
+        Tally& tally = stacks_[{std::move(frames), !stack.workers.empty(), stack.is_main_thread}];
+        tally.workers.insert(stack.workers.begin(), stack.workers.end());
         tally.ranks.add(stack.ranks);
         tally.count += stack.count;
     }
@@ -43,13 +45,15 @@ StackSet StackMerger::result() const {
         set.frames.push_back(frame);
     }
     for (const auto& [key, tally] : stacks_) {
-        auto [frames, worker, is_main_thread] = key;
+        auto [frames, is_of_workers, is_main_thread] = key;
         for (std::uint32_t& frame : frames) frame = sorted_place[frame];
-        set.stacks.push_back({std::move(frames), worker, is_main_thread, tally.ranks.result(), tally.count});
+        set.stacks.push_back({std::move(frames),
+                              {tally.workers.begin(), tally.workers.end()},
+                              is_main_thread,
+                              tally.ranks.result(),
+                              tally.count});
     }
-    std::ranges::sort(set.stacks, {}, [](const StackSet::Stack& stack) {
-        return std::tie(stack.frames, stack.worker, stack.is_main_thread);
-    });
+    std::ranges::stable_sort(set.stacks, {}, &StackSet::Stack::frames);
     return set;
 }
 

@@ -3,32 +3,46 @@
 #include <algorithm>
 #include <map>
 
+#include "debugger_stop/base/error.hpp"
+
 namespace debugger_stop {
 
 RankSet StepPart::ranks() const {
-    const slurm::Task last{std::max(step.task_count, 1U) - 1};
+    const std::size_t count = step.id.is_numbered() ? step.task_count : resolver.extern_nodes.size();
+    const slurm::Task last{static_cast<std::uint32_t>(std::max<std::size_t>(count, 1) - 1)};
     return RankSet({{resolver.rank_of(slurm::Task{0}), resolver.rank_of(last)}});
 }
 
 std::vector<Placement> StepPart::load_placements() const {
-    if (step.id.step == StepId::batch) return {{job.batch_node, ranks()}};
-    std::vector<Placement> placements;
+    std::vector<Placement> found;
+    for (const std::string& node : resolver.extern_nodes)
+        found.push_back({node, RankSet::only(resolver.first_rank + static_cast<Rank>(found.size()))});
+    if (!found.empty()) return found;
+    if (!step.id.is_numbered()) return {{job.batch_node, ranks()}};
+
     for (auto& [node, tasks] : slurm::load_layout(step)) {
-        placements.push_back({std::move(node)});
-        for (const slurm::Task task : tasks) placements.back().ranks.insert(resolver.rank_of(task));
+        found.push_back({std::move(node)});
+        for (const slurm::Task task : tasks) found.back().ranks.insert(resolver.rank_of(task));
     }
-    return placements;
+    return found;
 }
 
 std::vector<std::vector<StepPart>> load_all_step_parts(const std::vector<slurm::Job>& allocations) {
     // The components of a heterogeneous job draw their step numbers from one counter.
     std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<StepPart>> by_step;
     for (const slurm::Job& job : allocations) {
-        for (slurm::Step& step : slurm::load_steps(job.id)) {
+        std::vector<slurm::Step> steps = slurm::load_steps(job.id);
+        // Such a job always has its extern step, and Slurm's library takes silence for an empty list.
+        if (steps.empty() && job.batch_node_keeps_steps && job.state == slurm::Job::State::running &&
+            std::time(nullptr) > job.start_time + 2)
+            throw Error("{} keeps the steps of job {}, and does not answer", job.batch_node, job.id);
+        for (slurm::Step& step : steps) {
             auto& parts = by_step[{job.leader, step.id.step}];
-            if (step.id.step == StepId::batch && job.id != job.leader) continue;
+            if (!step.id.is_numbered() && job.id != job.leader) continue;
             const Rank first_rank = parts.empty() ? 0 : parts.back().ranks().back() + 1;
             parts.push_back({job, std::move(step), {first_rank}});
+            if (parts.back().step.id.step == StepId::external)
+                parts.back().resolver.extern_nodes = slurm::expand_hosts(job.nodes);
         }
     }
     std::vector<std::vector<StepPart>> steps;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/param.h>
 
 #include <algorithm>
 #include <chrono>
@@ -15,6 +16,9 @@
 #include "debugger_stop/os/wait_until.hpp"
 
 namespace debugger_stop {
+
+/// The kernel's limit on a program's arguments and environment together.
+constexpr std::size_t most_bytes_for_exec = 6 << 20;
 
 sigset_t signal_set(std::initializer_list<int> signals) {
     sigset_t set;
@@ -108,7 +112,9 @@ std::vector<pid_t> family_of(pid_t process) {
 }
 
 std::string executable_of(pid_t process) {
-    return read_link(fmt::format("/proc/{}/exe", process)).value_or("");
+    const auto of = [](pid_t thread) { return read_link(fmt::format("/proc/{}/exe", thread)); };
+    const auto path = of(process);
+    return (path || errno != ENOENT ? path : of(living_thread_of(process))).value_or("");
 }
 
 std::string program_name(pid_t process) {
@@ -117,8 +123,46 @@ std::string program_name(pid_t process) {
                          : std::string(trim(read_file(fmt::format("/proc/{}/comm", process)).value_or("")));
 }
 
+std::string command_line_of(pid_t process) {
+    return read_file(fmt::format("/proc/{}/cmdline", process), most_bytes_for_exec).value_or("");
+}
+
+std::string environment_of(pid_t process) {
+    return read_file(fmt::format("/proc/{}/environ", living_thread_of(process)), most_bytes_for_exec)
+        .value_or("");
+}
+
+std::optional<std::string_view> variable_in(std::string_view environment, std::string_view name) {
+    for (const std::string_view entry : split(environment, {"\0", 1})) {
+        if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
+            return entry.substr(name.size() + 1);
+    }
+    return std::nullopt;
+}
+
 std::string path_through(pid_t process, std::string_view path) {
     return fmt::format("/proc/{}/{}{}", process, path.starts_with('/') ? "root" : "cwd/", path);
+}
+
+std::string followed_path_through(pid_t process, std::string_view path) {
+    if (!path.starts_with('/')) return path_through(process, path);
+    std::string done;
+    std::string rest(path);
+    for (int links = 0; !rest.empty() && links < MAXSYMLINKS;) {
+        const std::string part = rest.substr(0, rest.find('/'));
+        rest.erase(0, part.size() + 1);
+        if (part == "..") done.resize(std::min(done.rfind('/'), done.size()));
+        if (part.empty() || part == "." || part == "..") continue;
+        const auto target = read_link(path_through(process, fmt::format("{}/{}", done, part)));
+        if (!target) {
+            done += '/' + part;
+            continue;
+        }
+        ++links;
+        if (target->starts_with('/')) done.clear();
+        rest.insert(0, *target + '/');
+    }
+    return path_through(process, fmt::format("{}{}{}", done, done.empty() || !rest.empty() ? "/" : "", rest));
 }
 
 bool runs_program(pid_t process, std::string_view name) {
@@ -131,14 +175,30 @@ bool runs_program(pid_t process, std::string_view name) {
     // comm is the name that was executed, before links and "#!" were followed, but is cut at 15 bytes.
     const std::string comm = read_file(fmt::format("/proc/{}/comm", process)).value_or("");
     if (trim(comm) != file_name(name).substr(0, 15)) return false;
-    const std::string command_line = read_file(fmt::format("/proc/{}/cmdline", process)).value_or("");
+    const std::string command_line = command_line_of(process);
     return trim(comm) == name || std::ranges::any_of(split(command_line, {"\0", 1}), is_named);
 }
 
+bool is_container_starter(std::string_view executable) {
+    return is_one_of(file_name(executable), "apptainer singularity starter-suid") ||
+           executable.ends_with("/apptainer/bin/starter") || executable.ends_with("/singularity/bin/starter");
+}
+
+bool is_containers_program(pid_t process) {
+    const std::string parent = program_name(ProcessStatus::of(process).parent);
+    if (!is_container_starter(parent) || !file_name(parent).starts_with("starter") ||
+        is_container_starter(program_name(process)))
+        return false;
+    // The commands in an image's own start-up scripts run without these.
+    const std::string environment = environment_of(process);
+    return variable_in(environment, "APPTAINER_COMMAND") || variable_in(environment, "SINGULARITY_COMMAND");
+}
+
 bool is_wrapper(std::string_view executable) {
-    return is_one_of(
-        file_name(executable),
-        "sh bash dash zsh ksh csh tcsh env time timeout nice nohup stdbuf numactl taskset bwrap");
+    return is_container_starter(executable) ||
+           is_one_of(
+               file_name(executable),
+               "sh bash dash zsh ksh csh tcsh env time timeout nice nohup stdbuf numactl taskset bwrap");
 }
 
 Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
@@ -168,7 +228,7 @@ std::string Process::why_untraceable() const {
 }
 
 std::string Process::why_unreadable() const {
-    if (MemoryFile(pid_)) return "";
+    if (MemoryFile(pid_) || MemoryFile(living_thread_of(pid_))) return "";
     if (has_exited()) return "it has exited";
     if (executable().empty())
         return "it is setuid, execute-only or not dumpable, so only root may look into it";
@@ -189,8 +249,10 @@ std::string yama_obstacle() {
 
 ProcessState Process::await_stop_after_detach() const {
     using namespace std::chrono_literals;
-    wait_until(2s, [this] { return state() != ProcessState::running; });
-    return state();
+    // No second look: between taking its SIGSTOP and stopping, it seems to run again.
+    ProcessState seen = ProcessState::running;
+    wait_until(2s, [&] { return (seen = state()) != ProcessState::running; });
+    return seen;
 }
 
 std::optional<ProcessStatus> Process::await_stop() const {

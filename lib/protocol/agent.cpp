@@ -15,11 +15,7 @@ template FrontMessage decode(std::string_view);
 std::string to_argument(const Request& request) { return hexadecimal(encode<FrontMessage>(request)); }
 
 Request from_argument(std::string_view argument) {
-    std::string bytes;
-    for (std::size_t at = 0; at < argument.size(); at += 2) {
-        bytes += static_cast<char>(parse_number<unsigned char>(argument.substr(at, 2), 16).value_or(0));
-    }
-    return std::get<Request>(decode<FrontMessage>(bytes));
+    return std::get<Request>(decode<FrontMessage>(from_hexadecimal(argument).value_or("")));
 }
 
 }  // namespace debugger_stop

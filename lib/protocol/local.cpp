@@ -11,20 +11,35 @@ std::string name_prefix(StepId step) {
     return fmt::format("@debugger-stop/{}/{}/", local_protocol_version, to_string(step));
 }
 
-}  // namespace
-
-Fd listen_for_agents(StepId step) {
-    // The random ending keeps another user from taking the name first.
-    return listen_locally(fmt::format("{}{:016x}", name_prefix(step), random_number<std::uint64_t>()));
+std::string coordinator_prefix(pid_t followed) {
+    return fmt::format("@debugger-stop/{}/coordinator/{}/", local_protocol_version, followed);
 }
 
-Fd connect_to_helper(StepId step) {
-    const std::string prefix = name_prefix(step);
+/// The random ending keeps another user from taking the name first.
+Fd listen_under(const std::string& prefix) {
+    return listen_locally(fmt::format("{}{:016x}", prefix, random_number<std::uint64_t>()));
+}
+
+std::vector<Fd> connect_to_all_under(const std::string& prefix) {
+    std::vector<Fd> sockets;
     for (const std::string& name : local_socket_names()) {
-        if (Fd helper = name.starts_with(prefix) ? connect_locally(name) : Fd(); peer_is_same_user(helper))
-            return helper;
+        if (Fd socket = name.starts_with(prefix) ? connect_locally(name) : Fd(); peer_is_same_user(socket))
+            sockets.push_back(std::move(socket));
     }
-    return {};
+    return sockets;
+}
+
+}  // namespace
+
+Fd listen_for_agents(StepId step) { return listen_under(name_prefix(step)); }
+
+std::vector<Fd> connect_to_helpers(StepId step) { return connect_to_all_under(name_prefix(step)); }
+
+Fd listen_as_coordinator(pid_t followed) { return listen_under(coordinator_prefix(followed)); }
+
+Fd connect_to_coordinator(pid_t followed) {
+    std::vector<Fd> sockets = connect_to_all_under(coordinator_prefix(followed));
+    return sockets.empty() ? Fd() : std::move(sockets.front());
 }
 
 bool peer_is_same_user(const Fd& socket) { return socket && peer_user(socket) == geteuid(); }

@@ -8,6 +8,7 @@
 
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
+#include <slurm/slurmdb.h>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
@@ -18,6 +19,9 @@ extern slurm_conf_t slurm_conf;
 char* slurm_conf_get_address(const char* node_name);
 char* slurm_xstrdup(const char* text);
 void slurm_xfree(void** pointer);
+
+// Set in an srun that works on another cluster.
+#pragma weak working_cluster_rec
 
 // For srun's parsed options, which no other program has.
 [[gnu::weak, gnu::visibility("default")]] extern char opt;
@@ -31,6 +35,9 @@ namespace {
 using Hostlist = std::unique_ptr<std::remove_pointer_t<hostlist_t>, decltype(&slurm_hostlist_destroy)>;
 
 Hostlist make_hostlist(const char* list) { return {slurm_hostlist_create(list), &slurm_hostlist_destroy}; }
+
+/// Without SHOW_LOCAL, each call would first load the federation.
+constexpr std::uint16_t shown = SHOW_ALL | SHOW_LOCAL;
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
@@ -79,7 +86,10 @@ std::vector<Job> to_jobs(int result, job_info_msg_t* reply) {
         jobs.push_back({id_of(job), is_component ? job.het_job_id : id_of(job),
                         if_set(is_component ? job.het_job_offset : NO_VAL), job.array_job_id,
                         if_set(job.array_task_id), job.user_id, state_of(job), text_of(job.nodes),
-                        text_of(job.batch_host), job.end_time, job.suspend_time});
+                        text_of(job.batch_host), job.start_time, job.end_time, job.suspend_time});
+#ifdef STEPMGR_ENABLED
+        jobs.back().batch_node_keeps_steps = (job.bitflags & STEPMGR_ENABLED) != 0;
+#endif
     }
     slurm_free_job_info_msg(reply);
     std::ranges::sort(jobs, {}, [](const Job& job) { return std::pair(job.leader, job.het_group); });
@@ -133,6 +143,16 @@ bool uses_ipv6() {
 #endif
 }
 
+std::string cluster_name() {
+    const bool is_remote = &working_cluster_rec != nullptr && working_cluster_rec != nullptr;
+    return text_of(is_remote ? working_cluster_rec->name : slurm_conf.cluster_name);
+}
+
+bool steps_take_a_vni() {
+    return SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 1) &&
+           text_of(slurm_conf.switch_type).ends_with("hpe_slingshot");
+}
+
 bool signal_step(StepId step, int signal) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
     slurm_step_id_t id = make_step_id(step.job, step.step);
@@ -147,16 +167,16 @@ bool signal_step(StepId step, int signal) {
 std::vector<Job> load_jobs(std::uint32_t id) {
     job_info_msg_t* reply = nullptr;
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
-    const int result = slurm_load_job(&reply, make_step_id(id), SHOW_ALL);
+    const int result = slurm_load_job(&reply, make_step_id(id), shown);
 #else
-    const int result = slurm_load_job(&reply, id, SHOW_ALL);
+    const int result = slurm_load_job(&reply, id, shown);
 #endif
     return to_jobs(result, reply);
 }
 
 std::vector<Job> load_jobs_of(uid_t owner) {
     job_info_msg_t* reply = nullptr;
-    const int result = slurm_load_job_user(&reply, owner, SHOW_ALL);
+    const int result = slurm_load_job_user(&reply, owner, shown);
     return to_jobs(result, reply);
 }
 
@@ -167,26 +187,27 @@ Job load_job(std::uint32_t id) {
     throw Error("Slurm knows no job {}", id);
 }
 
-static_assert(StepId::batch == SLURM_BATCH_SCRIPT);
+static_assert(StepId::batch == SLURM_BATCH_SCRIPT && StepId::interactive == SLURM_INTERACTIVE_STEP &&
+              StepId::external == SLURM_EXTERN_CONT);
 
 std::vector<Step> load_steps(std::uint32_t job) {
     job_step_info_response_msg_t* reply = nullptr;
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
     slurm_step_id_t all = make_step_id(job);
-    if (!answered(slurm_get_job_steps(&all, &reply, SHOW_ALL))) return {};
+    if (!answered(slurm_get_job_steps(&all, &reply, shown))) return {};
 #else
-    if (!answered(slurm_get_job_steps(0, job, NO_VAL, &reply, SHOW_ALL))) return {};
+    if (!answered(slurm_get_job_steps(0, job, NO_VAL, &reply, shown))) return {};
 #endif
     std::vector<Step> steps;
     for (const job_step_info_t& step : std::span(reply->job_steps, reply->job_step_count)) {
         const slurm_step_id_t& id = step.step_id;
         // The id of an array also finds the steps of its other tasks.
-        if (id.job_id != job || (id.step_id > SLURM_MAX_NORMAL_STEP_ID && id.step_id != StepId::batch))
-            continue;
+        if (id.job_id != job || id.step_id == SLURM_PENDING_STEP) continue;
         if (step.state == JOB_PENDING) continue;  // Since 26.05 it has its number already.
         steps.push_back({{job, id.step_id},
                          if_set(id.step_het_comp),
                          text_of(step.name),
+                         text_of(step.nodes),
                          step.num_tasks,
                          text_of(step.srun_host),
                          static_cast<pid_t>(step.srun_pid),
@@ -221,7 +242,7 @@ bool has_failed_since(std::string node, std::time_t time) {
     if ((slurm_conf.private_data & PRIVATE_DATA_NODES) != 0) return false;
 
     node_info_msg_t* reply = nullptr;
-    if (!answered(slurm_load_node_single(&reply, node.data(), SHOW_ALL))) return false;
+    if (!answered(slurm_load_node_single(&reply, node.data(), shown))) return false;
     const bool has_failed =
         std::ranges::any_of(std::span(reply->node_array, reply->record_count), [&](const node_info_t& info) {
             return (info.node_state & NODE_STATE_BASE) == NODE_STATE_DOWN || info.boot_time > time;

@@ -1,4 +1,4 @@
-// slurmstepd's protocol is not public. This one exchange is the same in every release from 22.05 to 26.05.
+// slurmstepd's protocol is not public. These two exchanges are the same in every release from 22.05 to 26.05.
 
 #include "debugger_stop/slurm/local_tasks.hpp"
 
@@ -21,6 +21,7 @@ namespace {
 /// slurmstepd accepts any version from its oldest on.
 constexpr int our_protocol_version = 0xffff;
 constexpr int request_task_info = 14;
+constexpr int request_list_pids = 15;
 constexpr std::uint32_t most_tasks = 1 << 16;
 
 struct [[gnu::packed]] TaskInfo {
@@ -55,9 +56,9 @@ bool receive(const Fd& socket, Value* values, std::size_t count = 1) {
     return size == 0 || recv(socket.get(), values, size, MSG_WAITALL) == static_cast<ssize_t>(size);
 }
 
-}  // namespace
-
-std::vector<LocalTask> local_tasks(const std::string& node, StepId step) {
+/// Empty if the step is not on this node.
+template <typename Item>
+std::vector<Item> ask_for_list(const std::string& node, StepId step, int request) {
     const Fd socket = connect_to_slurmstepd(node, step);
     if (!socket) return {};
     fcntl(socket.get(), F_SETFL, 0);
@@ -66,16 +67,25 @@ std::vector<LocalTask> local_tasks(const std::string& node, StepId step) {
     const auto hung_up = [&] {
         if (!wait_until(std::chrono::seconds(1), [&] { return !connect_to_slurmstepd(node, step); }))
             throw Error("slurmstepd does not list its tasks");
-        return std::vector<LocalTask>();
+        return std::vector<Item>();
     };
     int its_protocol_version = 0;
     std::uint32_t count = 0;
     if (!write_all(socket.get(), bytes_of(our_protocol_version)) || !receive(socket, &its_protocol_version) ||
-        !write_all(socket.get(), bytes_of(request_task_info)) || !receive(socket, &count))
+        !write_all(socket.get(), bytes_of(request)) || !receive(socket, &count))
         return hung_up();
-    std::vector<TaskInfo> infos(std::min(count, most_tasks));
-    if (!receive(socket, infos.data(), infos.size())) return hung_up();
+    std::vector<Item> items(std::min(count, most_tasks));
+    return receive(socket, items.data(), items.size()) ? items : hung_up();
+}
 
+}  // namespace
+
+std::vector<pid_t> local_processes(const std::string& node, StepId step) {
+    return ask_for_list<pid_t>(node, step, request_list_pids);
+}
+
+std::vector<LocalTask> local_tasks(const std::string& node, StepId step) {
+    const auto infos = ask_for_list<TaskInfo>(node, step, request_task_info);
     std::vector<LocalTask> tasks;
     for (std::uint32_t i = 0; i < infos.size(); ++i) {
         if (infos[i].number_on_node != i || infos[i].has_exited > 1)

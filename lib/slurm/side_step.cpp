@@ -13,7 +13,8 @@ namespace {
 bool affects_srun(std::string_view variable) {
     const auto starts_with = [&](std::string_view prefix) { return variable.starts_with(prefix); };
     constexpr std::array finds_the_cluster{"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_SACK_"};
-    constexpr std::array describes_a_step{"SLURM", "SRUN_", "SINFO_", "_SLURM_SPANK_", "PMI_", "PMIX_"};
+    constexpr std::array describes_a_step{"SLURM", "SRUN_", "SINFO_", "_SLURM_SPANK_",
+                                          "PMI_",  "PMIX_", "PYXIS_"};
     return std::ranges::any_of(describes_a_step, starts_with) &&
            std::ranges::none_of(finds_the_cluster, starts_with);
 }
@@ -37,8 +38,9 @@ Child::Options SideStep::launcher(const std::string& srun) const {
                  "--nodelist=" + slurm::fold_hosts(nodes),
                  fmt::format("--nodes={}", nodes.size()),
                  fmt::format("--ntasks={}", nodes.size())};
-    arguments.insert(arguments.end(),
-                     {"--ntasks-per-node=1", "--mpi=none", "--kill-on-bad-exit=0", "--wait=0"});
+    arguments.insert(arguments.end(), {"--ntasks-per-node=1", "--mpi=none", "--kill-on-bad-exit=0",
+                                       "--wait=0", "--resv-ports=0"});
+    if (slurm::steps_take_a_vni()) arguments.emplace_back("--network=no_vni");
     if (job) {
         arguments.insert(arguments.end(),
                          {fmt::format("--jobid={}", job->leader), "--overlap", "--whole", "--mem=0"});

@@ -107,6 +107,10 @@ std::vector<pid_t> Tracer::threads_where(const std::function<bool(const Thread&)
     return threads;
 }
 
+void Tracer::move_to_group(pid_t process, Group group) {
+    if (Tracee* moved = tracee(process)) moved->group = group;
+}
+
 void Tracer::hold(pid_t thread, Hold reason, Callback on_held) {
     Tracee* held = tracee(thread);
     if (held == nullptr) return;

@@ -1,5 +1,7 @@
 #include "sdebug/agent/checks.hpp"
 
+#include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
@@ -32,6 +34,9 @@ Finding check_helper() {
                     " outside a job's cgroups, where users must not attach to it; give that to root, with "
                     "mode 0711"};
     }
+    // We have slurmd's bounding set.
+    if (prctl(PR_CAPBSET_READ, CAP_SYS_PTRACE) == 0)
+        return {"helper", Grade::fault, std::string(lacks_ptrace_capability)};
     return {"helper", Grade::ok, path};
 }
 

@@ -85,7 +85,7 @@ StateChange set_state(NodeStep& step, const SetState& question) {
 
     // The helper continues the ranks that it stopped, because it may have to watch them from their first
     // instruction.
-    if (!is_stop) step.tell_helper(RanksContinued{signals.whole_ranks, question.scope});
+    if (!is_stop) step.tell_helper(RanksContinued{signals.whole_ranks, question.scope, step.launch()});
     for (const auto& [rank, process] : signals.to_signal) {
         if (process->signal(is_stop ? SIGSTOP : SIGCONT) || errno != EPERM) {
             change.changed.insert(rank);
@@ -95,7 +95,8 @@ StateChange set_state(NodeStep& step, const SetState& question) {
     }
     if (is_stop) {
         for (const auto& [rank, process] : signals.to_signal) process->await_stop();
-        step.tell_helper(RanksStopped{signals.whole_ranks.common(change.changed).without(change.traced)});
+        step.tell_helper(
+            RanksStopped{signals.whole_ranks.common(change.changed).without(change.traced), step.launch()});
     }
     return change;
 }

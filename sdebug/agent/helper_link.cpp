@@ -1,15 +1,32 @@
 #include "sdebug/agent/helper_link.hpp"
 
+#include <algorithm>
+
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/os/file.hpp"
 
 namespace debugger_stop {
 
-std::optional<RankList> HelperLink::await_rank_list() {
-    const auto greeting = socket_ ? receive() : std::nullopt;
-    if (greeting) return std::get<RankList>(*greeting);
-    socket_ = {};
-    return std::nullopt;
+std::vector<HelperLink> HelperLink::all_of(StepId step) {
+    std::vector<HelperLink> links;
+    for (Fd& socket : connect_to_helpers(step)) {
+        HelperLink link(std::move(socket));
+        auto greeting = link.receive();
+        if (!greeting) continue;  // It has been stopped.
+        link.rank_list_ = std::get<RankList>(std::move(*greeting));
+        links.push_back(std::move(link));
+    }
+    return links;
+}
+
+HelperLink HelperLink::serving(const Request& request) {
+    std::vector<HelperLink> links = all_of(request.step);
+    for (HelperLink& link : links) {
+        if (std::ranges::count(link.rank_list().launches, request.resolver.launch, &LaunchedRanks::launch) >
+            0)
+            return std::move(link);
+    }
+    return links.empty() ? HelperLink(Fd()) : std::move(links.front());
 }
 
 void HelperLink::tell(const AgentNotice& notice) const {

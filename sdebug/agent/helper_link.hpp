@@ -2,6 +2,7 @@
 
 #include "debugger_stop/os/frames.hpp"
 #include "debugger_stop/os/pause.hpp"
+#include "debugger_stop/protocol/agent.hpp"
 #include "debugger_stop/protocol/local.hpp"
 
 namespace debugger_stop {
@@ -13,8 +14,13 @@ public:
 
     explicit operator bool() const { return static_cast<bool>(socket_); }
 
-    /// Nothing if there is no helper, or it has been stopped. The link is then closed.
-    std::optional<RankList> await_rank_list();
+    /// Those of a step on this node that answer.
+    static std::vector<HelperLink> all_of(StepId step);
+    /// The one that watches the request's launch, or else the first, or else none.
+    static HelperLink serving(const Request& request);
+
+    /// What the helper began with.
+    const RankList& rank_list() const { return rank_list_; }
 
     void tell(const AgentNotice& notice) const;
 
@@ -26,6 +32,7 @@ private:
 
     Fd socket_;
     FrameReader frames_;
+    RankList rank_list_;
 };
 
 }  // namespace debugger_stop

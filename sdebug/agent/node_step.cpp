@@ -1,47 +1,46 @@
 #include "sdebug/agent/node_step.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/wait_until.hpp"
-#include "debugger_stop/slurm/local_tasks.hpp"
-#include "sdebug/agent/sdebug_link.hpp"
+#include "sdebug/agent/find_ranks.hpp"
 
 namespace debugger_stop {
 namespace {
 
 bool is_agent(pid_t process) { return runs_program(process, "sdebug-agent"); }
 
-RankList find_ranks(HelperLink& helper, const Request& request) {
-    auto rank_list = helper.await_rank_list();
-    if (rank_list) return std::move(*rank_list);
-    RankList from_slurm;
-    for (const auto [task, pid] : slurm::local_tasks(node_name(), request.step))
-        from_slurm.ranks.push_back({request.resolver.rank_of(task), pid});
-    return from_slurm;
-}
-
 }  // namespace
 
 NodeStep::NodeStep(HelperLink& helper, const Request& request)
-    : NodeStep(helper, find_ranks(helper, request), request.selection) {}
+    : NodeStep(helper, find_ranks(helper, request), request.selection, request.resolver.launch) {}
 
-NodeStep::NodeStep(HelperLink& helper, const RankList& rank_list, const Selection& selection)
-    : helper_(helper), watcher_(rank_list.helper), watched_and_stopped_(rank_list.watched_and_stopped) {
+NodeStep::NodeStep(HelperLink& helper, const RankList& rank_list, const Selection& selection,
+                   std::string launch)
+    : helper_(helper),
+      launch_(std::move(launch)),
+      watcher_(rank_list.helper),
+      watched_and_stopped_(rank_list.watched_and_stopped) {
     const RankSet chosen = selection.ranks();
+    std::map<Rank, unsigned> claims;
+    for (const RankReport& rank : rank_list.ranks) ++claims[rank.rank];
     for (const RankReport& rank : rank_list.ranks) {
-        if (chosen.contains(rank.rank) && rank.state != ProcessState::exited) choose(rank, selection);
+        if (chosen.contains(rank.rank) && rank.state != ProcessState::exited)
+            choose(rank, selection, claims[rank.rank] > 1);
     }
 }
 
-void NodeStep::choose(const RankReport& rank, const Selection& selection) {
+void NodeStep::choose(const RankReport& rank, const Selection& selection, bool is_one_of_several) {
     if (rank.pid < 0) {  // slurmstepd has yet to fork it.
         alive_.insert(rank.rank);
         return add_gap(rank.rank, "it is still being launched");
     }
-    SelectedProcess itself{{rank.rank},     Process(rank.pid), true,
-                           rank.executable, rank.crash,        rank.state == ProcessState::stopped};
+    const pid_t pid = through_container(rank.pid);
+    SelectedProcess itself{{rank.rank},     Process(pid), true,
+                           rank.executable, rank.crash,   rank.state == ProcessState::stopped};
     itself.status = itself.process.status();
     if (!itself.status && itself.process.has_exited()) return;
     alive_.insert(rank.rank);
@@ -51,26 +50,44 @@ void NodeStep::choose(const RankReport& rank, const Selection& selection) {
         return add_gap(rank.rank, "it is still being launched, or a helper of another release watches it");
     }
     const bool is_whole = selection.whole_ranks.contains(rank.rank);
-    if (is_whole && selection.program.empty()) return processes_.push_back(std::move(itself));
-
-    std::vector<pid_t> workers = descendants_of(rank.pid);
-    if (!selection.program.empty()) {
-        std::erase_if(workers, [&](pid_t pid) { return !runs_program(pid, selection.program); });
-        if (workers.empty() && is_whole) {
-            if (runs_program(rank.pid, selection.program)) return processes_.push_back(std::move(itself));
-            return add_gap(rank.rank, "no process there runs " + in_quotes(selection.program));
-        }
+    if (is_whole && selection.program.empty()) {
+        // An extern step has as many as the user has logins.
+        if (is_one_of_several) itself.member.worker = pid;
+        return processes_.push_back(std::move(itself));
     }
-    const RankSet existing = RankSet::first(workers.size());
-    const RankSet wanted = is_whole ? existing : selection.workers_of(rank.rank);
-    if (const RankSet beyond = wanted.without(existing); !beyond.empty()) {
-        add_gap(rank.rank, fmt::format("there is no worker {}; it has {}", beyond.abbreviated(),
-                                       counted(workers.size(), "worker")));
+
+    std::vector<pid_t> workers = is_one_of_several ? family_of(rank.pid) : descendants_of(pid);
+    if (selection.program.empty()) return choose_workers(rank.rank, workers, selection);
+    const auto lacks_it = [&](pid_t process) { return !runs_program(process, selection.program); };
+    std::erase_if(workers, lacks_it);
+    // A launcher has said which process is the rank. Its forked children run the same program.
+    if (is_whole && (workers.empty() || !launch_.empty()) && !lacks_it(pid))
+        return processes_.push_back(std::move(itself));
+    // Above the rank there may be a container's starter.
+    for (pid_t above = ProcessStatus::of(pid).parent;
+         workers.empty() && is_container_starter(executable_of(above));
+         above = ProcessStatus::of(above).parent) {
+        if (!lacks_it(above)) workers.push_back(above);
+    }
+    if (workers.empty() && is_whole)
+        return add_gap(rank.rank, "no process there runs " + in_quotes(selection.program));
+    choose_workers(rank.rank, workers, selection);
+}
+
+void NodeStep::choose_workers(Rank rank, const std::vector<pid_t>& workers, const Selection& selection) {
+    RankUnion pids;
+    for (const pid_t worker : workers) pids.add(static_cast<std::uint32_t>(worker));
+    const RankSet existing = pids.result();
+    const bool is_whole = selection.whole_ranks.contains(rank);
+    const RankSet wanted = is_whole ? existing : selection.workers_of(rank);
+    if (const RankSet others = wanted.without(existing); !others.empty()) {
+        add_gap(rank, fmt::format("there is no worker with pid {}; it has {}", others.abbreviated(),
+                                  existing.empty() ? "none" : existing.abbreviated()));
     }
     for (const std::uint32_t worker : wanted.common(existing).to_vector()) {
         const bool stands_for_the_rank = is_whole && workers.size() == 1;
-        processes_.push_back({{rank.rank, stands_for_the_rank ? std::nullopt : std::optional(worker)},
-                              Process(workers[worker]),
+        processes_.push_back({{rank, stands_for_the_rank ? std::nullopt : std::optional(worker)},
+                              Process(static_cast<pid_t>(worker)),
                               false});
         processes_.back().status = processes_.back().process.status();
     }
@@ -122,7 +139,7 @@ std::vector<pid_t> NodeStep::all_processes() const {
 
 void NodeStep::take_from_helper(const Process& process) const {
     using namespace std::chrono_literals;
-    const bool was_watched = is_watched(process.pid());
+    const bool was_watched = is_watched(living_thread_of(process.pid()));
     if (was_watched) tell_helper(HandOver{process.pid()});
     const auto is_ours = [&](pid_t thread) {
         return is_watched(thread) || is_agent(ProcessStatus::of(thread).tracer);

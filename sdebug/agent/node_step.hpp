@@ -19,13 +19,15 @@ struct SelectedProcess {
     std::optional<ProcessStatus> status;  ///< When it was selected. Nothing if /proc hides it.
 };
 
-/// The part of a step that is on this node, narrowed to a request's selection. The pids come from the step's
-/// helper if it has one, and else from slurmstepd: a rank can rewrite its own environment.
+/// The ranks on this node, narrowed to a request's selection.
 class NodeStep {
 public:
-    /// `helper` has yet to give its RankList.
     NodeStep(HelperLink& helper, const Request& request);
-    NodeStep(HelperLink& helper, const RankList& rank_list, const Selection& selection);
+    NodeStep(HelperLink& helper, const RankList& rank_list, const Selection& selection,
+             std::string launch = "");
+
+    /// Empty if the ranks are tasks.
+    const std::string& launch() const { return launch_; }
 
     const std::vector<SelectedProcess>& processes() const { return processes_; }
 
@@ -48,12 +50,14 @@ public:
     Answer answer(Result result) const { return {std::move(result), alive_, gaps_}; }
 
 private:
-    void choose(const RankReport& rank, const Selection& selection);
+    void choose(const RankReport& rank, const Selection& selection, bool is_one_of_several);
+    void choose_workers(Rank rank, const std::vector<pid_t>& workers, const Selection& selection);
 
     bool is_watched(pid_t thread) const;
     std::string pause(pid_t thread, const UseRegisters& use);
 
     HelperLink& helper_;
+    std::string launch_;
     pid_t watcher_ = 0;
     std::vector<pid_t> watched_and_stopped_;
     std::vector<SelectedProcess> processes_;

@@ -23,8 +23,7 @@ Activities OperationsReader::read(NodeStep& step, bool with_calls) {
         } else if (runtime == nullptr) {
             reader.add_unreadable(rank, "no MPI library is loaded in it");
         } else if (found.mapped().size() > 1) {
-            reader.add_unreadable(
-                rank, "it is several MPI processes, as under mpirun; start the program with srun");
+            reader.add_unreadable(rank, "it is several MPI processes, of a launcher that is not known");
         } else {
             reader.read(rank, space, *runtime, step.state_of(process) != ProcessState::running);
         }

@@ -9,6 +9,7 @@
 #include "debugger_stop/wire/lines.hpp"
 #include "sdebug/agent/checks.hpp"
 #include "sdebug/agent/control.hpp"
+#include "sdebug/agent/find_ranks.hpp"
 #include "sdebug/agent/gdb/debug_server.hpp"
 #include "sdebug/agent/operations.hpp"
 #include "sdebug/agent/sdebug_link.hpp"
@@ -59,8 +60,11 @@ private:
     /// Calls `work` with the ranks as they are now.
     template <typename Work>
     static Answer with_ranks(const Request& request, Work work) {
-        HelperLink helper(connect_to_helper(request.step));
-        NodeStep step(helper, request);
+        HelperLink helper = HelperLink::serving(request);
+        const RankList ranks = find_ranks(helper, request);
+        if (request.resolver.kind == RankResolver::Kind::unknown && have_launched_ranks(ranks))
+            return {HasLauncher{}};
+        NodeStep step(helper, ranks, request.selection, request.resolver.launch);
         Result result = work(step);
         return step.answer(std::move(result));
     }
@@ -68,6 +72,10 @@ private:
     static Answer answer(const Request& /*request*/, const Ping& /*ping*/) { return {Done{}}; }
 
     static Answer answer(const Request& /*request*/, const CheckNode& check) { return {check_node(check)}; }
+
+    static Answer answer(const Request& request, const FindLaunches& question) {
+        return {survey_launches(request, question)};
+    }
 
     static Answer answer(const Request& request, const ListRanks& /*question*/) {
         return with_ranks(request, list_ranks);
@@ -90,7 +98,7 @@ private:
     Answer answer(const Request& request, const NameCode& question) {
         const auto processes = [&] {
             if (node_name().empty()) return std::vector<pid_t>();
-            HelperLink helper(connect_to_helper(request.step));
+            HelperLink helper = HelperLink::serving(request);
             return NodeStep(helper, request).all_processes();
         };
         return {CodeNames{namer_.name(for_this_node(question.files), question.with_lines, question.timeout,
@@ -103,6 +111,9 @@ private:
     }
 
     Answer answer(const Request& request, const Debug& /*question*/) {
+        if (request.resolver.kind == RankResolver::Kind::unknown &&
+            have_launched_ranks(find_ranks(HelperLink::serving(request), request)))
+            return {HasLauncher{}};
         const auto drop_when_idle = [this] {
             loop_.post([this] {
                 debug_server_.reset();

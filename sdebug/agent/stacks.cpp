@@ -17,9 +17,9 @@ namespace {
 std::vector<std::pair<Member, pid_t>> processes_of(const SelectedProcess& selected, bool with_shells) {
     std::vector<std::pair<Member, pid_t>> family{{selected.member, selected.process.pid()}};
     if (!selected.is_rank_itself) return family;
-    std::uint32_t worker = 0;
+
     for (const pid_t pid : descendants_of(selected.process.pid()))
-        family.push_back({{selected.member.rank, worker++}, pid});
+        family.push_back({{selected.member.rank, pid}, pid});
     const auto only_waits = [](const auto& entry) {
         return is_wrapper(executable_of(entry.second)) && !children_of(entry.second).empty();
     };

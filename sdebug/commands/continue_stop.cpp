@@ -39,7 +39,7 @@ ExitStatus set_state(const Invocation& invocation, ProcessState wanted, const st
     } else {
         const auto tell = [&](const RankSet& ranks, std::string_view what) {
             if (!ranks.empty())
-                print(fmt::format("{} of step {}: {}\n", ranks.described(), to_string(snapshot.step), what));
+                print(fmt::format("{} of step {}: {}\n", ranks.described(), snapshot.name(), what));
         };
         tell(changed, done);
         tell(unchanged, fmt::format("already {}", name_of(wanted)));

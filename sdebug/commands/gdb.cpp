@@ -137,8 +137,8 @@ ExitStatus run_gdb(const Invocation& invocation) {
                              invocation.gdb_arguments.end());
     for (std::size_t i = 0; i < links.size(); ++i) {
         warn(fmt::format("inferior {} is rank {} of step {}: pid {} on {}", i + 1,
-                         to_string(links[i].debuggee.member), to_string(session.step()),
-                         links[i].debuggee.pid, links[i].node));
+                         to_string(links[i].debuggee.member), session.step(), links[i].debuggee.pid,
+                         links[i].node));
         if (const auto& crash = links[i].debuggee.crash) warn("it has failed: " + printable(crash->cause));
     }
 

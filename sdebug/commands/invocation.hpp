@@ -30,6 +30,7 @@ struct Invocation {
     bool wait = false;
 
     bool is_for_debugger = false;
+    bool is_for_stacks = false;
     bool keep_stopped = false;
     std::vector<std::string> gdb_arguments;
     std::optional<std::string> nodes;

@@ -26,16 +26,16 @@ DebugSession::DebugSession(const Invocation& invocation, Debug question, std::si
     const auto require_at_most = [&](std::size_t count) {
         if (count <= most) return;
         throw UsageError(
-            "this command takes at most {}, and {} are chosen; narrow --ranks (5/3 is a worker of rank 5)",
+            "this command takes at most {}, and {} are chosen; narrow --ranks (5/4242 is that process "
+            "beneath rank 5)",
             most == 1 ? "one process" : fmt::format("{} processes", most), count);
     };
-    if (invocation.ranks_were_given) require_at_most(selection.ranks().size());
+    if (invocation.ranks_were_given)
+        require_at_most(selection.ranks().common(connection_->target().ranks()).size());
 
     // The side step must be on all nodes if it is to continue their ranks later.
     Agents& agents = connection_->agents();
-    if (!invocation.keep_stopped)
-        agents.ask(connection_->orders(connection_->target().whole_step(), {}, Ping{}), invocation.timeout,
-                   [](const Placement&, const Answer&) {});
+    if (!invocation.keep_stopped) connection_->settle();
     if (!invocation.ranks_were_given) selection.whole_ranks = default_rank(*connection_);
 
     agents.set_debug_events({.on_message = [this](const AgentMessage& message) { handle_agent(message); },
@@ -47,7 +47,7 @@ DebugSession::DebugSession(const Invocation& invocation, Debug question, std::si
         });
     snapshot.missing.add(snapshot.exited, "it has exited");
     status_ = conclude(snapshot);
-    if (clients_.empty()) throw Error("nothing to debug in step {}", to_string(step()));
+    if (clients_.empty()) throw Error("nothing to debug in step {}", step());
     if (!agents.reaches_debuggees()) throw Error("leave those ranks out of --ranks, and try again");
     require_at_most(clients_.size());
 }
@@ -181,8 +181,7 @@ void DebugSession::lose_agents(const std::vector<std::string>& nodes) {
     if (!others.empty())
         warn(fmt::format("{}: ending the session, because the agent on {} has gone", others.described(),
                          slurm::fold_hosts(nodes)));
-    ask_in_background(connection_->orders(connection_->target(), selection, removal),
-                      "may still have breakpoints");
+    ask_in_background(connection_->orders(selection, removal), "may still have breakpoints");
     for (auto& [member, client] : clients_) {
         if (std::ranges::count(nodes, client.node) > 0) end(client, "its agent has gone");
     }
@@ -216,9 +215,7 @@ void DebugSession::continue_the_others() {
         return;
     }
     has_continued_others_ = true;
-    ask_in_background(
-        connection_->orders(connection_->target().whole_step(), {}, SetState{ProcessState::running}),
-        "may still be stopped");
+    ask_in_background(connection_->orders({}, SetState{ProcessState::running}, true), "may still be stopped");
 }
 
 void DebugSession::stop_when_done() {

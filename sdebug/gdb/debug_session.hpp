@@ -16,7 +16,7 @@ public:
     DebugSession(const Invocation& invocation, Debug question, std::size_t most);
 
     EventLoop& loop() { return connection_->loop(); }
-    StepId step() const { return connection_->target().id; }
+    std::string step() const { return connection_->target().name(); }
 
     struct Link {
         Debuggee debuggee;
@@ -62,7 +62,7 @@ private:
     void stop_when_done();
 
     const Invocation& invocation_;
-    std::unique_ptr<Connection> connection_;
+    std::shared_ptr<Connection> connection_;
     std::map<Member, Client> clients_;
     unsigned open_requests_ = 0;
     bool has_continued_others_ = false;

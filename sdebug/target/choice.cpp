@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "debugger_stop/base/text.hpp"
 #include "sdebug/transport/progress.hpp"
@@ -15,111 +14,147 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// Finding out whether a step is stopped takes a side step.
-constexpr std::size_t most_steps_to_probe = 16;
+/// Launches that were found together share the connection that found them.
+struct Candidate {
+    Target target;
+    std::shared_ptr<Connection> connection;
+
+    std::shared_ptr<Connection> connect(const Invocation& invocation) {
+        if (connection) {
+            connection->set_target(target);
+            return connection;
+        }
+        connection = std::make_shared<Connection>(target, invocation.selection.program, invocation.timeout,
+                                                  invocation.is_for_debugger);
+        if (invocation.is_for_stacks) connection->prepare_to_name(invocation.stacks.with_lines);
+        return connection;
+    }
+};
 
 struct Probe {
-    std::unique_ptr<Connection> connection;
     bool any_is_stopped = false;
     bool any_is_missing = false;
     bool any_has_exited = false;
 };
 
-std::unique_ptr<Connection> connect(const Target& target, const Invocation& invocation) {
-    return std::make_unique<Connection>(target, invocation.timeout, invocation.is_for_debugger);
+/// The launches that a step stands for, or else the step.
+std::vector<Candidate> expanded(const Target& step, const Invocation& invocation, bool must_look) {
+    Candidate whole{step};
+    if (!must_look && !step.expects_launcher()) return {whole};
+    std::vector<Candidate> found;
+    for (Target& target : whole.connect(invocation)->find_launches()) {
+        // Within a script, or at salloc's prompt, that step's task is sdebug's own shell.
+        const bool is_ours =
+            !target.launch && !target.id.is_numbered() && !invocation.step && current_allocation();
+        if (!is_ours) found.push_back({std::move(target), whole.connection});
+    }
+    return found;
 }
 
-Probe probe(const Target& target, const Invocation& invocation, Duration timeout) try {
-    Probe found{connect(target, invocation)};
-    const auto on_answer = [&](const Placement& placement, const Answer& answer) {
-        for (const ProcessInfo& process : std::get<Listing>(answer.result).processes)
-            found.any_is_stopped |=
-                process.state == ProcessState::stopped || process.state == ProcessState::crashed;
-        found.any_is_missing |= !answer.gaps.empty();
-        found.any_has_exited |= !placement.ranks.without(answer.alive).empty();
+/// Replaces the candidate's target with its launch, if it turns out to have one.
+Probe probe(Candidate& candidate, const Invocation& invocation, Duration timeout) try {
+    const auto connection = candidate.connect(invocation);
+    connection->set_timeout(timeout);
+    const Snapshot snapshot = connection->ask({}, ListRanks{});
+    connection->set_timeout(invocation.timeout);
+    candidate.target = connection->target();
+    const auto is_stopped = [](const ProcessInfo& process) {
+        return process.state == ProcessState::stopped || process.state == ProcessState::crashed;
     };
-    const Missing lost =
-        found.connection->agents().ask(found.connection->orders(target, {}, ListRanks{}), timeout, on_answer);
-    found.any_is_missing |= !lost.gaps().empty();
+    const Probe found{std::ranges::any_of(snapshot.processes, is_stopped), !snapshot.missing.gaps().empty(),
+                      !snapshot.exited.empty()};
     // A node that was only slow must get the command's full timeout.
-    if (!lost.gaps().empty()) found.connection = connect(target, invocation);
+    if (found.any_is_missing || !found.any_is_stopped) candidate.connection.reset();
     return found;
 } catch (const Error&) {
     return {};  // It has ended meanwhile.
 }
 
-bool reader_has_gone() {
+bool reader_goes_within(Duration limit) {
     pollfd output{STDOUT_FILENO, 0, 0};
-    return poll(&output, 1, 0) > 0;
+    return poll(&output, 1, static_cast<int>(limit.count())) > 0;
 }
 
-Error ambiguity(const std::vector<Target>& targets, std::string_view situation) {
-    std::string list;
-    for (const Target& target : std::span(targets).first(std::min(targets.size(), most_steps_to_probe))) {
-        list +=
-            fmt::format("\n  {:<12} {:<11} {}", to_string(target.id), counted(target.ranks().size(), "rank"),
-                        printable(target.parts.front().step.name));
-    }
-    return Error("{} steps are {}; name one:{}{}", targets.size(), situation, list,
-                 targets.size() > most_steps_to_probe ? "\n  ..." : "");
+std::vector<Target> targets_of(const std::vector<Candidate>& candidates) {
+    std::vector<Target> targets;
+    std::ranges::transform(candidates, std::back_inserter(targets), &Candidate::target);
+    return targets;
 }
 
-std::unique_ptr<Connection> only_candidate(const Invocation& invocation) {
-    const std::vector<Target> targets = candidates(invocation.step);
-    if (targets.size() == 1) return connect(targets.front(), invocation);
-
-    const Duration timeout = std::max<Duration>(invocation.timeout / targets.size(), 2s);
-    std::vector<Target> stopped;
-    std::unique_ptr<Connection> connection;
-    for (const Target& target :
-         std::span(targets).first(targets.size() <= most_steps_to_probe ? targets.size() : 0)) {
-        if (Probe found = probe(target, invocation, timeout); found.any_is_stopped) {
-            stopped.push_back(target);
-            connection = std::move(found.connection);
+std::shared_ptr<Connection> only_candidate(const Invocation& invocation) {
+    const std::vector<Target> steps = candidates(invocation.step);
+    if (steps.size() > most_steps_to_probe) throw ambiguity(steps, "running");
+    std::vector<Candidate> all;
+    for (const Target& step : steps) {
+        // Two steps that have ranks of one launch both lead to it.
+        for (Candidate& found : expanded(step, invocation, !step.related.empty())) {
+            const auto is_the_same = [&](const Candidate& known) {
+                return known.target.name() == found.target.name();
+            };
+            if (std::ranges::none_of(all, is_the_same)) all.push_back(std::move(found));
         }
     }
-    if (stopped.size() == 1) return connection;
-    throw stopped.empty() ? ambiguity(targets, "running") : ambiguity(stopped, "stopped");
+    if (all.empty()) throw NotYet("job {} has no running step", steps.front().id.job);
+    if (all.size() == 1) return all.front().connect(invocation);
+
+    const Duration timeout = std::max<Duration>(invocation.timeout / all.size(), 2s);
+    std::vector<Candidate> stopped;
+    for (Candidate& candidate : all) {
+        if (all.size() <= most_steps_to_probe && probe(candidate, invocation, timeout).any_is_stopped)
+            stopped.push_back(candidate);
+    }
+    if (stopped.size() == 1) return stopped.front().connect(invocation);
+    throw stopped.empty() ? ambiguity(targets_of(all), "running") : ambiguity(targets_of(stopped), "stopped");
 }
 
 /// Steps mostly stop as they start, and each look uses up a step number. So the pause between two looks
-/// doubles.
-std::unique_ptr<Connection> await_stopped_step(const Invocation& invocation) {
+/// doubles. The pause between two calls to the controller grows too, because a site may allow a user only two
+/// a second.
+std::shared_ptr<Connection> await_stopped_step(const Invocation& invocation) {
     struct Schedule {
         Clock::time_point next;
         Duration pause = 250ms;
     };
-    std::map<std::string, Schedule> looks;
+    std::map<StepId, Schedule> looks;
     Progress progress;
-    for (;; std::this_thread::sleep_for(500ms)) {
+    for (const auto start = Clock::now();;) {
         try {
-            for (const Target& target : candidates(invocation.step)) {
-                Schedule& schedule = looks[to_string(target.id)];
-                if (Clock::now() < schedule.next || (target.id.step == StepId::batch && !invocation.step))
-                    continue;
-                // Ranks that Slurm has yet to start look like ranks that have exited, but not for long.
-                Probe found = probe(target, invocation, invocation.timeout);
-                if (found.any_is_stopped && !found.any_is_missing &&
-                    (!found.any_has_exited || schedule.pause > 2s))
-                    return std::move(found.connection);
+            for (const Target& step : candidates(invocation.step)) {
+                Schedule& schedule = looks[step.id];
+                if (Clock::now() < schedule.next) continue;
                 schedule.pause = std::min<Duration>(schedule.pause * 2, 60s);
                 schedule.next = Clock::now() + schedule.pause;
+                for (Candidate& candidate : expanded(step, invocation, false)) {
+                    // Ranks that Slurm has yet to start look like ranks that have exited, but not for long.
+                    const Probe found = probe(candidate, invocation, invocation.timeout);
+                    const bool is_whole = !found.any_is_missing && !found.any_has_exited;
+                    const bool may_lack_ranks =
+                        schedule.pause > 4s && (!found.any_is_missing || candidate.target.launch);
+                    if (found.any_is_stopped && (is_whole || may_lack_ranks))
+                        return candidate.connect(invocation);
+                }
             }
         } catch (const NotYet&) {  // It may come later.
         }
-        if (reader_has_gone()) throw Error("whoever was waiting for the answer has gone");
         progress.show("waiting for a stopped step");
+        const auto pause = std::chrono::ceil<Duration>((Clock::now() - start) / 2);
+        if (reader_goes_within(std::clamp<Duration>(pause, 500ms, 8s)))
+            throw Error("whoever was waiting for the answer has gone");
     }
 }
 
 }  // namespace
 
-std::unique_ptr<Connection> connect_to_chosen_step(const Invocation& invocation) {
+std::shared_ptr<Connection> connect_to_chosen_step(const Invocation& invocation) {
     auto connection = invocation.wait ? await_stopped_step(invocation) : only_candidate(invocation);
+    const RankSet chosen = invocation.selection.ranks();
+    if (chosen == RankSet::all()) return connection;
+    // A launcher has more ranks than its step has tasks.
+    if (!chosen.without(connection->target().ranks()).empty()) connection->settle();
     const Target& target = connection->target();
-    const RankSet beyond = invocation.selection.ranks().without(target.ranks());
-    if (invocation.ranks_were_given && !beyond.empty()) {
-        throw UsageError("--ranks: step {} has no {}; it has {}", to_string(target.id), beyond.described(),
+    const RankSet beyond = chosen.without(target.ranks());
+    if (!beyond.empty()) {
+        throw UsageError("--ranks: step {} has no {}; it has {}", target.name(), beyond.described(),
                          target.ranks().described());
     }
     return connection;

@@ -12,10 +12,15 @@ StepName StepName::parse(std::string_view text) {
     };
     StepName name;
     std::string_view rest = trim(text);
-    const auto take_number = [&] {
+    if (const std::size_t colon = rest.find(':'); colon != std::string_view::npos) {
+        name.tag = lower_case(rest.substr(colon + 1));
+        rest = rest.substr(0, colon);
+        if (name.tag.size() != 4 || !from_hexadecimal(name.tag)) throw refuse();
+    }
+    const auto take_number = [&](bool is_step = false) {
         const std::string_view word = rest.substr(0, rest.find_first_of("._+"));
         rest.remove_prefix(word.size());
-        const auto number = parse_number<std::uint32_t>(word);
+        const auto number = is_step ? parse_step(word) : parse_number<std::uint32_t>(word);
         if (!number) throw refuse();
         return *number;
     };
@@ -24,9 +29,8 @@ StepName StepName::parse(std::string_view text) {
     while (!rest.empty()) {
         auto& part = rest[0] == '.' ? name.step : rest[0] == '_' ? name.array_task : name.component;
         if (part) throw refuse();
-        if (rest == ".batch") return {name.job, name.array_task, name.component, StepId::batch};
         rest.remove_prefix(1);
-        part = take_number();
+        part = take_number(&part == &name.step);
     }
     if (name.job == 0) throw refuse();
     return name;

@@ -6,7 +6,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <set>
+#include <functional>
+#include <map>
 #include <span>
 
 #include "debugger_stop/base/text.hpp"
@@ -42,33 +43,81 @@ bool is_ours(const std::vector<StepPart>& parts) {
     return parts.front().step.name == agent_step_name || parts.front().step.name == tool_daemon_step_name;
 }
 
+bool is_of_daemons(const Target& target) { return is_launchers_daemon(target.parts.front().step.name); }
+
+bool is_script(const Target& target) {
+    return target.id.step == StepId::batch || target.id.step == StepId::interactive;
+}
+
+/// Takes all steps of one job, and gives those that `name` can mean.
+std::vector<Target> choose_among(std::vector<Target> steps, const StepName& name) {
+    // mpirun's own node has its ranks beneath mpirun: in a script, or in a step of one task.
+    std::vector<Target> related;
+    for (const Target& step : steps) {
+        if (is_of_daemons(step)) related.push_back(step);
+    }
+    const bool has_daemons = !related.empty();
+    for (const Target& step : steps) {
+        const bool may_have_mpirun =
+            has_daemons && !is_of_daemons(step) && step.id.is_numbered() && step.ranks().size() == 1;
+        if (is_script(step) || (may_have_mpirun && steps.size() <= most_steps_to_probe))
+            related.push_back(step);
+    }
+
+    // A script is meant only if it runs its program itself, or through mpirun.
+    const bool has_numbered =
+        std::ranges::any_of(steps, [](const Target& step) { return step.id.is_numbered(); });
+    const auto is_meant = [&](const Target& step) {
+        if (name.step) return step.id.step == *name.step;
+        if (is_of_daemons(step)) return step.id == related.front().id;
+        return step.id.is_numbered() || (is_script(step) && !has_numbered);
+    };
+    std::erase_if(steps, std::not_fn(is_meant));
+    for (Target& step : steps) {
+        step.tag = name.tag;
+        step.stands_for_related = !name.step && is_of_daemons(step);
+        if (has_daemons)
+            std::ranges::copy_if(related, std::back_inserter(step.related),
+                                 [&](const Target& other) { return other.id != step.id; });
+    }
+    return steps;
+}
+
 std::vector<Target> steps_of(const std::vector<slurm::Job>& allocations, const StepName& name) {
-    std::vector<Target> targets;
+    std::map<std::uint32_t, std::vector<Target>> by_job;
     for (std::vector<StepPart>& parts : load_all_step_parts(allocations)) {
-        const StepId id = parts.front().step.id;
-        if (is_ours(parts) || name.step.value_or(id.step) != id.step) continue;
-        Target target{id};
+        if (is_ours(parts)) continue;
+        const std::uint32_t job = parts.front().job.leader;
+        Target target{parts.front().step.id};
         for (StepPart& part : parts) {
             const std::uint32_t component = part.job.het_group.value_or(part.step.het_component.value_or(0));
             (name.component.value_or(component) == component ? target.parts : target.other_parts)
                 .push_back(std::move(part));
         }
-        if (!target.parts.empty()) targets.push_back(std::move(target));
+        if (!target.parts.empty()) by_job[job].push_back(std::move(target));
     }
-    // A batch script is meant only if it runs its program itself, or through mpirun on one node.
-    std::set<std::uint32_t> jobs_with_steps;
-    for (const Target& target : targets) {
-        if (target.id.step != StepId::batch) jobs_with_steps.insert(target.id.job);
-    }
-    std::erase_if(targets, [&](const Target& target) {
-        return target.id.step == StepId::batch && jobs_with_steps.contains(target.id.job);
-    });
+    std::vector<Target> targets;
+    for (auto& [job, steps] : by_job)
+        std::ranges::move(choose_among(std::move(steps), name), std::back_inserter(targets));
     return targets;
 }
 
 }  // namespace
 
+bool Target::expects_launcher() const {
+    return !is_settled() && (!id.is_numbered() || !tag.empty() || launcher_named(parts.front().step.name));
+}
+
+Target Target::as_tasks() const {
+    Target tasks{id, parts, other_parts};
+    for (auto* some : {&tasks.parts, &tasks.other_parts}) {
+        for (StepPart& part : *some) part.resolver.kind = RankResolver::Kind::tasks;
+    }
+    return tasks;
+}
+
 RankSet Target::ranks() const {
+    if (launch) return RankSet::first(launch->size);
     RankSet all;
     for (const StepPart& part : parts) all.insert(part.ranks());
     return all;
@@ -81,9 +130,22 @@ bool Target::has_ended() const {
 }
 
 Target Target::whole_step() const {
-    Target whole{id, parts};
+    Target whole = *this;
+    whole.other_parts.clear();
     whole.parts.insert(whole.parts.end(), other_parts.begin(), other_parts.end());
     return whole;
+}
+
+Error ambiguity(const std::vector<Target>& targets, std::string_view situation) {
+    std::string list;
+    for (const Target& target : std::span(targets).first(std::min(targets.size(), most_steps_to_probe))) {
+        const std::string_view program =
+            target.launch ? file_name(target.launch->program) : target.parts.front().step.name;
+        list += fmt::format("\n  {:<12} {:<11} {}", target.name(), counted(target.ranks().size(), "rank"),
+                            printable(program));
+    }
+    return Error("{} steps are {}; name one:{}{}", targets.size(), situation, list,
+                 targets.size() > most_steps_to_probe ? "\n  ..." : "");
 }
 
 std::optional<StepName> current_allocation() {
@@ -124,9 +186,6 @@ std::vector<slurm::Job> running_allocations(const StepName& name) {
 std::vector<Target> candidates(const std::optional<StepName>& given) {
     if (const auto name = given ? given : current_allocation()) {
         std::vector<Target> targets = steps_of(running_allocations(*name), *name);
-        // Within a batch script, the batch step is sdebug itself.
-        if (!given)
-            std::erase_if(targets, [](const Target& target) { return target.id.step == StepId::batch; });
         if (!targets.empty()) return targets;
         if (name->step)
             throw NotYet("step {} is not running; see squeue --steps",

@@ -15,9 +15,10 @@ constexpr std::size_t longest_argument = 32 << 10;
 constexpr std::size_t most_idle_nodes_in_a_debug_step = 128;
 
 bool fits_question(const Result& result, const Question& question) {
-    return std::visit(
-        [&]<typename Asked>(const Asked&) { return std::holds_alternative<typename Asked::Reply>(result); },
-        question);
+    return std::holds_alternative<HasLauncher>(result) ||
+           std::visit([&]<typename Asked>(
+                          const Asked&) { return std::holds_alternative<typename Asked::Reply>(result); },
+                      question);
 }
 
 }  // namespace

@@ -1,23 +1,32 @@
-add_library(starter_core OBJECT
+# What the starter shares with the coordinator.
+add_library(launch_core STATIC
   arrivals.cpp
-  barrier.cpp
+  launch_tracker.cpp
+  launches.cpp
   listener.cpp
-  lost_helpers.cpp
   output_path.cpp
   reports.cpp
   sdebug_command.cpp
   settings.cpp
+  modules/file.cpp
+  modules/terminal.cpp)
+target_link_libraries(launch_core PUBLIC source_root layer_formats layer_protocol)
+define_relative_path(launch_core SDEBUG_PATH ${PLUGIN_DIR} ${CMAKE_INSTALL_BINDIR}/sdebug)
+
+add_library(starter_core OBJECT
+  barrier.cpp
+  breakpoint.cpp
+  caller.cpp
+  lost_helpers.cpp
   srun.cpp
   starter.cpp
   tool_daemons.cpp
   tool_presence.cpp
-  modules/file.cpp
   modules/mpi2dd.cpp
-  modules/mpir.cpp
-  modules/terminal.cpp)
+  modules/mpir.cpp)
 target_compile_options(starter_core PRIVATE -g)
-target_link_libraries(starter_core PUBLIC source_root layer_formats layer_protocol ${CMAKE_DL_LIBS})
-define_relative_path(starter_core SDEBUG_PATH ${PLUGIN_DIR} ${CMAKE_INSTALL_BINDIR}/sdebug)
+target_link_libraries(starter_core PUBLIC launch_core ${CMAKE_DL_LIBS})
+define_relative_path(starter_core COORDINATOR_PATH ${PLUGIN_DIR} ${HELPER_DIR}/debugger-stop-coordinator)
 
 add_srun_module(debugger_stop_starter exports.map entry.cpp)
 target_link_libraries(debugger_stop_starter PRIVATE starter_core)

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
-#include "spank/starter/srun.hpp"
+#include "spank/starter/host.hpp"
 
 namespace debugger_stop {
 
@@ -21,7 +21,9 @@ Arrivals::Arrivals(EventLoop& loop, const Settings& settings, Announce announce)
 void Arrivals::handle(const Report& report) {
     function_was_found_ |= report.function_was_found;
     for (const RankReport& news : report.ranks) {
-        if (news.is_awaited && news.state != ProcessState::exited) {
+        if (news.is_launcher) {
+            awaited_.erase(news.rank);
+        } else if (news.is_awaited && news.state != ProcessState::exited) {
             awaited_.insert(news.rank);
             any_was_watched_ = true;
         } else if (news.is_awaited) {
@@ -52,7 +54,7 @@ void Arrivals::consider() {
         quiet_.after(2s, [this] { announce(); });
     } else if (!has_announced_ && !quiet_.is_set() && !std::exchange(reminder_was_set_, true)) {
         reminder_.after(4s, [this] {
-            srun::say(fmt::format("still waiting for a rank to reach {}{}", settings_.place(),
+            host::say(fmt::format("still waiting for a rank to reach {}{}", settings_.place(),
                                   unknown_name_remark()));
         });
     }
@@ -74,9 +76,9 @@ void Arrivals::announce() {
 
 void Arrivals::flush() {
     for (const auto& [text, ranks] : std::exchange(notices_, {}))
-        srun::report({fmt::format("{}: {}", ranks.described(), text)});
+        host::report({fmt::format("{}: {}", ranks.described(), text)});
     if (never_arrived_.empty()) return;
-    srun::complain(fmt::format("{} ended without reaching {}{}",
+    host::complain(fmt::format("{} ended without reaching {}{}",
                                std::exchange(never_arrived_, {}).described(), settings_.place(),
                                unknown_name_remark()));
 }

@@ -5,6 +5,7 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/slurm/api.hpp"
+#include "spank/starter/caller.hpp"
 #include "spank/starter/srun.hpp"
 #include "spank/starter/starter.hpp"
 
@@ -23,7 +24,7 @@ bool succeeds(Action action) noexcept {
         action();
         return true;
     } catch (const std::exception& error) {
-        srun::complain(error.what());
+        host::complain(error.what());
         return false;
     }
 }
@@ -36,13 +37,32 @@ Settings settings_for(const OptionValues& request) {
     return settings.stopping_at_exec();
 }
 
-bool configure(const OptionValues& request) {
-    return succeeds([&] { starter().configure(settings_for(request)); });
+bool validate(const OptionValues& request) {
+    return succeeds([&] { Settings::parse(request); });
+}
+
+bool is_from_variables_alone(const OptionValues& request) {
+    return std::ranges::all_of(request.values, [](const OptionValues::Value& value) {
+        return value.text == nullptr || value.from_variable;
+    });
+}
+
+StarterApi::Role configure(const OptionValues& request) {
+    using enum StarterApi::Role;
+    Settings settings;
+    if (!succeeds([&] { settings = settings_for(request); })) return refused;
+    if (is_from_variables_alone(request) && is_started_by_a_tool()) return none;
+
+    std::optional<Contact> contact;
+    if (!succeeds([&] { contact = contact_for_daemons(request); }))
+        return settings.is_best_effort() ? none : refused;
+    if (contact) return setenv(Contact::variable, contact->text(), 1) == 0 ? none : refused;
+    return succeeds([&] { starter().configure(settings); }) ? runs_starter : refused;
 }
 
 bool launch(const OptionValues& request, std::uint32_t step, bool tool_waits) {
     return succeeds([&] {
-        starter().launch([&] { return settings_for(request); }, srun::describe_launch(step, tool_waits));
+        starter().launch([&] { return settings_for(request); }, srun::describe_spawn(step, tool_waits));
     });
 }
 
@@ -62,4 +82,4 @@ void finish() {
 }  // namespace debugger_stop
 
 extern "C" [[gnu::visibility("default")]] const debugger_stop::StarterApi debugger_stop_starter{
-    debugger_stop::configure, debugger_stop::launch, debugger_stop::finish};
+    debugger_stop::validate, debugger_stop::configure, debugger_stop::launch, debugger_stop::finish};

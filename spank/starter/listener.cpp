@@ -27,6 +27,13 @@ Listener::Listener(EventLoop& loop) : loop_(loop) {
     contact_.starter_token = random_token();
 }
 
+Contact Listener::contact_for(const Settings& settings) const {
+    Contact contact = contact_;
+    if (settings.is_best_effort()) contact.if_we_fail = 'r';
+    if (!settings.may_stop_ranks()) contact.may_stop_ranks = 'n';
+    return contact;
+}
+
 void Listener::start(OnHelper on_helper) {
     on_helper_ = std::move(on_helper);
     watch_.emplace(loop_, port_.listener.get(), [this] { accept_callers(); });

@@ -7,6 +7,7 @@
 #include "debugger_stop/os/event_loop.hpp"
 #include "debugger_stop/protocol/contact.hpp"
 #include "debugger_stop/slurm/srun_port.hpp"
+#include "spank/starter/settings.hpp"
 
 namespace debugger_stop {
 
@@ -20,6 +21,8 @@ public:
     explicit Listener(EventLoop& loop);
 
     const Contact& contact() const { return contact_; }
+    /// With what the nodes are to do if they fail.
+    Contact contact_for(const Settings& settings) const;
     std::uint16_t port() const { return port_.number; }
 
     /// Throws from the event loop if srun runs out of descriptors.

@@ -41,7 +41,7 @@ void LostHelpers::rescue() {
             throw Error("{} while it watched ranks for {}", describe_loss({helper}), settings_.place());
     }
     if (!lost.empty() && settings_.has_reports() && !std::exchange(has_told_of_reports_, true))
-        srun::complain(describe_loss(lost) + ", so reports are off for the ranks there");
+        host::complain(describe_loss(lost) + ", so reports are off for the ranks there");
 
     std::erase_if(lost, [&](const Barrier::Helper& helper) {
         return std::ranges::all_of(helper.ranks, needs_no_help);
@@ -57,11 +57,11 @@ void LostHelpers::continue_step(const std::vector<Barrier::Helper>& lost) try {
     for (const StepId component : components) step_lives |= slurm::signal_step(component, SIGCONT);
     if (!step_lives) return;
 
-    srun::complain(describe_loss(lost) + "; continuing the step");
+    host::complain(describe_loss(lost) + "; continuing the step");
     // With proctrack/cgroup, Slurm's signal does not reach what a wrapper has started.
-    if (!settings_.program.empty()) sdebug_.start("continue", table_.step);
+    if (!settings_.program.empty()) sdebug_.start("continue", table_.name());
 } catch (const Error& error) {
-    srun::complain(
+    host::complain(
         fmt::format("{}; trying again to continue the step: {}", describe_loss(lost), error.what()));
     lost_ = lost;
     rescue_.after(30s, [this] { rescue(); });

@@ -44,7 +44,6 @@ protected:
 
 struct Abort {
     std::string reason;
-    bool is_our_failure = false;  ///< As opposed to a rank's, which srun reports itself.
 };
 
 /// One way of publishing the process table. An exception from a module fails the step.
@@ -53,10 +52,14 @@ class Module {
 public:
     virtual ~Module() = default;
 
+    /// Tools get one entry for each task. The other modules are for people, who want a launcher's ranks
+    /// instead.
+    virtual bool is_for_tools() const { return false; }
+
     /// Before any allocation. A heterogeneous step calls it again with each component's additional options.
     virtual void init(const Settings& /*settings*/) {}
     /// The step exists, and its tasks do not.
-    virtual void before_spawn(const Launch& /*launch*/) {}
+    virtual void before_spawn(const Spawn& /*spawn*/) {}
     /// Every chosen rank is stopped. The table outlives the module.
     virtual void after_spawn(const ProcessTable& /*table*/) {}
     /// Some rank's state has changed. Those in `arrived` have reached the place that an option named, perhaps
@@ -69,7 +72,8 @@ public:
 
 std::unique_ptr<Module> make_mpir_module(StepControl& control);
 std::unique_ptr<Module> make_mpi2dd_module(StepControl& control);
-std::unique_ptr<Module> make_file_module(StepControl& control);
-std::unique_ptr<Module> make_terminal_module();
+std::unique_ptr<Module> make_file_module(EventLoop& loop);
+/// `has_mpir` says that a debugger that attaches to srun would find the table's ranks.
+std::unique_ptr<Module> make_terminal_module(bool has_mpir);
 
 }  // namespace debugger_stop

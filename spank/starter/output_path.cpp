@@ -25,8 +25,10 @@ std::string expand_output_path(std::string_view pattern, StepId step) {
         const unsigned width = std::clamp(parse_number<unsigned>(digits).value_or(1), 1U, widest);
         switch (letter < pattern.size() ? pattern[letter] : '\0') {
             case 'j': path += fmt::format("{:0{}}", step.job, width); break;
-            case 's': path += fmt::format("{:0{}}", step.step, width); break;
-            case 'J': path += fmt::format("{:0{}}.{}", step.job, width, step.step); break;
+            case 's':
+                path += fmt::format("{:0>{}}", step_to_string(step.step), step.is_numbered() ? width : 1);
+                break;
+            case 'J': path += fmt::format("{:0{}}.{}", step.job, width, step_to_string(step.step)); break;
             case '%': path += '%'; break;
             default:
                 throw Error(

@@ -6,7 +6,7 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/slurm/api.hpp"
-#include "spank/starter/srun.hpp"
+#include "spank/starter/host.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -37,9 +37,9 @@ bool was_lately_suspended(StepId id, Duration lately) try {
     return false;
 }
 
-std::string how_to_debug(StepId step, std::optional<Duration> timeout) {
+std::string how_to_debug(const std::string& step, std::optional<Duration> timeout) {
     return fmt::format("kept alive{0}: debug with sdebug gdb {1}, or let it die with sdebug continue {1}",
-                       timeout ? " for " + format_duration(*timeout) : "", to_string(step));
+                       timeout ? " for " + format_duration(*timeout) : "", step);
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ void Reports::handle(HelperId helper, Crash crash) {
     if (crashes_.size() == 1) crash_settling_.after(200ms, [this] { gather(); });
 }
 
-void Reports::handle(ChildCrash crash) {
+void Reports::handle(HelperId /*helper*/, ChildCrash crash) {
     if (child_reports_ == most_crash_reports || crash.crash.rank >= table_.entries.size()) return;
     child_crashes_.push_back(std::move(crash));
     if (child_crashes_.size() == 1) child_settling_.after(200ms, [this] { print_child_crashes(); });
@@ -93,7 +93,7 @@ void Reports::print_child_crashes() {
     Lines lines = child_crash_report(snapshot);
     if (++child_reports_ == most_crash_reports)
         lines.emplace_back("further crashes of children will not be reported");
-    srun::report(lines);
+    host::report(lines);
 }
 
 void Reports::handle(HelperId helper, const NodeStacks& stacks) {
@@ -125,21 +125,22 @@ void Reports::check_for_hang() {
     if (was_lately_suspended(table_.step, *settings_.hang))
         return hang_recheck_.after(*settings_.hang, [this] { check_for_hang(); });
     hang_was_reported_ = true;
-    due_headlines_.push_back(fmt::format("no rank of step {} has moved for {}", to_string(table_.step),
-                                         format_duration(*settings_.hang)));
+    due_headlines_.push_back(
+        fmt::format("no rank of step {} has moved for {}", table_.name(), format_duration(*settings_.hang)));
     gather();
 }
 
 void Reports::check_time_limit() {
     std::chrono::seconds pause =
         std::clamp<std::chrono::seconds>(std::chrono::ceil<std::chrono::seconds>(*settings_.hang), 2s, 60s);
-    if (const auto end = end_of(table_.step); end && *end != reported_limit_) {
+    if (const auto end = end_of(table_.step);
+        end && *end != reported_limit_ && !present_.empty() && !has_ranks_beneath_()) {
         const std::time_t lead = std::clamp<std::time_t>((*end - started_) / 5, 10, 60);
         const std::time_t left = *end - std::time(nullptr);
         if (left <= lead) {
             reported_limit_ = *end;
-            due_headlines_.push_back(fmt::format("step {} reaches its time limit in {} s",
-                                                 to_string(table_.step), std::max<std::time_t>(left, 0)));
+            due_headlines_.push_back(fmt::format("step {} reaches its time limit in {} s", table_.name(),
+                                                 std::max<std::time_t>(left, 0)));
             gather();
         } else {
             pause = std::min(pause, std::chrono::seconds(left - lead));
@@ -183,7 +184,8 @@ Snapshot Reports::blank_snapshot() const {
     return {.step = table_.step,
             .rank_count = table_.entries.size(),
             .placements = table_.placements(),
-            .exited = table_.ranks_in(ProcessState::exited)};
+            .exited = table_.ranks_in(ProcessState::exited),
+            .tag = table_.tag};
 }
 
 void Reports::print_due_reports() {
@@ -203,16 +205,16 @@ void Reports::print_due_reports() {
         print_child_crashes();
         Lines lines = crash_report(snapshot);
         if (settings_.keeps_crashed && std::ranges::any_of(snapshot.crashes, &Crash::can_be_kept))
-            lines.push_back(how_to_debug(table_.step, settings_.crash_timeout()));
-        srun::report(lines);
+            lines.push_back(how_to_debug(table_.name(), settings_.crash_timeout()));
+        host::report(lines);
         quiet_until_ = std::chrono::steady_clock::now() + quiet_time_after_a_crash;
         broadcast_(CrashReported{++crash_reports_ < most_crash_reports});
     }
     if (!due_headlines_.empty()) {
-        srun::report(stacks_report(std::exchange(due_headlines_, {}), snapshot));
+        host::report(stacks_report(std::exchange(due_headlines_, {}), snapshot));
         const auto is_mpi_call = [](const Frame& frame) { return frame.function.starts_with("MPI_"); };
         if (!present_.empty() && std::ranges::any_of(snapshot.stacks.frames, is_mpi_call))
-            deadlock_check_.start("deadlock", table_.step);
+            deadlock_check_.start("deadlock", table_.name());
     }
 }
 

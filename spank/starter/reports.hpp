@@ -12,14 +12,14 @@
 
 namespace debugger_stop {
 
-/// srun's part of --debugger-crash and --debugger-hang: decides when a report is due, gathers it and
+/// The starter's part of --debugger-crash and --debugger-hang: decides when a report is due, gathers it and
 /// prints it.
 class Reports {
 public:
     using HelperId = std::size_t;
-    using Broadcast = std::function<void(const StarterMessage&)>;
+    using Broadcast = std::function<void(const RankOrder&)>;
 
-    using Send = std::function<void(HelperId, const StarterMessage&)>;
+    using Send = std::function<void(HelperId, const RankOrder&)>;
 
     Reports(EventLoop& loop, const Settings& settings, const ProcessTable& table, Broadcast broadcast,
             Send send);
@@ -29,8 +29,13 @@ public:
     /// The step runs.
     void start();
 
+    /// While a launcher has ranks, their launch has the report before the time limit.
+    void yield_to_launch(std::function<bool()> has_ranks_beneath) {
+        has_ranks_beneath_ = std::move(has_ranks_beneath);
+    }
+
     void handle(HelperId helper, Crash crash);
-    void handle(ChildCrash crash);
+    void handle(HelperId helper, ChildCrash crash);
     void handle(HelperId helper, const NodeStacks& stacks);
     void handle(HelperId helper, const CodeNames& names);
     void handle(HelperId helper, HangState state);
@@ -59,6 +64,7 @@ private:
     const ProcessTable& table_;
     Broadcast broadcast_;
     Send send_;
+    std::function<bool()> has_ranks_beneath_ = [] { return false; };
     std::set<HelperId> present_;
 
     std::optional<Gathering> gathering_;

@@ -2,7 +2,6 @@
 
 #include "debugger_stop/os/child.hpp"
 #include "debugger_stop/os/event_loop.hpp"
-#include "debugger_stop/slurm/step_id.hpp"
 
 namespace debugger_stop {
 
@@ -12,7 +11,7 @@ public:
     explicit SdebugCommand(EventLoop& loop) : loop_(loop) {}
 
     /// Does nothing while an earlier command is under way.
-    void start(const std::string& command, StepId step);
+    void start(const std::string& command, const std::string& step);
 
 private:
     void report();

@@ -96,14 +96,29 @@ std::string Settings::place() const {
     return stop_at.empty() ? "the exec of " + program : fmt::format("{} in {}", stop_at, program);
 }
 
-RankSet Settings::ranks_to_stop(std::size_t rank_count) const {
-    if (!stop) return {};
-    RankSet all = RankSet::first(rank_count);
-    if (!ranks) return all;
-    if (const RankSet beyond = ranks->without(all); !beyond.empty()) {
-        throw Error("--debugger-ranks: the step has no {}; it has {}", beyond.described(), all.described());
-    }
-    return *ranks;
+std::optional<std::string> Settings::check_ranks(std::size_t rank_count) const {
+    const RankSet all = RankSet::first(rank_count);
+    const RankSet beyond = stop && ranks && *ranks != RankSet::all() ? ranks->without(all) : RankSet();
+    if (beyond.empty()) return std::nullopt;
+    return fmt::format("--debugger-ranks: the step has no {}; it has {}", beyond.described(),
+                       all.described());
+}
+
+std::string Settings::timeout_message() const {
+    return fmt::format("timeout after {}: continuing the ranks that no debugger has",
+                       format_duration(timeout.value_or(Duration())));
+}
+
+Plan Settings::plan(std::string_view token) const {
+    return {.token = std::string(token),
+            .program = program,
+            .function = stop_at,
+            .reports_crashes = reports_crashes,
+            .keeps_crashed = keeps_crashed,
+            .crash_timeout = crash_timeout(),
+            .hang = hang,
+            .launchers = stop_is_for_tool ? Launchers::are_ranks : Launchers::are_followed,
+            .launched_to_stop = ranks_to_stop()};
 }
 
 }  // namespace debugger_stop

@@ -5,6 +5,7 @@
 
 #include "debugger_stop/base/duration.hpp"
 #include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/protocol/starter.hpp"
 #include "spank/starter_api.hpp"
 
 namespace debugger_stop {
@@ -21,6 +22,7 @@ struct Settings {
     bool reports_crashes = false;
     bool keeps_crashed = false;
     std::optional<Duration> hang;
+    bool stop_is_for_tool = false;   ///< The user has not asked for it. Launchers stop too.
     bool timeout_was_given = false;  ///< By the user or the site, perhaps as "none".
 
     /// Throws an error that names the option or variable at fault.
@@ -42,11 +44,19 @@ struct Settings {
         Settings settings = *this;
         settings.stop = true;
         settings.ranks.reset();
+        settings.stop_is_for_tool = true;
         return settings;
     }
 
-    /// Throws if a chosen rank is beyond the step.
-    RankSet ranks_to_stop(std::size_t rank_count) const;
+    RankSet ranks_to_stop() const { return stop ? ranks.value_or(RankSet::all()) : RankSet(); }
+
+    /// The error, if a chosen rank is beyond the step.
+    std::optional<std::string> check_ranks(std::size_t rank_count) const;
+
+    std::string timeout_message() const;
+
+    /// All but which tasks are which ranks.
+    Plan plan(std::string_view token) const;
 };
 
 }  // namespace debugger_stop

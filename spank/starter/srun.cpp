@@ -1,5 +1,6 @@
 #include "spank/starter/srun.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,7 +17,7 @@
 
 namespace debugger_stop::srun {
 
-Launch describe_launch(std::uint32_t step, bool tool_waits) {
+Spawn describe_spawn(std::uint32_t step, bool tool_waits) {
     // SPANK describes only one component. By now srun has put the whole step into its own environment.
     const char* job_text = std::getenv("SLURM_JOB_ID");
     const char* nodes = std::getenv("SLURM_NODELIST");
@@ -53,6 +54,10 @@ pid_t tracer() { return ProcessStatus::of(getpid()).tracer; }
 
 void end_step() { kill(getpid(), slurm::signal_that_ends_a_step()); }
 
+}  // namespace debugger_stop::srun
+
+namespace debugger_stop::host {
+
 void say(std::string_view line) { slurm_info("debugger-stop: %s", printable(line).c_str()); }
 
 void report(const std::vector<std::string>& lines) {
@@ -61,4 +66,10 @@ void report(const std::vector<std::string>& lines) {
 
 void complain(std::string_view line) { slurm_error("debugger-stop: %s", printable(line).c_str()); }
 
-}  // namespace debugger_stop::srun
+std::string installed_path(std::string_view from_plugin_folder) {
+    Dl_info starter{};
+    dladdr(reinterpret_cast<void*>(&installed_path), &starter);
+    return folder_of(starter.dli_fname).append(from_plugin_folder);
+}
+
+}  // namespace debugger_stop::host

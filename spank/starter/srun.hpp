@@ -8,10 +8,12 @@
 
 #include "debugger_stop/model/member.hpp"
 #include "spank/mpir.hpp"
+#include "spank/starter/host.hpp"
 
 namespace debugger_stop {
 
-struct Launch {
+/// What srun is about to start.
+struct Spawn {
     StepId step;
     std::size_t rank_count = 0;
     std::string nodes;        ///< As a folded list.
@@ -21,7 +23,7 @@ struct Launch {
 namespace srun {
 
 /// Covers all components of a heterogeneous step. Valid in slurm_spank_local_user_init.
-Launch describe_launch(std::uint32_t step, bool tool_waits);
+Spawn describe_spawn(std::uint32_t step, bool tool_waits);
 
 /// Whether every node has forked its tasks. srun has then filled its table, and writes to it no more.
 bool has_launched();
@@ -37,12 +39,6 @@ pid_t tracer();
 
 /// Has srun kill the step, in all its components.
 void end_step();
-
-/// A line on standard error, unless srun is --quiet.
-void say(std::string_view line);
-void complain(std::string_view line);
-/// Lines on standard error, even if srun is --quiet.
-void report(const std::vector<std::string>& lines);
 
 }  // namespace srun
 }  // namespace debugger_stop

@@ -9,9 +9,12 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/overloaded.hpp"
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/launchers.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/process.hpp"
 #include "debugger_stop/os/wait_until.hpp"
 #include "debugger_stop/slurm/api.hpp"
+#include "spank/starter/breakpoint.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -29,6 +32,12 @@ std::string explain(const Barrier::Stragglers& stragglers, std::uint16_t port) {
     add(stragglers.lost, "the helper died");
     add(stragglers.silent, "the helper has stopped answering");
     return causes + " (slurmd's log there may say more)";
+}
+
+/// Takes a program's name as it was typed.
+bool may_start_a_launcher(std::string_view program) {
+    return launcher_named(program) || is_container_starter(program) ||
+           file_name(program).starts_with("python");
 }
 
 /// The late nodes that the controller knows to have failed. None if it cannot be asked.
@@ -53,38 +62,37 @@ Starter::Starter() {
     // The terminal comes last, so that whoever reads its announcement finds everything else in place.
     modules_.push_back(make_mpir_module(*this));
     modules_.push_back(make_mpi2dd_module(*this));
-    modules_.push_back(make_file_module(*this));
-    modules_.push_back(make_terminal_module());
+    modules_.push_back(make_file_module(loop_));
+    modules_.push_back(make_terminal_module(true));
+    reports_.yield_to_launch([this] { return launches_.has_living_ranks(); });
 }
 
 void Starter::configure(const Settings& settings) {
     if (slurm::srun_is_asynchronous()) {
         constexpr std::string_view cause = "with --async, no srun stays with the step";
         if (!settings.is_best_effort()) throw Error("{}; leave out that option or ours", cause);
-        return srun::complain(fmt::format("there will be no reports: {}", cause));
+        return host::complain(fmt::format("there will be no reports: {}", cause));
     }
     for (const auto& module : modules_) module->init(settings);
     is_heterogeneous_ = settings.has_components;
-    Contact contact = listener_.contact();
-    if (settings.is_best_effort()) contact.if_we_fail = 'r';
-    if (!settings.may_stop_ranks()) contact.may_stop_ranks = 'n';
+    const Contact contact = listener_.contact_for(settings);
     // A SLURM_ variable that is set this early reaches every component, even with --export=NONE.
     check(setenv(Contact::variable, contact.text(), 1), "setenv");
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // Under Yama, lets the owner's debugger attach to srun.
 }
 
-void Starter::launch(const std::function<Settings()>& read_settings, const Launch& launch) {
+void Starter::launch(const std::function<Settings()>& read_settings, const Spawn& spawn) {
     unsetenv(Contact::variable);  // srun has taken its copies.
-    table_.step = launch.step;
+    table_.step = spawn.step;
     table_.starter_host = host_name();
     table_.starter_pid = getpid();
-    barrier_.emplace(table_, launch.rank_count, slurm::expand_hosts(launch.nodes));
+    barrier_.emplace(table_, spawn.rank_count, slurm::expand_hosts(spawn.nodes));
     try {
         settings_ = read_settings();
-        if (launch.tool_waits && !settings_.stop)
+        if (spawn.tool_waits && !settings_.stop)
             settings_ = settings_.stopping_at_exec();  // As srun would have for it.
-        to_stop_ = settings_.ranks_to_stop(launch.rank_count);
-        for (const auto& module : modules_) module->before_spawn(launch);
+
+        for (const auto& module : modules_) module->before_spawn(spawn);
     } catch (const std::exception& error) {
         // The controller frees a step only when its nodes report its end. So it is launched all the same, and
         // ended while its tasks wait at exec.
@@ -106,6 +114,7 @@ void Starter::finish() {
     arrivals_.flush();
     reports_.print_child_crashes();
     reports_.print_due_reports();
+    launches_.flush();
     // If srun never launched the step, it has said why.
     if (phase_ == Phase::launching && srun::has_launched()) check_stragglers(true);
     for (const auto& module : modules_) module->finalize();
@@ -137,42 +146,47 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
         std::holds_alternative<Hello>(message) || std::holds_alternative<Refusal>(message);
     if (is_greeting == link->helper.has_value()) return disconnect(link, "its messages are out of order");
     if (link->helper) barrier_->heard_from(*link->helper);
+    std::visit(
+        Overloaded{
+            [&](Hello& hello) {
+                link->helper = barrier_->admit(std::move(hello));
+                reports_.join(*link->helper);
+                if (!barrier_->all_are_present()) return;
+                listener_.close();
+                send_plans();
+            },
+            [](const Refusal& refusal) {
+                throw Error("on {} {} (sdebug doctor checks other nodes)", refusal.node, refusal.problem);
+            },
+            [](const Heartbeat&) {},
+            [&](LaunchNews& news) {
+                if (news.launch.empty()) return handle_task_news(*link->helper, std::move(news.news));
+                launches_.handle(*link->helper, barrier_->helpers()[*link->helper].hello, std::move(news));
+            },
+            [&](const RanksReleased&) { tools_.handle_released(); },
+            [&](const Finished&) {
+                reports_.leave(*link->helper);
+                launches_.leave(*link->helper, true);
+                links_.erase(link);
+            },
+        },
+        message);
+}
+
+void Starter::handle_task_news(Barrier::HelperId helper, RankNews news) {
     std::visit(Overloaded{
-                   [&](Hello& hello) {
-                       link->helper = barrier_->admit(std::move(hello));
-                       reports_.join(*link->helper);
-                       if (!barrier_->all_are_present()) return;
-                       listener_.close();
-                       send_plans();
-                   },
-                   [](const Refusal& refusal) {
-                       throw Error("on {} {} (sdebug doctor checks other nodes)", refusal.node,
-                                   refusal.problem);
-                   },
-                   [](const Heartbeat&) {},
-                   [&](const Report& report) { record(*link->helper, report); },
+                   [&](const Report& report) { record(helper, report); },
                    // scancel reaches only one component of a heterogeneous step.
                    [&](const ContinuedFromOutside&) {
                        if (is_heterogeneous_) continue_ranks();
                    },
                    [&](const TimedOut&) {
-                       if (std::exchange(has_timed_out_, true) || !settings_.timeout) return;
-                       srun::say(fmt::format("timeout after {}: continuing the ranks that no debugger has",
-                                             format_duration(*settings_.timeout)));
+                       if (!std::exchange(has_timed_out_, true)) host::say(settings_.timeout_message());
                    },
-                   [&](Crash& crash) { reports_.handle(*link->helper, std::move(crash)); },
-                   [&](ChildCrash& crash) { reports_.handle(std::move(crash)); },
-                   [&](const RanksReleased&) { tools_.handle_released(); },
-                   [&](const NodeStacks& stacks) { reports_.handle(*link->helper, stacks); },
-                   [&](const CodeNames& names) { reports_.handle(*link->helper, names); },
-                   [&](const HangState& state) { reports_.handle(*link->helper, state); },
                    [&](const Notice& notice) { arrivals_.handle(notice); },
-                   [&](const Finished&) {
-                       reports_.leave(*link->helper);
-                       links_.erase(link);
-                   },
+                   [&](const auto& for_reports) { reports_.handle(helper, for_reports); },
                },
-               message);
+               news);
 }
 
 void Starter::disconnect(Links::iterator link, const std::string& problem) {
@@ -180,12 +194,13 @@ void Starter::disconnect(Links::iterator link, const std::string& problem) {
     links_.erase(link);
     if (!helper) return;
     if (!problem.empty()) {
-        srun::complain(
+        host::complain(
             fmt::format("dropping the helper on {}: {}", barrier_->helpers()[*helper].hello.node, problem));
     }
     barrier_->lose(*helper);
     reports_.leave(*helper);
-    lost_helpers_.add(barrier_->helpers()[*helper]);
+    launches_.leave(*helper, false);
+    if (!has_launcher_) lost_helpers_.add(barrier_->helpers()[*helper]);
     if (phase_ == Phase::published) lost_helpers_.rescue_soon();
 }
 
@@ -215,7 +230,7 @@ void Starter::set_tool_present(ToolInterface interface, bool is_present) {
     const bool ends_searches = phase_ == Phase::published && !arrivals_.unannounced().empty();
     if (!settings_.has_reports() && !ends_searches) return;
     if (tools_.arrive(interface, {ends_searches}) && settings_.reports_crashes)
-        srun::say("crashes are not reported while a debugger is attached to srun");
+        host::say("crashes are not reported while a debugger is attached to srun");
 }
 
 void Starter::notify_tool(Callback afterwards) {
@@ -225,12 +240,14 @@ void Starter::notify_tool(Callback afterwards) {
 
 void Starter::call_breakpoint_if_asked() {
     if (after_breakpoint_.empty() || tools_.is_releasing()) return;
-    if (srun::has_launched() && step_lives()) MPIR_Breakpoint();
+    if (srun::has_launched() && step_lives()) srun::raise_event();
     for (const Callback& callback : std::exchange(after_breakpoint_, {})) callback();
 }
 
 void Starter::tell_modules(const std::function<void(Module&)>& event) {
-    for (const auto& module : modules_) event(*module);
+    for (const auto& module : modules_) {
+        if (!has_launcher_ || module->is_for_tools()) event(*module);
+    }
     call_breakpoint_if_asked();  // Now, before the helper that brought the news is allowed to finish.
 }
 
@@ -245,7 +262,7 @@ std::map<std::uint32_t, std::vector<std::string>> Starter::nodes_by_job() const 
 
 void Starter::continue_ranks() {
     if (phase_ == Phase::published && !std::exchange(has_continued_, true))
-        broadcast(Continue{arrivals_.unannounced()});
+        broadcast(LaunchOrder{Continue{arrivals_.unannounced()}});
 }
 
 void Starter::send_plans() {
@@ -253,6 +270,7 @@ void Starter::send_plans() {
     // No hook tells when srun has filled its table. The last node's message to srun was sent together with
     // its Hello.
     if (!wait_until(500us, srun::has_launched)) return launch_poll_.after(1ms, [this] { send_plans(); });
+    if (!refusal_) choose_tasks_to_stop();
     if (refusal_) return fail(*refusal_);
 
     // With --het-group, the step may lack the component after which the job is named.
@@ -267,24 +285,28 @@ void Starter::send_plans() {
     }
 }
 
+void Starter::choose_tasks_to_stop() {
+    const std::size_t task_count = srun::table().size();
+    const auto problem = settings_.check_ranks(task_count);
+    // A launcher has more ranks than srun has tasks. Until that is known, every task waits.
+    to_stop_ = RankSet::first(task_count).common(problem ? RankSet::all() : settings_.ranks_to_stop());
+    const char* program = srun::table().front().executable_name;
+    if (settings_.program.empty() && !may_start_a_launcher(program != nullptr ? program : ""))
+        refusal_ = problem;
+}
+
 Plan Starter::plan_for(const std::vector<Rank>& ranks) const {
-    RankSet to_stop;
+    Plan plan = settings_.plan(view(listener_.contact().starter_token));
+    plan.ranks = ranks;
     for (const Rank rank : ranks) {
-        if (to_stop_.contains(rank)) to_stop.insert(rank);
+        if (to_stop_.contains(rank)) plan.to_stop.insert(rank);
     }
-    return {.token = std::string(view(listener_.contact().starter_token)),
-            .ranks = ranks,
-            .to_stop = std::move(to_stop),
-            .program = settings_.program,
-            .function = settings_.stop_at,
-            .reports_crashes = settings_.reports_crashes,
-            .keeps_crashed = settings_.keeps_crashed,
-            .crash_timeout = settings_.crash_timeout(),
-            .hang = settings_.hang};
+    return plan;
 }
 
 void Starter::record(Barrier::HelperId helper, const Report& report) {
     barrier_->record(helper, report);
+    has_launcher_ |= std::ranges::any_of(report.ranks, &RankReport::is_launcher);
     arrivals_.handle(report);
     if (phase_ == Phase::published) {
         if (std::ranges::count(report.ranks, ProcessState::stopped, &RankReport::state) > 0)
@@ -321,7 +343,9 @@ void Starter::publish() {
         return tell_modules([](Module& module) { module.aborted({"no rank could start its program"}); });
     }
     // Ranks that were watched have run for a while, and Arrivals accounts for them.
-    const RankSet must_be_stopped = arrivals_.any_was_watched() ? RankSet() : to_stop_;
+    const RankSet must_be_stopped = arrivals_.any_was_watched() || has_launcher_ ? RankSet() : to_stop_;
+    if (const auto problem = settings_.check_ranks(table_.entries.size()); problem && !has_launcher_)
+        throw Error("{}", *problem);
     if (const RankSet missed = must_be_stopped.common(exited); !missed.empty()) {
         throw Error("{} on {} ended before starting the program", missed.described(),
                     slurm::fold_hosts(table_.nodes_of(missed)));
@@ -332,10 +356,12 @@ void Starter::publish() {
         throw Error("something continued {} before all ranks had stopped", missed.described());
     }
 
-    for (const auto& module : modules_) module->after_spawn(table_);
+    for (const auto& module : modules_) {
+        if (!has_launcher_ || module->is_for_tools()) module->after_spawn(table_);
+    }
     phase_ = Phase::published;
     reports_.start();
-    broadcast(Published{settings_.timeout});  // Before a tool can keep us at the breakpoint.
+    broadcast(LaunchOrder{Published{settings_.timeout}});  // Before a tool can keep us at the breakpoint.
     call_breakpoint_if_asked();
     lost_helpers_.rescue();
 }
@@ -364,7 +390,7 @@ void Starter::check_stragglers(bool step_has_ended) {
 /// The step runs on without us. A helper continues its ranks when we hang up, and Slurm does it for those
 /// that cannot.
 void Starter::withdraw(const std::string& reason) {
-    srun::complain(fmt::format("step {} runs on without {}: {}", to_string(table_.step),
+    host::complain(fmt::format("step {} runs on without {}: {}", table_.name(),
                                settings_.has_reports() ? "reports" : "its table", reason));
     links_.clear();
     std::set<StepId> components;
@@ -379,8 +405,8 @@ void Starter::fail(const std::string& reason) {
     beat_.cancel();
     listener_.close();
     if (!has_failed()) return withdraw(reason);
-    const Abort abort{fmt::format("ending step {}: {}", to_string(table_.step), refusal_.value_or(reason)),
-                      true};
+    const Abort abort{fmt::format("ending step {}: {}", table_.name(), refusal_.value_or(reason))};
+    host::complain(abort.reason);
     tell_modules([&](Module& module) { module.aborted(abort); });
     const bool srun_is_exiting = !thread_.joinable();  // The signal would then kill it.
     if (!srun_is_exiting) srun::end_step();

@@ -6,6 +6,7 @@
 #include "debugger_stop/wire/channel.hpp"
 #include "spank/starter/arrivals.hpp"
 #include "spank/starter/barrier.hpp"
+#include "spank/starter/launches.hpp"
 #include "spank/starter/listener.hpp"
 #include "spank/starter/lost_helpers.hpp"
 #include "spank/starter/module.hpp"
@@ -21,7 +22,7 @@ public:
     void configure(const Settings& settings);
     /// Starts the thread on which everything private runs.
     /// `read_settings` may throw: only now are the options of all components known.
-    void launch(const std::function<Settings()>& read_settings, const Launch& launch);
+    void launch(const std::function<Settings()>& read_settings, const Spawn& spawn);
     void finish();
     bool has_failed() const { return phase_ == Phase::failed && (refusal_ || !settings_.is_best_effort()); }
 
@@ -47,11 +48,13 @@ private:
     void serve();
     void connect(Fd socket);
     void receive(Links::iterator link, HelperMessage message);
+    void handle_task_news(Barrier::HelperId helper, RankNews news);
     void disconnect(Links::iterator link, const std::string& problem);
     void send(Barrier::HelperId helper, const StarterMessage& message);
     std::size_t broadcast(const StarterMessage& message);
 
     void send_plans();
+    void choose_tasks_to_stop();
     Plan plan_for(const std::vector<Rank>& ranks) const;
     void record(Barrier::HelperId helper, const Report& report);
     void announce(const RankSet& arrived);
@@ -72,8 +75,10 @@ private:
     Arrivals arrivals_{loop_, settings_, [this](const RankSet& arrived) { announce(arrived); }};
     RankSet to_stop_;
     ProcessTable table_;
-    Reports reports_{loop_, settings_, table_, [this](const StarterMessage& message) { broadcast(message); },
-                     std::bind_front(&Starter::send, this)};
+    Reports reports_{
+        loop_, settings_, table_, [this](const RankOrder& order) { broadcast(LaunchOrder{order}); },
+        [this](Barrier::HelperId helper, const RankOrder& order) { send(helper, LaunchOrder{order}); }};
+    Launches launches_{loop_, settings_, std::bind_front(&Starter::send, this)};
     LostHelpers lost_helpers_{loop_, settings_, table_};
     ToolPresence tools_{loop_, std::bind_front(&Starter::broadcast, this),
                         [this] { call_breakpoint_if_asked(); }};
@@ -81,6 +86,8 @@ private:
     std::optional<std::string> refusal_;
     std::vector<Callback> after_breakpoint_;
     bool is_heterogeneous_ = false;
+    bool has_launcher_ =
+        false;  ///< Among the tasks. People are then told of its ranks, and only tools of the tasks.
     bool has_continued_ = false;
     bool has_timed_out_ = false;
     bool rank_was_killed_ = false;

@@ -25,13 +25,13 @@ void ToolDaemons::start(const std::vector<std::string>& command) try {
                 const int status = launcher->srun.wait().shell_status();
                 launchers_.erase(launcher);
                 if (status != 0 && control_.step_lives()) {
-                    srun::complain(fmt::format("the tool's daemon {} failed with status {}",
+                    host::complain(fmt::format("the tool's daemon {} failed with status {}",
                                                in_quotes(program), status));
                 }
             });
     }
 } catch (const std::exception& error) {
-    srun::complain(fmt::format("cannot start the tool's daemon {}: {}", in_quotes(command[0]), error.what()));
+    host::complain(fmt::format("cannot start the tool's daemon {}: {}", in_quotes(command[0]), error.what()));
 }
 
 void ToolDaemons::end() {

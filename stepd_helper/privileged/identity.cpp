@@ -28,14 +28,11 @@ void set_capabilities(const char* text) {
 
 }  // namespace
 
-void shed_what_slurmstepd_passed_on() {
+void set_signals_and_limits() {
     // Slurm may send the step's signals to the helper too. The kernel overrides SIG_IGN for a real fault.
     for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN);
     const sigset_t awaited = signal_set({SIGCHLD, SIGCONT});
     check(sigprocmask(SIG_SETMASK, &awaited, nullptr), "sigprocmask");
-
-    const Fd oom_score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
-    if (!write_all(oom_score.get(), "0")) throw_errno("cannot reset oom_score_adj");
 
     rlimit memory{};
     check(getrlimit(RLIMIT_DATA, &memory), "getrlimit");
@@ -45,7 +42,13 @@ void shed_what_slurmstepd_passed_on() {
     raise_descriptor_limit();
 }
 
-void become_user_with_ptrace(uid_t uid, gid_t gid, std::span<const gid_t> groups) {
+void face_the_oom_killer() {
+    const Fd oom_score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+    if (!write_all(oom_score.get(), "0")) throw_errno("cannot reset oom_score_adj");
+}
+
+bool become_user_with_ptrace(uid_t uid, gid_t gid, std::span<const gid_t> groups) {
+    const bool may_trace = cap_get_bound(CAP_SYS_PTRACE) == 1;
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot set no_new_privs");
     for (cap_value_t capability = 0; capability < cap_max_bits(); ++capability) {
         check(cap_drop_bound(capability), "cannot empty the capability bounding set");
@@ -54,7 +57,8 @@ void become_user_with_ptrace(uid_t uid, gid_t gid, std::span<const gid_t> groups
     check(cap_setgroups(gid, groups.size(), groups.data()), "cannot change to gid {}", gid);
     check(cap_setuid(uid), "cannot change to uid {}", uid);
     check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "cannot become non-dumpable");
-    set_capabilities("cap_sys_ptrace=ep");
+    set_capabilities(may_trace ? "cap_sys_ptrace=ep" : "=");
+    return may_trace;
 }
 
 void drop_all_capabilities() { set_capabilities("="); }

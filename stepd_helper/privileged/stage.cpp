@@ -34,15 +34,14 @@ void receive_from_stepd(T* values, std::size_t count = 1) {
     }
 }
 
-stepd::Setup become_the_steps_user() {
-    stepd::Setup setup;
+/// Returns whether we may trace.
+bool become_the_steps_user(stepd::Setup& setup) {
     receive_from_stepd(&setup);
     if (setup.version != stepd::protocol_version)
         throw Error("the plugin and the helper are of different releases");
     std::vector<gid_t> groups(setup.group_count);
     receive_from_stepd(groups.data(), groups.size());
-    become_user_with_ptrace(setup.uid, setup.gid, groups);
-    return setup;
+    return become_user_with_ptrace(setup.uid, setup.gid, groups);
 }
 
 void send_to_starter(const Fd& starter, std::string_view bytes) {
@@ -65,14 +64,17 @@ void refuse(const stepd::Setup& setup, const std::string& problem) try {
 }  // namespace
 
 StoppedTasks run_privileged_stage() {
-    shed_what_slurmstepd_passed_on();
-    const stepd::Setup setup = become_the_steps_user();
+    set_signals_and_limits();
+    face_the_oom_killer();
+    stepd::Setup setup;
+    const bool may_trace = become_the_steps_user(setup);
 
     StoppedTasks result{.step = setup.step,
                         .starter_token = setup.contact.starter_token,
                         .signal_on_failure = setup.contact.is_best_effort() ? SIGCONT : SIGKILL};
     Hello hello{.node = setup.node.data(), .step = setup.step};
     try {
+        if (!may_trace) throw Error("{}", lacks_ptrace_capability);
         while (result.tasks.size() < setup.task_count) {
             receive_from_stepd(&hello.pids.emplace_back());
             seize_until_exec(result.tasks.emplace_back(hello.pids.back()), !setup.contact.is_best_effort());

@@ -15,6 +15,7 @@ int main(int argc, char** argv) try {
         std::pair(std::string_view("launch"), &bench_launch),
         std::pair(std::string_view("scale"), &bench_scale),
         std::pair(std::string_view("sdebug"), &bench_sdebug),
+        std::pair(std::string_view("launchers"), &bench_launchers),
         std::pair(std::string_view("stacks"), &bench_stacks),
         std::pair(std::string_view("queues"), &bench_queues),
         std::pair(std::string_view("incidents"), &bench_incidents),

@@ -1,5 +1,6 @@
 // sdebug's commands against Slurm's floor, and its gdb against a local one.
 
+#include <array>
 #include <csignal>
 
 #include <fmt/core.h>
@@ -67,6 +68,38 @@ void bench_gdb() {
 }
 
 }  // namespace
+
+void bench_launchers() {
+    print_heading("The same ranks under mpirun, on 4 nodes", "under mpirun", "under srun");
+    for (const int ranks : {8, 256}) {
+        const auto submit = [&](const std::string& launcher) {
+            const std::string job = output_of(
+                fmt::format("sbatch --parsable -N4 -n{} --ntasks-per-node={} -o %j.out --wrap '{} waiter'",
+                            ranks, ranks / 4, launcher));
+            output_of(fmt::format("until [ $(cat {}.out | wc -l) = {} ]; do sleep 0.1; done", job, ranks));
+            return job;
+        };
+        await_idle_cluster();
+        const std::array jobs{submit("mpirun.openmpi --bind-to none"), submit("srun")};
+        for (const std::string command :
+             {"ranks {}", "stacks {}", "stop {}", "continue {}", "gdb {} --keep-stopped -r 1 -- -batch"}) {
+            const auto on = [&](const std::string& job) -> Trial {
+                return [=] {
+                    if (command.starts_with("stop") || command.starts_with("continue"))
+                        output_of(fmt::format("sdebug {} {}",
+                                              command.starts_with("stop") ? "continue" : "stop", job));
+                    output_of(
+                        "while squeue --steps --noheader --format %j | grep -q sdebug; do sleep 0.02; done; "
+                        "sleep 0.05");
+                    return whole("sdebug " + fmt::format(fmt::runtime(command), job))();
+                };
+            };
+            const auto times = medians(21, {on(jobs[0]), on(jobs[1])});
+            print_ratio(fmt::format("{}, {} ranks", words(command).front(), ranks), times[0], times[1]);
+        }
+        output_of("scancel --me");
+    }
+}
 
 void bench_sdebug() {
     bench_commands();

@@ -143,6 +143,38 @@ TEST_F(Mpir, AttachWorksWhileSrunWaitsAndAgainWhileItRuns) {
     }
 }
 
+TEST_F(Mpir, EventsComeOnSrunsFirstThread) {
+    Tool tool = Tool::launch("--debugger-stop -N2 hello");
+    ASSERT_EQ(tool.next_event(), spawned);
+    EXPECT_EQ(tool.value("$_thread"), "1");
+    EXPECT_EQ(tool.next_event(), "exit");
+}
+
+TEST_F(Mpir, AUsersStopOutlastsAToolThatTakesNoEventAndSparesItsDaemons) {
+    StoppedStep step("-N2 hello");
+    Tool tool = Tool::attach(step.srun.pid());
+    tool.ask("set var MPIR_being_debugged = 1");
+    tool.ask("continue &");
+    // As LaunchMON's do, the daemons inherit the variable, find the ranks, and continue them.
+    const std::string daemons =
+        tool.ask(fmt::format("shell sleep 1; SLURM_DEBUGGER_STOP=1 srun --overlap --jobid {} -N2 sh -c 'ps "
+                             "-C hello -o stat=; pkill -CONT -x hello'",
+                             step.id.substr(0, step.id.find('.'))));
+    EXPECT_THAT(daemons, AllOf(ContainsRegex("T[^\n]*\nT"), Not(HasSubstr("stopped at"))));
+    EXPECT_EQ(count_of(step.srun.finish().out, "hello from"), 2);
+}
+
+TEST_F(Mpir, TheTableHasTheTasksEvenIfTheyAreLaunchers) {
+    Command srun =
+        start("srun --debugger-stop -n1 -c3 mpirun.openmpi --host localhost:3 --oversubscribe -n 3 ticker");
+    srun.await_err("3 ranks of step");
+    Tool tool = Tool::attach(srun.pid());
+    const std::vector<Row> table = tool.table();
+    ASSERT_EQ(table.size(), 1);
+    EXPECT_EQ(table[0].executable, "/usr/bin/orterun");
+    tool.leave();
+}
+
 TEST_F(Mpir, TheFifoAnnouncesAToolThatPollingCouldNotSee) {
     StoppedStep step("-N4 sleep 600");
     Tool tool = Tool::attach(step.srun.pid());

@@ -101,5 +101,12 @@ TEST_F(Queues, ContinueOpensTheGateThatAToolLeftShut) {
     EXPECT_EQ(srun.finish().status, 0);
 }
 
+TEST_F(Queues, ComeFromAnOpenMpiThatHasBeenMoved) {
+    const std::vector<std::string> launches = open_mpis();
+    if (launches.size() == 1) return;
+    const Halo job("--export=ALL,QUEUE_LIBRARY=/gone/libompi_dbg_msgq.so " + launches.back(), "pair");
+    EXPECT_EQ(job.settled("deadlock", ".verdict", "deadlock"), "deadlock");
+}
+
 }  // namespace
 }  // namespace debugger_stop::testing

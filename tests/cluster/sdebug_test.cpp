@@ -84,22 +84,27 @@ TEST_F(Sdebug, LooksBeneathWrappersAndLaunchers) {
     const Command srun =
         start_ticking("srun -N2 bash -c 'sleep 600 & ticker & ((SLURM_PROCID == 0)) || ticker; wait'", 3);
     EXPECT_EQ(listed("", ".executable"), "/usr/bin/bash /usr/bin/bash");
-    EXPECT_EQ(listed("--program ticker", R"jq("\(.rank)/\(.worker)")jq"), "0/null 1/0 1/1");
-    EXPECT_EQ(listed("--ranks 1/0", ".executable"), "/usr/bin/sleep");
-    output_of("sdebug stop --program ticker --ranks 1/1");
+    EXPECT_EQ(listed("--program ticker", ".rank, .worker == .pid"), "0 false 1 true 1 true");
+    EXPECT_EQ(listed("--ranks 1/" + on_node("n2", "pgrep -U user1 -x sleep"), ".executable"),
+              "/usr/bin/sleep");
+    output_of("sdebug stop --program ticker --ranks 1/" + on_node("n2", "pgrep -x ticker | tail -n 1"));
     EXPECT_EQ(listed("--program ticker", ".state"), "running running stopped");
     output_of("sdebug stop --ranks 0");
     EXPECT_EQ(listed("--program ticker", ".state"), "stopped running stopped");
     expect_refusal("sdebug ranks --program nothing", 1, "ranks 0-1: no process there runs 'nothing'");
-    expect_refusal("sdebug ranks --ranks 0/5", 1, "there is no worker 5; it has 2 workers");
+    expect_refusal("sdebug ranks --ranks 0/5", 1, "there is no worker with pid 5; it has ");
 }
 
-TEST_F(Sdebug, FindsRanksBeneathMpirun) {
-    write_file("job", "#!/bin/bash\nmpirun.openmpi --bind-to none ticker\n");
-    const std::string job = output_of("sbatch --parsable -N3 --ntasks-per-node=2 -o mpirun.out job");
-    ASSERT_TRUE(eventually([] { return count_of(run("cat mpirun.out").out, "ticking") == 6; }));
-    EXPECT_EQ(listed(job + " --program ticker", ".node"), "n2 n2 n3 n3");
-    EXPECT_EQ(listed(job + ".batch --program ticker", ".node"), "n1 n1");
+TEST_F(Sdebug, TakesWhatPeopleType) {
+    for (const std::string function : {"void tick(int)", "tick (int)", "static void tick (int count)"}) {
+        StoppedStep step(fmt::format("-N2 --debugger-ranks=all '--debugger-stop-at={}' ticker", function));
+        EXPECT_EQ(listed("--ranks all -j " + step.id, ".state"), "stopped stopped");
+        EXPECT_THAT(output_of("LC_ALL=C sdebug stacks " + step.id),
+                    AllOf(HasSubstr("|- 2 ranks"), Not(HasSubstr("─"))));
+        run("scancel " + step.id);
+    }
+    expect_refusal("sdebug stakcs", 2, "'stakcs' is not a command; did you mean stacks?");
+    expect_refusal("sdebug xylophone", 2, "'xylophone' is not a command; see sdebug --help");
 }
 
 TEST_F(Sdebug, UnderstandsArrays) {

@@ -29,7 +29,7 @@ protected:
             cover("n2", "/opt/debugger-stop/libexec/sdebug-agent", "/home/user1/stand-in");
     }
 
-    /// Of 100,000 workers of each rank, as an argument for --ranks. Only the first exists.
+    /// Of 100,000 workers of each rank, as an argument for --ranks. At most one exists.
     static std::string many_ranges() {
         output_of("seq 0 2 199998 | sed 's|^|0-3/|' >ranges");
         return "@ranges";
@@ -82,8 +82,12 @@ TEST_F(SideStep, CarriesAHundredThousandRanges) {
     for (const auto& [list, found] :
          {std::pair("--ranks " + many_ranges(), "[0,1,2,3]"), {as_arguments, "[1]"}}) {
         const Outcome outcome = run("sdebug ranks -f json " + list);
-        EXPECT_EQ(jq(outcome.out, "[.ranks[] | select(.worker == 0).rank]"), found) << outcome;
-        EXPECT_THAT(outcome.err, HasSubstr("there is no worker 2,4,6,"));
+        EXPECT_EQ(jq(outcome.out,
+                     "[.missing[].ranks | split(\",\")[] | split(\"-\") | map(tonumber) | range(.[0]; .[-1] "
+                     "+ 1)] | sort"),
+                  found)
+            << outcome;
+        EXPECT_THAT(outcome.err, HasSubstr("there is no worker with pid 0,2,4,"));
     }
     EXPECT_EQ(steps_of("sdebug ranks --ranks @ranges; true"), 1);
     EXPECT_THAT(run("seq 0 2 199998 | sdebug ranks --ranks @/dev/stdin").err,

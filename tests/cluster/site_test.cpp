@@ -8,6 +8,9 @@ namespace {
 using Upheavals = Cluster;
 using Neighbours = Cluster;
 using Cgroups = Cluster;
+using Sites = Cluster;
+using FewPorts = Cluster;
+using StepManager = Cluster;
 
 std::string job_of(const StoppedStep& step) { return step.id.substr(0, step.id.find('.')); }
 
@@ -108,6 +111,72 @@ TEST_F(Cgroups, TheMemoryLimitBindsTheRanksAndLeavesThemAllOfIt) {
     EXPECT_EQ(within.continue_to_end().status, 0);
     StoppedStep beyond("--debugger-crash " + fill(100));
     EXPECT_THAT(beyond.continue_to_end().err, HasSubstr("Out Of Memory"));
+}
+
+TEST_F(Sites, AnotherClustersJobIsNeverTakenForALocalOne) {
+    const Command srun = start_ticking("srun ticker", 1);
+    for (const char* command : {"sdebug ranks -M other", "SLURM_CLUSTERS=other sdebug ranks",
+                                "SLURM_CLUSTERS=all sdebug ranks", "SLURM_CLUSTER_NAME=other sdebug ranks"}) {
+        const Outcome outcome = run(command);
+        EXPECT_EQ(outcome.status, 2) << command;
+        EXPECT_THAT(outcome.err, HasSubstr("reaches only this host's cluster, sandbox"));
+    }
+    EXPECT_THAT(output_of("SLURM_CLUSTERS=other sdebug ranks -M sandbox"), HasSubstr("ticker"));
+}
+
+TEST_F(Sites, TheSideStepStaysOutOfPyxisContainers) {
+    const Command srun = start_ticking("srun ticker", 1);
+    Command stacks = start("PYXIS_CONTAINER_IMAGE=ubuntu MARK=1 sdebug stacks --samples 600");
+    std::string environment;
+    ASSERT_TRUE(eventually([&] {
+        return !(environment = on_node("n1", "cat /proc/$(pgrep -x sdebug-agent)/environ | tr '\\0' ' '"))
+                    .empty();
+    }));
+    EXPECT_THAT(environment, AllOf(HasSubstr("MARK=1"), Not(HasSubstr("PYXIS"))));
+}
+
+TEST_F(Sites, WaitingAsksTheControllerLessAndLessOften) {
+    const auto calls = [] {
+        return std::stoi(output_of(
+            "sdiag | sed -n 's/.*REQUEST_JOB_USER_INFO.*count:\\([0-9]*\\).*/\\1/p' | grep . || echo 0",
+            "root"));
+    };
+    const int before = calls();
+    run("timeout 20 sdebug ranks --wait");
+    EXPECT_THAT(calls() - before, AllOf(::testing::Ge(1), ::testing::Le(11)));
+}
+
+TEST_F(Sites, ASlurmdThatMayNotTraceIsNamedAsThat) {
+    afterwards("n2", "restart-slurmd n2");
+    on_node("n2", "setpriv --bounding-set -sys_ptrace restart-slurmd n2");
+    const Outcome srun = run("srun -N2 --debugger-stop hello");
+    EXPECT_NE(srun.status, 0);
+    EXPECT_THAT(srun.err, HasSubstr("on n2 slurmd lacks CAP_SYS_PTRACE"));
+    EXPECT_THAT(run("sdebug doctor --nodes n2").out,
+                ContainsRegex("fault +helper +n2 +slurmd lacks CAP_SYS_PTRACE"));
+}
+
+TEST_F(FewPorts, ASideStepNeedsNoReservedPort) {
+    const Command srun = start_ticking("srun -N2 --mpi=pmix ticker", 2);
+    EXPECT_EQ(jq(output_of("sdebug ranks -f json"), "[.ranks[].node]"), R"(["n1","n2"])");
+}
+
+TEST_F(FewPorts, TheExternStepIsNamedButNeverChosen) {
+    const Command srun = start_ticking("srun -N2 ticker", 2);
+    const std::string job = output_of("squeue --noheader --format %i");
+    EXPECT_EQ(jq(output_of("sdebug ranks -f json " + job), ".step"), job + ".0");
+    EXPECT_EQ(jq(output_of("sdebug ranks -f json " + job + ".extern"), "[.step, .ranks[].state]"),
+              fmt::format(R"(["{}.extern","exited","exited"])", job));
+}
+
+TEST_F(StepManager, ASilentBatchHostIsNotAJobWithoutSteps) {
+    if (run("grep enable_stepmgr /etc/slurm/slurm.conf").status != 0)
+        GTEST_SKIP() << "it takes Slurm 24.05; ./dev slurm runs it";
+    const Command srun = start_ticking("srun -N2 ticker", 2);
+    afterwards("n1", "restart-slurmd n1");
+    on_node("n1", "pkill -KILL -x slurmd");
+    EXPECT_TRUE(
+        eventually([] { return count_of(run("sdebug ranks").err, "n1 keeps the steps of job") == 1; }));
 }
 
 }  // namespace

@@ -130,8 +130,10 @@ TEST_F(Stacks, TellALaunchersWorkersApart) {
     expect_stack("huge_frame[^;]*;rest");
     const std::string text = output_of("sdebug stacks");
     EXPECT_THAT(text,
-                AllOf(HasSubstr("0-1/0-1 on n[1-2]"), HasSubstr("0-1/2 on n[1-2]"), Not(HasSubstr("bash"))));
-    EXPECT_THAT(folded("--ranks 1/2"), ContainsRegex("^[^\n]*huge_frame[^\n]* 1$"));
+                AllOf(ContainsRegex("0/[0-9]+,0/[0-9]+,1/[0-9]+,1/[0-9]+ on n"), Not(HasSubstr("bash"))));
+    const std::string huge = on_node("n2", "pgrep -f '^awkward huge'");
+    EXPECT_THAT(text, ContainsRegex(": 0/[0-9]+,1/" + huge + " on n"));
+    EXPECT_THAT(folded("--ranks 1/" + huge), ContainsRegex("^[^\n]*huge_frame[^\n]* 1$"));
 }
 
 TEST_F(Stacks, ShowPythonsFramesOrSayHowToGetThem) {

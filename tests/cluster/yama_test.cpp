@@ -58,7 +58,7 @@ TEST_F(Yama, Scope1AdmitsDebuggersToWhatAWrapperStarts) {
 TEST_F(Yama, Scope1AdmitsDebuggersToAForkedWorkerAndLosesNoSignalOfIts) {
     set_scope(1);
     const Command srun = start_until("srun --debugger-crash awkward workers", "ready", 1);
-    EXPECT_THAT(output_of("sdebug gdb --ranks 0/0 -- -batch -ex backtrace"), HasSubstr("fork_workers"));
+    EXPECT_THAT(output_of("sdebug gdb --program awkward -- -batch -ex backtrace"), HasSubstr("fork_workers"));
 }
 
 TEST_F(Yama, Scope1ReportsAHangBehindAWrapperAndNoneBehindALauncherThatItCannotSeePast) {

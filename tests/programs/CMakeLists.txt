@@ -31,7 +31,8 @@ add_program(ring-mpich ring.c LINK PkgConfig::mpich)
 add_program(mpi2dd-tool mpi2dd-tool.c)
 add_program(waiter-plain waiter.c LINK Threads::Threads)
 add_program(family family.c LINK Threads::Threads)
-add_program(ticker ticker.c LINK Threads::Threads)
+add_program(stray stray.c LINK Threads::Threads)
+add_program(ticker  ticker.c LINK Threads::Threads)
 # sdebug's own code is linked in only to make it large: tens of megabytes of C++ debug information.
 add_program(solver solver.cpp FLAGS -O2 -DOMPI_SKIP_MPICXX -Wno-attributes LINK PkgConfig::openmpi sdebug_core)
 target_link_options(solver PRIVATE LINKER:--no-gc-sections)
@@ -55,7 +56,7 @@ add_program(awkward awkward.c FLAGS -fno-stack-protector)
 enable_language(Fortran)
 add_program(heat heat.f90)
 
-install_in_sandbox(FILES train.py melt.lammps Churn.java DESTINATION programs)
+install_in_sandbox(FILES member.py train.py melt.lammps Churn.java DESTINATION programs)
 
 add_library(callback MODULE callback.c)
 target_compile_options(callback PRIVATE -g -O2)
@@ -66,6 +67,8 @@ add_program(doomed-mpich doomed.cpp FLAGS -DMPICH_SKIP_MPICXX LINK PkgConfig::mp
 add_program(brittle brittle.f90 FLAGS -fcheck=bounds)
 add_program(worker worker.c FLAGS -O2 LINK PkgConfig::openmpi Threads::Threads)
 
+add_program(member member.c LINK PkgConfig::openmpi)
+add_program(member-mpich member.c LINK PkgConfig::mpich)
 add_program(halo halo.c LINK PkgConfig::openmpi Threads::Threads)
 add_program(halo-mpich halo.c LINK PkgConfig::mpich Threads::Threads)
 add_library(bad-queues MODULE bad-queues.c)

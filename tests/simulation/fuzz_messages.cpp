@@ -28,13 +28,13 @@ namespace {
 constexpr unsigned fuzzed_ranks = 2;
 
 void feed_starter(const std::string& bytes) {
-    const Launch launch = pretend_to_launch(1, fuzzed_ranks);
+    const Spawn spawn = pretend_to_launch(1, fuzzed_ranks);
     has_complained = false;
     Settings settings{.stop = true, .timeout = Duration(1)};
     Starter starter;
     starter.configure(settings);
     const Fd helper = call_starter(published_contact());
-    starter.launch([&] { return settings; }, launch);
+    starter.launch([&] { return settings; }, spawn);
     // An empty frame is malformed, so the starter hangs up or complains once it has read all that came
     // before.
     if (write_all(helper.get(), bytes + frame(""))) {
@@ -75,7 +75,7 @@ std::string valid_opening(bool for_starter, unsigned messages) {
     }
     const Report report{{{0, 1, ProcessState::stopped, "/app"}, {1, 2, ProcessState::stopped, "/app"}}};
     if (messages > 0) opening += frame(encode<HelperMessage>(hello_of(0, fuzzed_ranks)));
-    if (messages > 1) opening += frame(encode<HelperMessage>(report));
+    if (messages > 1) opening += frame(encode<HelperMessage>(LaunchNews{report}));
     return opening;
 }
 

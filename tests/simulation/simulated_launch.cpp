@@ -51,9 +51,10 @@ void play_helpers(const Contact& contact, unsigned nodes, unsigned ranks_per_nod
             report.ranks.push_back({rank, static_cast<pid_t>(100'000 + rank % ranks_per_node),
                                     ProcessState::stopped, "/home/user1/projects/solver/build/app"});
         }
-        helper.send(report);
+        helper.send(LaunchNews{report});
     }
-    for (SimulatedHelper& helper : helpers) std::get<Published>(helper.receive());
+    for (SimulatedHelper& helper : helpers)
+        std::get<Published>(std::get<LaunchOrder>(helper.receive()).order);
     fmt::print("{} ",
                std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
     std::fflush(stdout);
@@ -67,7 +68,7 @@ double peak_bytes() {
 }
 
 int simulate(unsigned nodes, unsigned ranks_per_node) {
-    const Launch launch = pretend_to_launch(nodes, ranks_per_node);
+    const Spawn spawn = pretend_to_launch(nodes, ranks_per_node);
     const double before = peak_bytes();
     Settings settings{.stop = true};
     Starter starter;
@@ -79,11 +80,11 @@ int simulate(unsigned nodes, unsigned ranks_per_node) {
         play_helpers(published_contact(), nodes, ranks_per_node);
         _exit(0);
     }
-    starter.launch([&] { return settings; }, launch);
+    starter.launch([&] { return settings; }, spawn);
     int status = 0;
     waitpid(helpers, &status, 0);
     starter.finish();
-    fmt::print("{}\n", (peak_bytes() - before) / static_cast<double>(launch.rank_count));
+    fmt::print("{}\n", (peak_bytes() - before) / static_cast<double>(spawn.rank_count));
     return status == 0 && !starter.has_failed() ? 0 : 1;
 }
 

@@ -25,7 +25,7 @@ Hello hello_of(unsigned node, unsigned ranks_per_node) {
     return hello;
 }
 
-Launch pretend_to_launch(unsigned nodes, unsigned ranks_per_node) {
+Spawn pretend_to_launch(unsigned nodes, unsigned ranks_per_node) {
     MPIR_proctable_size = static_cast<int>(nodes * ranks_per_node);
     MPIR_PROCDESC* task = MPIR_proctable = new MPIR_PROCDESC[MPIR_proctable_size];
     for (unsigned node = 0; node < nodes; ++node) {

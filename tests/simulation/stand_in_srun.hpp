@@ -10,7 +10,7 @@
 namespace debugger_stop::testing {
 
 /// Defines srun's MPIR symbols, and fills them as srun does for a step that it has launched.
-Launch pretend_to_launch(unsigned nodes, unsigned ranks_per_node);
+Spawn pretend_to_launch(unsigned nodes, unsigned ranks_per_node);
 
 /// What the helper on one of that step's nodes would say first.
 Hello hello_of(unsigned node, unsigned ranks_per_node);

@@ -15,8 +15,10 @@ TEST(StepName, ReadsWhatSqueuePrints) {
     EXPECT_EQ(StepName::parse(" 12_3.0 "), (StepName{12, 3, {}, 0}));
     EXPECT_EQ(StepName::parse("12.0+1"), (StepName{12, {}, 1, 0}));
     EXPECT_EQ(StepName::parse("12+1.0"), (StepName{12, {}, 1, 0}));
-    EXPECT_EQ(StepName::parse("12.batch").step, StepId::batch);
-    for (const char* text : {"", "0", "12.", "12.0.1", "x", "12.extern", "-1", "99999999999"}) {
+    EXPECT_EQ(StepName::parse("12.batch:3FA1"), (StepName{12, {}, {}, StepId::batch, "3fa1"}));
+    EXPECT_EQ(StepName::parse("12.interactive").step, StepId::interactive);
+    EXPECT_EQ(StepName::parse("12.extern").step, StepId::external);
+    for (const char* text : {"", "0", "12.", "12.0.1", "x", "12.bash", "12.0:xyz", "-1", "99999999999"}) {
         EXPECT_THAT(error_of([&] { StepName::parse(text); }), HasSubstr("is not a job or step")) << text;
     }
 }

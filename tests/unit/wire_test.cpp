@@ -7,7 +7,8 @@ namespace {
 
 TEST(Wire, CarriesPathsThatAreNotUtf8) {
     const Report sent{{{7, 4242, ProcessState::stopped, "/caf\xe9", 0}}};
-    const auto received = std::get<Report>(decode<HelperMessage>(encode<HelperMessage>(sent)));
+    const auto received = std::get<Report>(
+        std::get<LaunchNews>(decode<HelperMessage>(encode<HelperMessage>(LaunchNews{sent}))).news);
     ASSERT_EQ(received.ranks.size(), 1);
     EXPECT_EQ(received.ranks[0].executable, "/caf\xe9");
     EXPECT_EQ(received.ranks[0].pid, 4242);

@@ -35,6 +35,7 @@ std::string signal_name(int signal);
 
 /// Two digits a byte.
 std::string hexadecimal(std::string_view bytes);
+std::optional<std::string> from_hexadecimal(std::string_view digits);
 
 std::string lower_case(std::string_view text);
 
@@ -45,6 +46,9 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 /// Whether `word` is among the `words`, which are separated by spaces.
 bool is_one_of(std::string_view word, std::string_view words);
+
+/// The candidate that takes the fewest edits to get from `word`, unless that is far from all.
+std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates);
 
 /// The number that is the whole of `text`, if it is one and fits.
 template <typename Number>

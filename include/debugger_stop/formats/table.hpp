@@ -13,7 +13,7 @@ class TableJson {
 public:
     using Write = std::function<void(std::string_view)>;
 
-    TableJson(StepId step, std::string_view starter_host, pid_t starter_pid, Write write);
+    TableJson(std::string_view step, std::string_view starter_host, pid_t starter_pid, Write write);
 
     /// A pid of 0 is not known.
     void add(Member member, std::string_view node, pid_t pid, std::string_view executable,

@@ -17,17 +17,17 @@ enum class ContinueScope : std::uint8_t {
     also_crashes,     ///< A rank that is kept at its crash then dies.
 };
 
-/// A rank, or one of several processes beneath a rank that is a wrapper or launcher.
+/// A rank, or a worker: one of the processes beneath a rank.
 struct Member {
     Rank rank = 0;
-    std::optional<std::uint32_t> worker;
+    std::optional<std::uint32_t> worker;  ///< Its pid.
 
     WIRE_FIELDS(rank, worker)
     bool operator==(const Member&) const = default;
     bool operator<(const Member& other) const { return fields() < other.fields(); }
 };
 
-/// "5", or "5/3"
+/// "5", or "5/4242"
 std::string to_string(Member member);
 
 }  // namespace debugger_stop

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/model/launchers.hpp"
 #include "debugger_stop/model/member.hpp"
 #include "debugger_stop/model/step_parts.hpp"
 
@@ -17,7 +18,7 @@ namespace debugger_stop {
 class ProcessTable {
 public:
     struct Entry {
-        const std::string* node = nullptr;
+        const std::string* node = nullptr;  ///< Empty for a launcher's rank that has not been found.
         const std::string* executable = nullptr;
         pid_t pid = 0;
         ProcessState state = ProcessState::running;
@@ -35,7 +36,10 @@ public:
 
     std::vector<Placement> placements() const;
 
+    std::string name() const { return launch_name(step, tag); }
+
     StepId step;
+    std::string tag;  ///< Set if the step has other launches too.
     std::string starter_host;
     pid_t starter_pid = 0;
     std::vector<Entry> entries;  ///< By rank.

@@ -21,7 +21,7 @@ struct Selection {
     std::string program;
     WIRE_FIELDS(whole_ranks, workers, program)
 
-    /// Reads a list of ranks whose items may also be workers: "0-3,5/3,6-7/0-1".
+    /// Reads a list of ranks whose items may also be workers: "0-3,5/4242,6/4250-4253".
     static Selection parse(std::string_view list);
 
     /// Every rank of which something is chosen.

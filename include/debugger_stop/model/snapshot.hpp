@@ -1,6 +1,7 @@
 #pragma once
 
 #include "debugger_stop/model/crash.hpp"
+#include "debugger_stop/model/launchers.hpp"
 #include "debugger_stop/model/missing.hpp"
 #include "debugger_stop/model/naming.hpp"
 #include "debugger_stop/model/operations.hpp"
@@ -45,6 +46,9 @@ struct Snapshot {
     std::vector<Crash> crashes;  ///< In the order in which they happened.
     std::vector<ChildCrash> child_crashes;
     std::vector<UnreadFile> unread_files;
+    std::string tag;  ///< Set if the step has other launches too.
+
+    std::string name() const { return launch_name(step, tag); }
 
     /// The ranks that were asked about, with or without success.
     RankSet chosen() const;

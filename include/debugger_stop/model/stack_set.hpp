@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,11 +38,11 @@ struct Frame {
 struct StackSet {
     struct Stack {
         std::vector<std::uint32_t> frames;  ///< Outermost first.
-        std::optional<std::uint32_t> worker;
+        std::vector<Member> workers;  ///< That have it, in order. Empty if it is of the ranks themselves.
         bool is_main_thread = false;
         RankSet ranks;
         std::uint64_t count = 0;  ///< Of threads, and of samples.
-        WIRE_FIELDS(frames, worker, is_main_thread, ranks, count)
+        WIRE_FIELDS(frames, workers, is_main_thread, ranks, count)
     };
 
     std::vector<Frame> frames;
@@ -62,9 +63,11 @@ public:
     StackSet result() const;
 
 private:
-    using Key = std::tuple<std::vector<std::uint32_t>, std::optional<std::uint32_t>, bool>;
+    /// The frames, and whether they are a worker's, and a main thread's.
+    using Key = std::tuple<std::vector<std::uint32_t>, bool, bool>;
     struct Tally {
         RankUnion ranks;
+        std::set<Member> workers;
         std::uint64_t count = 0;
     };
 

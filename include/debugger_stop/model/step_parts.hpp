@@ -7,10 +7,21 @@
 
 namespace debugger_stop {
 
-/// Maps Slurm's tasks in one component of a step to ranks. Nothing else turns a Task into a Rank.
+/// Tells an agent which processes are which ranks, in one component of a step. Nothing else turns a Task into
+/// a Rank.
 struct RankResolver {
+    enum class Kind : std::uint8_t {
+        unknown,  ///< The tasks, unless there turns out to be a launcher with ranks beneath one.
+        tasks,
+        launched,  ///< Those of `launch`.
+    };
+
     Rank first_rank = 0;
-    WIRE_FIELDS(first_rank)
+    Kind kind = Kind::unknown;
+    std::string launch;  ///< A RankClaim's.
+    /// An extern step has no tasks, so each of these nodes counts as one.
+    std::vector<std::string> extern_nodes;
+    WIRE_FIELDS(first_rank, kind, launch, extern_nodes)
 
     Rank rank_of(slurm::Task task) const { return first_rank + static_cast<Rank>(task); }
 };
@@ -26,8 +37,9 @@ struct StepPart {
     slurm::Job job;
     slurm::Step step;
     RankResolver resolver;
+    std::vector<Placement> placements;  ///< Empty until they are known.
 
-    RankSet ranks() const;
+    RankSet ranks() const;  ///< Of its tasks.
     /// Asks Slurm for the ranks of each node.
     std::vector<Placement> load_placements() const;
 };

@@ -63,8 +63,18 @@ std::string executable_of(pid_t process);
 /// The same, or else the short name that the kernel shows to everyone.
 std::string program_name(pid_t process);
 
+/// Strings that each end in a null byte, as /proc has them. The environment is the one that the program
+/// started with, unless it has written over that.
+std::string command_line_of(pid_t process);
+std::string environment_of(pid_t process);
+std::optional<std::string_view> variable_in(std::string_view environment, std::string_view name);
+
 /// A path of the process's, as we can open it: it may have a mount namespace of its own.
 std::string path_through(pid_t process, std::string_view path);
+
+/// The same, with its symbolic links followed as the process would. The kernel resolves an absolute one
+/// against our root.
+std::string followed_path_through(pid_t process, std::string_view path);
 
 /// Whether a process runs the program `name`, which is a file name or the end of a path. A script goes by its
 /// own name as well as by its interpreter's.
@@ -73,9 +83,17 @@ bool runs_program(pid_t process, std::string_view name);
 /// Whether a program is a shell, or something like env that only starts another.
 bool is_wrapper(std::string_view executable);
 
+/// Whether a program is Apptainer or Singularity, or the part of those that stays with a container.
+bool is_container_starter(std::string_view executable);
+/// Whether a process is what such a starter was asked to run, and not one of its own helpers.
+bool is_containers_program(pid_t process);
+
 /// kernel.yama.ptrace_scope, which is 0 without Yama; and what a higher one forbids, with the remedy.
 int yama_scope();
 std::string yama_obstacle();
+
+inline constexpr std::string_view lacks_ptrace_capability =
+    "slurmd lacks CAP_SYS_PTRACE; add it to the CapabilityBoundingSet of its service, or to its container";
 
 /// A process, held by a pidfd, so that a reused pid is never mistaken for it.
 class Process {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <sys/ucontext.h>
 #include <sys/user.h>
 
 #include <array>
@@ -9,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "debugger_stop/base/fields.hpp"
 
@@ -69,6 +71,9 @@ std::string_view injected_call_code();
 
 /// From the form in which ptrace and core files give them.
 Registers registers_from(const user_regs_struct& raw);
+
+/// The program counter and the stack pointer of the code that a signal handler has interrupted.
+std::pair<Address, Address> place_in(const ucontext_t& context);
 
 // The rest take a thread that is in a ptrace-stop.
 

@@ -81,20 +81,52 @@ struct Stacks {
     WIRE_FIELDS(set, sampling)
 };
 
+/// One launch's ranks in one step on one node.
+struct LaunchSighting {
+    StepId step;
+    std::string launch;
+    std::uint32_t size = 0;
+    std::string program;  ///< Of one of its ranks.
+    RankSet ranks;
+    RankSet claimed_twice;
+    bool has_program = false;  ///< The selection's runs in one of them.
+    WIRE_FIELDS(step, launch, size, program, ranks, claimed_twice, has_program)
+};
+
+struct LaunchSurvey {
+    std::vector<LaunchSighting> sightings;
+    std::vector<StepId>
+        with_program;  ///< In which the selection's runs outside any rank, as a launcher does.
+    std::vector<StepId> with_stopped_task;  ///< That has yet to start its launcher.
+    std::vector<pid_t> unnumbered;  ///< Children of a launcher that have no rank in their environment.
+    WIRE_FIELDS(sightings, with_program, with_stopped_task, unnumbered)
+};
+
+/// In place of any reply, if the resolver's kind was unknown. Nothing has been done.
+struct HasLauncher {
+    WIRE_FIELDS()
+};
+
 /// The agent could do nothing at all.
 struct Failure {
     std::string reason;
     WIRE_FIELDS(reason)
 };
 
-using Result =
-    std::variant<Failure, Done, Listing, StateChange, DebugOffer, Findings, Stacks, Activities, CodeNames>;
+using Result = std::variant<Failure, Done, Listing, StateChange, DebugOffer, Findings, Stacks, Activities,
+                            CodeNames, LaunchSurvey, HasLauncher>;
 
 // Questions. Each names its Result.
 
 struct Ping {
     using Reply = Done;
     WIRE_FIELDS()
+};
+
+struct FindLaunches {
+    using Reply = LaunchSurvey;
+    std::vector<StepId> steps;
+    WIRE_FIELDS(steps)
 };
 
 struct ListRanks {
@@ -172,7 +204,7 @@ struct RemoveTraps {
 };
 
 using Question = std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations,
-                              NameCode, PrepareToName, RemoveTraps>;
+                              NameCode, PrepareToName, RemoveTraps, FindLaunches>;
 
 struct Request {
     StepId step;

@@ -18,15 +18,31 @@ inline constexpr unsigned local_protocol_version = 2;
 
 /// Listens on the step's socket.
 Fd listen_for_agents(StepId step);
-/// No descriptor if the step has no helper on this node.
-Fd connect_to_helper(StepId step);
+/// A step has at most one helper on a node, unless it is a script whose mpiruns have started one each.
+std::vector<Fd> connect_to_helpers(StepId step);
+
+/// A coordinator follows one process: a script, or an mpirun. It sends its Contact to whoever of the same
+/// user calls.
+Fd listen_as_coordinator(pid_t followed);
+/// No descriptor if none follows that process.
+Fd connect_to_coordinator(pid_t followed);
+
 bool peer_is_same_user(const Fd& socket);
 
-struct RankList {
+struct LaunchedRanks {
+    std::string launch;
+    std::uint32_t size = 0;
     std::vector<RankReport> ranks;
-    pid_t helper = 0;                        ///< It traces the ranks that it watches, and is no debugger.
+    WIRE_FIELDS(launch, size, ranks)
+};
+
+struct RankList {
+    std::vector<RankReport>
+        ranks;         ///< Empty if the helper was not started by slurmstepd, and so knows no task.
+    pid_t helper = 0;  ///< It traces the ranks that it watches, and is no debugger.
     std::vector<pid_t> watched_and_stopped;  ///< /proc cannot tell those from ones that pause for the helper.
-    WIRE_FIELDS(ranks, helper, watched_and_stopped)
+    std::vector<LaunchedRanks> launches;
+    WIRE_FIELDS(ranks, helper, watched_and_stopped, launches)
 };
 
 struct ThreadHeld {
@@ -42,12 +58,14 @@ using HelperNotice = std::variant<RankList, ThreadHeld>;
 struct RanksContinued {
     RankSet ranks;
     ContinueScope scope = ContinueScope::requested_stops;
-    WIRE_FIELDS(ranks, scope)
+    std::string launch;
+    WIRE_FIELDS(ranks, scope, launch)
 };
 
 struct RanksStopped {
     RankSet ranks;
-    WIRE_FIELDS(ranks)
+    std::string launch;
+    WIRE_FIELDS(ranks, launch)
 };
 
 /// A process has one tracer, so the helper pauses a watched thread for the agent: until ReleaseThread, or

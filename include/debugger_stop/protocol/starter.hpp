@@ -7,6 +7,9 @@
 //   4. When all have reported and ranks have stopped, the starter says Published.
 //   5. The helper reports changes, and obeys Continue.
 //   6. When its last task has ended, the helper says Finished and waits for the starter to hang up.
+//
+// Steps 3 to 5 happen for the step's tasks, and again for each launch that a launcher starts beneath them.
+// Where the tasks are an mpirun's daemons or a batch script, a coordinator stands in for the starter.
 #pragma once
 
 #include <sys/types.h>
@@ -68,7 +71,8 @@ struct RankReport {
     bool is_awaited = false;    ///< It has not reached the program or function that it is watched for.
     bool was_given_up = false;  ///< The watch ended early, for a debugger.
     std::optional<CrashSite> crash;
-    WIRE_FIELDS(rank, pid, state, executable, fatal_signal, is_awaited, was_given_up, crash)
+    bool is_launcher = false;  ///< Or has one with ranks beneath it. The options are for those ranks instead.
+    WIRE_FIELDS(rank, pid, state, executable, fatal_signal, is_awaited, was_given_up, crash, is_launcher)
 };
 
 struct Report {
@@ -130,9 +134,24 @@ struct Refusal {
     WIRE_FIELDS(node, problem)
 };
 
-using HelperMessage =
-    std::variant<Hello, Heartbeat, Report, ContinuedFromOutside, TimedOut, Finished, Notice, Crash,
-                 NodeStacks, HangState, Refusal, ChildCrash, RanksReleased, CodeNames>;
+using RankNews = std::variant<Report, ContinuedFromOutside, TimedOut, Notice, Crash, NodeStacks, HangState,
+                              ChildCrash, CodeNames>;
+
+struct LaunchNews {
+    RankNews news;
+    std::string launch;      ///< A RankClaim's, or empty for the step's tasks.
+    std::uint32_t size = 0;  ///< The same claim's.
+    WIRE_FIELDS(news, launch, size)
+};
+
+using HelperMessage = std::variant<Hello, Heartbeat, Refusal, LaunchNews, RanksReleased, Finished>;
+
+/// What the helper makes of a task that is a launcher.
+enum class Launchers : std::uint8_t {
+    are_ranks,     ///< A tool has started srun, and expects the tasks to stop.
+    are_followed,  ///< To their ranks.
+    are_all,       ///< Every task is one or may start one, and none is a rank.
+};
 
 struct Plan {
     std::string token;
@@ -144,7 +163,10 @@ struct Plan {
     bool keeps_crashed = false;
     std::optional<Duration> crash_timeout;
     std::optional<Duration> hang;
-    WIRE_FIELDS(token, ranks, to_stop, program, function, reports_crashes, keeps_crashed, crash_timeout, hang)
+    Launchers launchers = Launchers::are_followed;
+    RankSet launched_to_stop;  ///< Of each launch.
+    WIRE_FIELDS(token, ranks, to_stop, program, function, reports_crashes, keeps_crashed, crash_timeout, hang,
+                launchers, launched_to_stop)
 
     bool has_reports() const { return reports_crashes || hang; }
 };
@@ -188,7 +210,14 @@ struct ToolDetached {
     WIRE_FIELDS()
 };
 
-using StarterMessage =
-    std::variant<Plan, Published, Continue, SendStacks, SendNames, CrashReported, ToolAttached, ToolDetached>;
+using RankOrder = std::variant<Published, Continue, SendStacks, SendNames, CrashReported>;
+
+struct LaunchOrder {
+    RankOrder order;
+    std::string launch;  ///< As in LaunchNews.
+    WIRE_FIELDS(order, launch)
+};
+
+using StarterMessage = std::variant<Plan, LaunchOrder, ToolAttached, ToolDetached>;
 
 }  // namespace debugger_stop

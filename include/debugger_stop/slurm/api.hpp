@@ -33,6 +33,12 @@ std::optional<PortRange> srun_port_range();
 /// Whether the site's nodes talk IPv6.
 bool uses_ipv6();
 
+/// The cluster that the calls below go to. In srun, that may be the one of --clusters.
+std::string cluster_name();
+
+/// Whether each step on several nodes takes one of Slingshot's few VNIs, and can be told not to.
+bool steps_take_a_vni();
+
 /// Does what scancel --signal does. Returns false if the step has ended; throws on any other failure.
 bool signal_step(StepId step, int signal);
 
@@ -49,8 +55,10 @@ struct Job {
     State state = State::pending;
     std::string nodes;
     std::string batch_node;
+    std::time_t start_time = 0;
     std::time_t end_time = 0;
     std::time_t last_suspended_or_resumed = 0;
+    bool batch_node_keeps_steps = false;  ///< enable_stepmgr
 };
 
 /// The job, with the other components or array tasks that go by its id. Empty if Slurm does not know it.
@@ -64,6 +72,7 @@ struct Step {
     StepId id;
     std::optional<std::uint32_t> het_component;  ///< Set where the components share one allocation.
     std::string name;
+    std::string nodes;
     std::uint32_t task_count = 0;
     std::string srun_host;
     pid_t srun_pid = 0;
@@ -71,7 +80,7 @@ struct Step {
     std::optional<std::time_t> end_time;  ///< If it has a time limit of its own.
 };
 
-/// The numbered steps and the batch step of one allocation, in order.
+/// The steps of one allocation, in order.
 std::vector<Step> load_steps(std::uint32_t job);
 
 /// Slurm's number for a task. It starts at 0 in each component of a step, so it is not a Rank.

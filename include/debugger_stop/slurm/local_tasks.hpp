@@ -18,4 +18,8 @@ struct LocalTask {
 /// and tells only in English that the step has ended here.
 std::vector<LocalTask> local_tasks(const std::string& node, StepId step);
 
+/// The processes that a step has on this node, such as those that pam_slurm_adopt has put into the extern
+/// step.
+std::vector<pid_t> local_processes(const std::string& node, StepId step);
+
 }  // namespace debugger_stop::slurm

@@ -13,8 +13,8 @@ namespace debugger_stop {
 inline constexpr std::string_view agent_step_name = "sdebug";
 inline constexpr std::string_view tool_daemon_step_name = "tool-daemon";
 
-/// Our environment, without the variables that change what srun or sinfo does: Slurm's, and those of our own
-/// options.
+/// Our environment, without the variables that change what srun or sinfo does: Slurm's, pyxis's, and those of
+/// our own options.
 std::vector<std::string> environment_for_srun();
 
 /// A step that runs one task on each of some nodes of a job, beside whatever the job is doing there.

@@ -62,6 +62,10 @@ public:
 
     // These do nothing for a thread that we do not trace.
 
+    /// For a process that has one thread, as at an exec. Its later threads and children are in that group
+    /// too.
+    void move_to_group(pid_t process, Group group);
+
     /// Stops the thread if it runs, and calls `on_held` once it is stopped. Each hold needs its own release.
     void hold(pid_t thread, Hold reason, Callback on_held = {});
     void release(pid_t thread, Hold reason);

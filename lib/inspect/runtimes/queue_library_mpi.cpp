@@ -1,5 +1,7 @@
 #include "debugger_stop/inspect/runtimes/queue_library_mpi.hpp"
 
+#include <unistd.h>
+
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/confined.hpp"
@@ -14,6 +16,17 @@ std::string library_of(const MpiSymbols& symbols) {
     if (library.empty())
         throw Error(
             "its MPI has no queue library; MPICH and its kin have one if built with --enable-debuginfo");
+    const auto exists = [&](const std::string& path) {
+        return access(symbols.image().resolve(path).c_str(), F_OK) == 0;
+    };
+    if (library.find('/') == std::string::npos || exists(library)) return library;
+
+    // An Open MPI that has been moved still has the path of its build here.
+    for (const Mapping& mapping : symbols.image().mappings()) {
+        if (!file_name(mapping.path).starts_with("libmpi.so")) continue;
+        const std::string beside = fmt::format("{}openmpi/{}", folder_of(mapping.path), file_name(library));
+        if (exists(beside)) return beside;
+    }
     return library;
 }
 

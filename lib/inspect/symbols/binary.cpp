@@ -128,8 +128,10 @@ std::optional<Address> Binary::address_of(const std::string& symbol) {
     if (is_new) {
         // Global symbols come after local ones, and win.
         visit_symbols(module(), [&](const char* name, Address address, const GElf_Sym& entry) {
-            if (entry.st_shndx != SHN_UNDEF && std::strcmp(name, symbol.c_str()) == 0)
-                found = address - session_->bias();
+            // A program's copy of a library's variable has that one's version after its name.
+            const bool matches = std::strncmp(name, symbol.c_str(), symbol.size()) == 0 &&
+                                 (name[symbol.size()] == '\0' || name[symbol.size()] == '@');
+            if (entry.st_shndx != SHN_UNDEF && matches) found = address - session_->bias();
         });
     }
     return found;

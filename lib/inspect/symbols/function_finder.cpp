@@ -29,14 +29,30 @@ bool ends_in_name(std::string_view qualified, std::string_view name) {
            (qualified.size() == name.size() || qualified[qualified.size() - name.size() - 1] == ':');
 }
 
-std::string_view without_parameters(std::string_view name) {
-    if (name.starts_with("::")) name.remove_prefix(2);
-    return name.ends_with("operator()") || !name.ends_with(')') ? name : name.substr(0, name.rfind('('));
+/// "void tick (int) const" is tick.
+std::string_view bare_name(std::string_view name) {
+    if (name.ends_with(" const")) name.remove_suffix(std::string_view(" const").size());
+    std::size_t end = name.size();
+    for (int depth = 0; name.ends_with(')') && !name.ends_with("operator()") && end > 0;) {
+        --end;
+        depth += name[end] == ')' ? 1 : name[end] == '(' ? -1 : 0;
+        if (depth == 0) break;
+    }
+    name = trim(name.substr(0, end));
+
+    std::size_t start = 0;
+    int depth = 0;
+    for (std::size_t at = 0; at < std::min(name.size(), name.find("operator")); ++at) {
+        depth += name[at] == '<' || name[at] == '(' ? 1 : name[at] == '>' || name[at] == ')' ? -1 : 0;
+        if (depth == 0 && (name[at] == ' ' || name[at] == '*' || name[at] == '&')) start = at + 1;
+    }
+    name.remove_prefix(start);
+    return name.starts_with("::") ? name.substr(2) : name;
 }
 
 /// A word that any symbol of the function has in it, which spares demangling the others.
 std::string last_identifier(std::string_view name) {
-    const std::string plain = without_template_arguments(without_parameters(name));
+    const std::string plain = without_template_arguments(bare_name(name));
     const std::string last = plain.substr(plain.find_last_of(":~") + 1);
     return last.starts_with("operator") ? "" : last;
 }
@@ -48,7 +64,7 @@ bool is_symbol_of(std::string_view symbol, std::string_view name) {
     // These pieces of a function are jumped to, or run after it has been called.
     if (symbol.find(".cold") != std::string_view::npos || symbol.find("._omp_fn") != std::string_view::npos)
         return false;
-    name = without_parameters(name);
+    name = bare_name(name);
     const std::string written = source_name(symbol, longest_name_to_search);
     if (ends_in_name(written, name) || ends_in_name(without_template_arguments(written), name)) return true;
     const bool is_in_fortran_module = symbol.find("_MOD_") != std::string_view::npos;

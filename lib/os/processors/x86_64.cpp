@@ -98,6 +98,10 @@ Registers registers_from(const user_regs_struct& raw) {
     return registers;
 }
 
+std::pair<Address, Address> place_in(const ucontext_t& context) {
+    return {context.uc_mcontext.gregs[REG_RIP], context.uc_mcontext.gregs[REG_RSP]};
+}
+
 std::optional<Registers> read_registers(pid_t thread) {
     const auto raw = get_registers(thread);
     return raw ? std::optional(registers_from(*raw)) : std::nullopt;

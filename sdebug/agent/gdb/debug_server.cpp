@@ -11,11 +11,12 @@ namespace debugger_stop {
 namespace {
 
 NodeFile identify(pid_t pid, const std::string& path) {
-    return {path, file_identity(path_through(pid, path))};
+    return {path, file_identity(followed_path_through(living_thread_of(pid), path))};
 }
 
 Debuggee describe(const SelectedProcess& selected) {
-    const pid_t pid = selected.process.pid();
+    // gdbserver refuses a main thread that has exited, but takes any other for the process.
+    const pid_t pid = living_thread_of(selected.process.pid());
     Debuggee debuggee{selected.member,
                       pid,
                       {selected.process.executable(), file_identity(fmt::format("/proc/{}/exe", pid))}};
@@ -31,7 +32,7 @@ Debuggee describe(const SelectedProcess& selected) {
 }  // namespace
 
 DebugServer::DebugServer(EventLoop& loop, const Request& request, Callback on_idle)
-    : helper_(connect_to_helper(request.step)), step_(helper_, request), on_idle_(std::move(on_idle)) {
+    : helper_(HelperLink::serving(request)), step_(helper_, request), on_idle_(std::move(on_idle)) {
     DebugOffer offer;
     for (const SelectedProcess& selected : step_.processes()) {
         try {
@@ -55,7 +56,9 @@ void DebugServer::start_gdbserver(EventLoop& loop, const SelectedProcess& select
     events.to_gdb = [member](std::string bytes) { tell_sdebug(DebugData{member, std::move(bytes)}); };
     events.on_attached = [=, this] {
         // A crashed rank stays as it is unless gdb resumes it, so that it can be looked at again.
-        if (!has_crashed) step_.tell_helper(RanksContinued{RankSet::only(member.rank)});
+        if (!has_crashed)
+            step_.tell_helper(
+                RanksContinued{RankSet::only(member.rank), ContinueScope::requested_stops, step_.launch()});
         tell_sdebug(DebugAttached{member});
     };
     events.on_trap = [this, member](const PlantedTrap& trap) {

@@ -14,7 +14,8 @@ GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool att
                                Events events)
     : process_(process),
       events_(std::move(events)),
-      filter_({process.pid(), process.state() == ProcessState::stopped, keeps_stop, attach_at_once},
+      filter_({living_thread_of(process.pid()), process.state() == ProcessState::stopped, keeps_stop,
+               attach_at_once},
               effects()),
       exit_deadline_(loop) {
     Pipe input;
@@ -25,7 +26,8 @@ GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool att
         .descriptors = {input.read_end.get(), output.write_end.get(), errors.write_end.get()},
         .ignored_signals = signals_for_the_job};
     if (attach_at_once)
-        options.arguments = {"gdbserver", "--once", "--attach", "-", std::to_string(process.pid())};
+        options.arguments = {"gdbserver", "--once", "--attach", "-",
+                             std::to_string(living_thread_of(process.pid()))};
     try {
         server_.emplace(options);
     } catch (const std::exception& error) {
@@ -48,7 +50,11 @@ PacketFilter::Effects GdbserverProxy::effects() {
                                          [this] { server_->process().signal(SIGKILL); });
                 },
             .signal_debuggee = [this](int signal) { return process_.signal(signal); },
-            .note_breakpoint = std::bind_front(&GdbserverProxy::note_trap, this)};
+            .note_breakpoint = std::bind_front(&GdbserverProxy::note_trap, this),
+            .path_for_server =
+                [this](const std::string& path) {
+                    return followed_path_through(living_thread_of(process_.pid()), path);
+                }};
 }
 
 void GdbserverProxy::from_gdb(std::string_view bytes) {

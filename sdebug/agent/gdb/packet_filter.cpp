@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "debugger_stop/base/text.hpp"
+
 namespace debugger_stop {
 namespace {
 
@@ -39,6 +41,7 @@ PacketFilter::PacketFilter(Debuggee debuggee, Effects effects)
 
 void PacketFilter::from_gdb(Packet packet) {
     if (stage_ != Stage::serving || intercept(packet)) return;
+    redirect_files(packet);
     follow_modes(packet);
     follow_breakpoints(packet);
     if (packet.is("QProgramSignals:")) withhold_signals(packet);
@@ -69,6 +72,18 @@ bool PacketFilter::intercept(const Packet& packet) {
         return false;
     }
     return true;
+}
+
+void PacketFilter::redirect_files(Packet& packet) {
+    if (packet.is("vFile:setfs:"))
+        uses_debuggees_files_ = std::exchange(packet.body, "vFile:setfs:0") != "vFile:setfs:0";
+    if (!uses_debuggees_files_ || !(packet.is("vFile:open:") || packet.is("vFile:stat:"))) return;
+    const std::size_t start = packet.body.rfind(':') + 1;
+    const std::string digits = packet.body.substr(start, packet.body.find(',') - start);
+    const std::string path = from_hexadecimal(digits).value_or("");
+    // gdb knows the pids of our namespace.
+    if (path.starts_with('/') && !path.starts_with("/proc/"))
+        packet.body.replace(start, digits.size(), hexadecimal(effects_.path_for_server(path)));
 }
 
 void PacketFilter::follow_modes(const Packet& packet) {

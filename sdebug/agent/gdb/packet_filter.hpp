@@ -9,7 +9,7 @@
 
 namespace debugger_stop {
 
-/// The state machine between gdb and one gdbserver. It makes no system call. It does the four things that it
+/// The state machine between gdb and one gdbserver. It makes no system call. It does the five things that it
 /// takes to make gdbserver safe on a rank:
 ///
 ///   1. A stopped rank needs a SIGCONT, or it would fall back into its stop. gdb sees neither signal.
@@ -17,6 +17,9 @@ namespace debugger_stop {
 ///      We send SIGSTOP to the one rank, which cannot block it or die of it, and show it to gdb as SIGINT.
 ///   3. When gdb vanishes, gdbserver detaches but leaves the breakpoints in. We take them out first.
 ///   4. An IDE's stop button asks for a kill. It gets a detach. gdb's `run` asks for one too, and is refused.
+///   5. gdbserver opens files by entering the process's mount namespace, which a user may not do for a
+///   container's.
+///      It gets paths that lead there from its own.
 class PacketFilter {
 public:
     struct Debuggee {
@@ -35,6 +38,10 @@ public:
         std::function<bool(int)> signal_debuggee;
         /// Takes a Z packet, before gdbserver gets it.
         std::function<void(const Packet&)> note_breakpoint;
+        /// Takes a path of the debuggee's.
+        std::function<std::string(const std::string&)> path_for_server = [](const std::string& path) {
+            return path;
+        };
     };
 
     PacketFilter(Debuggee debuggee, Effects effects);
@@ -68,6 +75,7 @@ private:
 
     /// Returns whether it has answered the packet itself.
     bool intercept(const Packet& packet);
+    void redirect_files(Packet& packet);
     void follow_modes(const Packet& packet);
     void follow_breakpoints(const Packet& packet);
     /// Returns whether gdb is to see it.
@@ -93,6 +101,7 @@ private:
     bool uses_acks_ = true;
     bool is_non_stop_ = false;
     bool has_selected_debuggee_ = true;
+    bool uses_debuggees_files_ = false;
 };
 
 }  // namespace debugger_stop

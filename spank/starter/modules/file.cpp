@@ -13,7 +13,7 @@ constexpr std::string_view purpose = "--debugger-proctable";
 
 class FileModule : public Module {
 public:
-    explicit FileModule(StepControl& control) : rewrite_(control.loop()) {}
+    explicit FileModule(EventLoop& loop) : rewrite_(loop) {}
 
     void init(const Settings& settings) override {
         pattern_ = settings.proctable;
@@ -25,8 +25,8 @@ public:
             const AtomicFile trial(path, purpose);
     }
 
-    void before_spawn(const Launch& launch) override {
-        if (pattern_) const AtomicFile trial(expand_output_path(*pattern_, launch.step), purpose);
+    void before_spawn(const Spawn& spawn) override {
+        if (pattern_) const AtomicFile trial(expand_output_path(*pattern_, spawn.step), purpose);
     }
 
     void after_spawn(const ProcessTable& table) override {
@@ -44,12 +44,15 @@ public:
 private:
     void write(const ProcessTable& table) const {
         AtomicFile file(expand_output_path(*pattern_, table.step), purpose);
-        TableJson json(table.step, table.starter_host, table.starter_pid,
+        TableJson json(table.name(), table.starter_host, table.starter_pid,
                        [&](std::string_view text) { file.write(text); });
-        Rank rank = 0;
-        for (const auto& entry : table.entries)
-            json.add({rank++}, *entry.node, entry.pid, *entry.executable, entry.state);
-        json.finish();
+        Missing missing;
+        for (Rank rank = 0; rank < table.entries.size(); ++rank) {
+            const ProcessTable::Entry& entry = table.entries[rank];
+            entry.node->empty() ? missing.add(RankSet::only(rank), "it has not been found")
+                                : json.add({rank}, *entry.node, entry.pid, *entry.executable, entry.state);
+        }
+        json.finish(missing.ranks().empty() ? nullptr : &missing);
         file.commit();
     }
 
@@ -58,7 +61,7 @@ private:
         write(table);
     } catch (const std::exception& error) {
         pattern_.reset();
-        srun::complain(error.what());
+        host::complain(error.what());
     }
 
     Timer rewrite_;
@@ -68,8 +71,6 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Module> make_file_module(StepControl& control) {
-    return std::make_unique<FileModule>(control);
-}
+std::unique_ptr<Module> make_file_module(EventLoop& loop) { return std::make_unique<FileModule>(loop); }
 
 }  // namespace debugger_stop

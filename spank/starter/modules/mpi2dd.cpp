@@ -39,8 +39,10 @@ public:
         if (settings.stops_all_at_exec()) MPI2DD_info.mpi_flags |= acquired_before_main;
     }
 
+    bool is_for_tools() const override { return true; }
+
     void after_spawn(const ProcessTable& table) override {
-        world_ = fmt::format("slurm:{}:{}:{}", to_string(table.step), host_, self_.pid);
+        world_ = fmt::format("slurm:{}:{}:{}", table.name(), host_, self_.pid);
         self_.comm_world_id = world_.c_str();
         processes_.resize(table.entries.size());
         fill(table, RankSet::first(processes_.size()));

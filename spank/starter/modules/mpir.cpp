@@ -8,6 +8,7 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/slurm/api.hpp"
+#include "spank/starter/breakpoint.hpp"
 #include "spank/starter/module.hpp"
 #include "spank/starter/tool_daemons.hpp"
 
@@ -48,7 +49,13 @@ public:
                       fifo_.write_end.get());
     }
 
-    void before_spawn(const Launch& launch) override { flag_is_hidden_ = launch.tool_waits; }
+    void init(const Settings& settings) override {
+        user_wants_stop_ = settings.stop && !settings.stop_is_for_tool;
+    }
+
+    void before_spawn(const Spawn& spawn) override { flag_is_hidden_ = spawn.tool_waits; }
+
+    bool is_for_tools() const override { return true; }
 
     void after_spawn(const ProcessTable& table) override {
         correct_table(table, RankSet::first(table.entries.size()));
@@ -124,9 +131,10 @@ private:
     void raise_spawn_event() {
         MPIR_debug_state = MPIR_DEBUG_SPAWNED;  // The step may have outlived a killed rank.
         start_daemons();
-        control_.notify_tool([this] {
+        // A tool that has no breakpoint there never says "go on". Its daemons will continue the ranks.
+        control_.notify_tool([this, continues = !user_wants_stop_ || srun::tool_awaits_events()] {
             start_daemons();  // At launch, a tool may first have seen their variables at this event.
-            control_.continue_ranks();
+            if (continues) control_.continue_ranks();
         });
     }
 
@@ -139,6 +147,7 @@ private:
     std::optional<Watch> fifo_watch_;
     Timer poll_;
     ToolDaemons daemons_;
+    bool user_wants_stop_ = false;
     bool flag_is_hidden_ = false;
     std::optional<pid_t> served_tool_;
     std::string abort_reason_;

@@ -12,6 +12,8 @@ namespace {
 
 class TerminalModule : public Module {
 public:
+    explicit TerminalModule(bool has_mpir) : has_mpir_(has_mpir) {}
+
     void init(const Settings& settings) override { settings_ = settings; }
 
     void after_spawn(const ProcessTable& table) override {
@@ -22,16 +24,12 @@ public:
         if (!arrived.empty()) announce(table, arrived.common(table.ranks_in(ProcessState::stopped)));
     }
 
-    void aborted(const Abort& abort) override {
-        if (abort.is_our_failure) srun::complain(abort.reason);
-    }
-
 private:
     void announce(const ProcessTable& table, const RankSet& stopped) {
         if (stopped.empty()) return;
-        const std::string step = to_string(table.step);
+        const std::string step = table.name();
         const bool all = stopped.size() == table.entries.size();
-        srun::say(fmt::format("{}{} of step {} stopped at {} on {}", counted(stopped.size(), "rank"),
+        host::say(fmt::format("{}{} of step {} stopped at {} on {}", counted(stopped.size(), "rank"),
                               all ? "" : fmt::format(" ({})", stopped.abbreviated()), step, settings_.place(),
                               slurm::fold_hosts(table.nodes_of(stopped))));
         tell_of_the_awaited(table);
@@ -39,14 +37,15 @@ private:
 
         const std::string& program = *table.entries[stopped.front()].executable;
         if (settings_.program.empty() && is_wrapper(program)) {
-            srun::say(fmt::format(
+            host::say(fmt::format(
                 "  note:      that is {}; to stop the program that it starts, add --debugger-program=NAME",
                 program));
         }
-        srun::say(fmt::format(
-            "  debug:     sdebug gdb {} --ranks {}   (or attach a debugger to srun: pid {} on {})", step,
-            stopped.front(), table.starter_pid, table.starter_host));
-        srun::say(fmt::format("  continue:  sdebug continue {}{}", step, deadline()));
+        const std::string attach = fmt::format("   (or attach a debugger to srun: pid {} on {})",
+                                               table.starter_pid, table.starter_host);
+        host::say(fmt::format("  debug:     sdebug gdb {} --ranks {}{}", step, stopped.front(),
+                              has_mpir_ ? attach : ""));
+        host::say(fmt::format("  continue:  sdebug continue {}{}", step, deadline()));
     }
 
     static void tell_of_the_awaited(const ProcessTable& table) {
@@ -55,7 +54,7 @@ private:
             if (table.entries[rank].is_awaited) awaited.insert(rank);
         }
         if (!awaited.empty())
-            srun::say(fmt::format("  running:   {}, which will stop on getting there", awaited.described()));
+            host::say(fmt::format("  running:   {}, which will stop on getting there", awaited.described()));
     }
 
     std::string deadline() const {
@@ -64,12 +63,15 @@ private:
                            format_duration(*settings_.timeout));
     }
 
+    bool has_mpir_;
     Settings settings_;
     bool has_advised_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Module> make_terminal_module() { return std::make_unique<TerminalModule>(); }
+std::unique_ptr<Module> make_terminal_module(bool has_mpir) {
+    return std::make_unique<TerminalModule>(has_mpir);
+}
 
 }  // namespace debugger_stop

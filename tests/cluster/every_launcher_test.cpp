@@ -93,7 +93,9 @@ void expect_stop_at_and_kept_crash(const Way& way) {
 
 void expect_crash(const Way& way) {
     const ScriptedJob job = way.start("--debugger-crash", "0");
-    ASSERT_TRUE(job.ends()) << job.output();
+    job.await("the other ranks");
+    // When several ranks abort at once, Open MPI 5's mpirun now and then waits for ever, also without us.
+    ASSERT_TRUE(way.launch.starts_with(open_mpi_5) || job.ends()) << job.output();
     const std::string output = job.output();
     EXPECT_THAT(output, ContainsRegex("debugger-stop: rank 0 of step [^ ]+ on n1 failed: SIGABRT"));
     EXPECT_THAT(output, Not(ContainsRegex("debugger-stop: [^\n]*(error|exit status|not watched)")));

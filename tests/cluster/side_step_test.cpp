@@ -111,7 +111,7 @@ TEST_F(SideStep, LaterRequestsReachTheOtherNodesWhenOneIsFrozen) {
         << stacks;
     EXPECT_EQ(stacks.err, "sdebug: rank 2: n3 did not answer in 4 s\n");
 
-    const Outcome listed = run("sdebug ranks --timeout 4 -f json --ranks " + many_ranges());
+    const Outcome listed = run("sdebug ranks --timeout 4 -f json --ranks all --ranks " + many_ranges());
     EXPECT_EQ(jq(listed.out, "[.ranks[].rank]"), "[0,1,3]") << listed;
     EXPECT_THAT(listed.err, HasSubstr("rank 2: n3 did not answer in 4 s"));
 

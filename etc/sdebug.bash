@@ -7,9 +7,11 @@ _sdebug() {
         words="--help --version $(sdebug --help | awk '/^Subcommands/ {on = 1; next} !NF {on = 0} on && /^  [a-z]/ {print $1}')"
     elif [[ $previous == -f || $previous == --format ]]; then
         words=$(sdebug "${COMP_WORDS[1]}" --help | sed -En 's/.*--format ([a-z|]+).*/\1/p' | tr '|' ' ')
+    elif [[ $previous == --threads ]]; then
+        words='all busy main'
     elif [[ $current == -* ]]; then
         words=$(sdebug "${COMP_WORDS[1]}" --help | grep -E '^  -' | grep -Eo -- '--[a-z-]+')
-    elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples) ]]; then
+    elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples|for) ]]; then
         words=$(squeue --me --steps --noheader --format '%i %j' | awk '$2 != "sdebug" && $1 !~ /extern$/ {print $1}')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

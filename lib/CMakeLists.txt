@@ -13,7 +13,9 @@ add_layer(inspect/symbols USES inspect/image model LINKS PkgConfig::libdeflate $
 add_layer(inspect/unwind USES inspect/symbols)
 add_layer(inspect/values USES inspect/symbols)
 add_layer(inspect/python USES inspect/unwind LINKS nlohmann_json::nlohmann_json)
-add_layer(inspect/runtimes USES inspect/unwind inspect/values protocol LINKS ${CMAKE_DL_LIBS})
+add_layer(inspect/threads USES inspect/unwind)
+add_layer(inspect/runtimes USES inspect/threads inspect/values protocol LINKS ${CMAKE_DL_LIBS})
+add_layer(inspect/progress USES inspect/runtimes)
 
 set_source_files_properties(base/fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(layer_slurm SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})

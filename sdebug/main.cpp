@@ -24,8 +24,9 @@ Examples:
   sdebug gdb --ranks 17                 debug one; the others run on
   sdebug gdb 12.0 --ranks 0,1 -- -tui   two in one gdb, with arguments for gdb
   sdebug ranks 12 --program app         look beneath a wrapper
-  sdebug stacks                         my job hangs; where?
-  sdebug deadlock                       and who waits for whom?
+  sdebug why                            my job hangs or is slow; which rank is at fault?
+  sdebug stacks                         where is each rank?
+  sdebug deadlock                       who waits for whom?
   sdebug continue                       let them all run
   sdebug doctor --nodes 'n[1-4]'        is it installed properly there?
 
@@ -43,6 +44,18 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::s
         }
     };
     return command.add_option_function<std::string>(name, guarded, help)->type_name(value);
+}
+
+template <typename Value, typename Result>
+void add_choice(CLI::App& command, const std::string& name, const std::string& help,
+                std::vector<std::pair<std::string, Value>> choices, Result& result) {
+    std::string names;
+    for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
+    add_parsed(command, name, names, help, [&result, choices, names](const std::string& text) {
+        const auto found = std::ranges::find(choices, text, &std::pair<std::string, Value>::first);
+        if (found == choices.end()) throw Error("{} is not one of {}", in_quotes(text), names);
+        result = found->second;
+    });
 }
 
 /// A bare number is seconds here, and not Slurm's minutes.
@@ -99,6 +112,12 @@ public:
         app_.footer(examples)->require_subcommand(0, 1);
         app_.set_version_flag("-V,--version", "sdebug " VERSION);
 
+        CLI::App& why = add_step_command(
+            "why", "Say why the job is not getting on, and which ranks are at fault", run_why);
+        add_formats(why);
+        add_parsed(why, "--for", "SECONDS", "How long to observe the ranks (default: 1)",
+                   [this](const std::string& text) { invocation_.observation = parse_seconds(text); });
+
         add_formats(add_step_command("ranks", "List each rank's node, pid, state and program", run_ranks));
         add_formats(add_step_command("continue", "Let stopped ranks run", run_continue));
         add_formats(add_step_command("stop", "Stop running ranks", run_stop));
@@ -121,6 +140,10 @@ public:
             "Functions only, which is faster");
         stacks.add_flag("--full", invocation_.stacks.full,
                         "Also show start-up code, the insides of MPI, and all recursion");
+        add_choice<Threads>(stacks, "--threads",
+                            "Which threads to show (default: busy, which leaves out idle ones of libraries)",
+                            {{"all", Threads::all}, {"busy", Threads::busy}, {"main", Threads::main}},
+                            invocation_.threads);
         add_parsed(stacks, "-n,--samples", "N",
                    "Look N times, 0.1 s apart, to tell stuck ranks from moving ones",
                    [this](const std::string& text) {
@@ -217,15 +240,7 @@ private:
 
     void add_formats(CLI::App& command, std::vector<std::pair<std::string, Format>> formats = {}) {
         formats.insert(formats.begin(), {{"text", Format::text}, {"json", Format::json}});
-        std::string names;
-        for (const auto& format : formats) names += (names.empty() ? "" : "|") + format.first;
-        add_parsed(command, "-f,--format", names, "The output's format",
-                   [this, formats, names](const std::string& text) {
-                       const auto found =
-                           std::ranges::find(formats, text, &std::pair<std::string, Format>::first);
-                       if (found == formats.end()) throw Error("{} is not one of {}", in_quotes(text), names);
-                       invocation_.format = found->second;
-                   });
+        add_choice(command, "-f,--format", "The output's format", std::move(formats), invocation_.format);
     }
 
     CLI::App app_{"Debug the ranks of a running Slurm job step.", "sdebug"};

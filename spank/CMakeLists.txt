@@ -10,7 +10,8 @@ function(add_srun_module target exports)
 endfunction()
 
 # Every srun and slurmstepd of a site loads the plugin, so it links to libc alone.
-add_srun_module(debugger_stop exports.map coordinator_process.cpp dispatch.cpp helper_process.cpp local.cpp remote.cpp site.cpp)
+add_srun_module(debugger_stop exports.map coordinator_process.cpp dispatch.cpp helper_process.cpp
+                job_environment.cpp local.cpp remote.cpp site.cpp)
 set_target_properties(debugger_stop PROPERTIES LINKER_LANGUAGE C CXX_VISIBILITY_PRESET default)
 target_compile_options(debugger_stop PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS)
 target_link_libraries(debugger_stop PRIVATE project_headers)

@@ -11,22 +11,12 @@
 #include <cstring>
 
 #include "debugger_stop/protocol/coordinator.hpp"
-#include "debugger_stop/slurm/step_id.hpp"
-#include "spank/starter_api.hpp"
+#include "spank/job_environment.hpp"
 
 namespace debugger_stop {
 namespace {
 
 constexpr int timeout_in_milliseconds = 5000;
-
-const char* value_in(char** environment, const char* name) {
-    const std::size_t length = std::strlen(name);
-    for (; *environment != nullptr; ++environment) {
-        if (std::strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
-            return *environment + length + 1;
-    }
-    return nullptr;
-}
 
 [[noreturn]] void become_coordinator(int ready, int exec, std::uint32_t step, const Site& site,
                                      char** environment) {
@@ -49,16 +39,10 @@ const char* value_in(char** environment, const char* name) {
 
 }  // namespace
 
-void start_coordinator_if_asked(spank_t spank, const Site& site) {
+void start_coordinator(spank_t spank, const Site& site) {
     std::uint32_t step = 0;
-    char** environment = nullptr;
     spank_get_item(spank, S_JOB_STEPID, &step);
-    if (step != StepId::batch && step != StepId::interactive) return;
-    spank_get_item(spank, S_JOB_ENV, &environment);
-    if (!OptionValues::from_variables([&](const char* name) {
-             return value_in(environment, name);
-         }).asks_for_anything())
-        return;
+    char** environment = environment_of_task(spank);
 
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     std::array<int, 2> ready{};

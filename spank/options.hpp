@@ -11,7 +11,7 @@
 
 namespace debugger_stop {
 
-enum class Option : std::size_t { stop, stop_at, program, ranks, timeout, proctable, crash, hang };
+enum class Option : std::size_t { stop, stop_at, program, ranks, timeout, proctable, crash, hang, mpi };
 
 struct OptionSpec {
     enum Argument { none, required, optional };  // As getopt numbers them.
@@ -42,7 +42,9 @@ inline constexpr std::array option_specs{
     OptionSpec{"debugger-crash", "SLURM_DEBUGGER_CRASH", OptionSpec::optional, "stop",
                "when a rank fails, print the merged stacks; with stop, keep it alive at the fault"},
     OptionSpec{"debugger-hang", "SLURM_DEBUGGER_HANG", OptionSpec::required, "TIME",
-               "print the merged stacks when no rank has moved for TIME, and before the time limit"},
+               "say why, with the stacks, when no rank has moved for TIME, and before the time limit"},
+    OptionSpec{"debugger-mpi", "SLURM_DEBUGGER_MPI", OptionSpec::none, nullptr,
+               "record MPI calls, so that sdebug why, deadlock and queues work on any MPI"},
 };
 
 inline bool means_off(const char* text) {

@@ -16,6 +16,7 @@
 
 #include "spank/coordinator_process.hpp"
 #include "spank/helper_process.hpp"
+#include "spank/job_environment.hpp"
 #include "spank/options.hpp"
 
 namespace debugger_stop::remote {
@@ -25,6 +26,7 @@ constexpr const char* pmix_timeout = "SLURM_PMIX_TIMEOUT";
 
 bool requested = false;
 bool is_best_effort = false;
+bool records_mpi = false;
 bool set_pmix_timeout = false;
 stepd::Setup setup;
 HelperProcess helper;
@@ -79,6 +81,7 @@ void init_post_opt(spank_t spank, const Site& site) {
     if (setup.step.step > SLURM_MAX_NORMAL_STEP_ID) return;
     requested = true;
     is_best_effort = setup.contact.is_best_effort();
+    records_mpi = setup.contact.records_mpi == 'y';
     slurm_info("debugger-stop: tracing %u tasks of step %u.%u for uid %u", setup.task_count, setup.step.job,
                setup.step.step, setup.uid);
     if (site.unknown_argument != nullptr)
@@ -118,7 +121,13 @@ void task_post_fork(spank_t spank) {
 void task_init(spank_t spank, const Site& site) {
     // Yama's scope 1 admits only ancestors as debuggers. This leaves the usual check of the user in force.
     if (requested || site.attach_all_steps) prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    if (!requested) return start_coordinator_if_asked(spank, site);
+    if (!requested) {
+        const OptionValues options = options_of_script(spank);
+        if (options.asks_for_anything()) start_coordinator(spank, site);
+        if (options.has(Option::mpi)) preload_recorder(spank);
+        return;
+    }
+    if (records_mpi) preload_recorder(spank);
     if (!is_best_effort && (tasks_are_seized == nullptr || !*tasks_are_seized)) _exit(EXIT_FAILURE);
     if (set_pmix_timeout) spank_unsetenv(spank, pmix_timeout);
 }

@@ -33,6 +33,8 @@ struct OptionValues {
         return request;
     }
 
+    bool has(Option option) const { return values[static_cast<std::size_t>(option)].text != nullptr; }
+
     bool asks_for_anything() const {
         for (std::size_t i = 0; i < option_specs.size(); ++i) {
             if (values[i].text != nullptr && !(values[i].from_variable && option_specs[i].is_qualifier))

@@ -6,12 +6,6 @@ namespace debugger_stop {
 
 using namespace std::chrono_literals;
 
-bool HangDetector::Place::has_moved(std::uint64_t now) {
-    const bool moved = std::exchange(was_away, mark.value_or(now) != now) && was_away;
-    if (moved || !mark) mark = now;
-    return moved;
-}
-
 HangDetector::HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, InspectionClient& inspector,
                            Events events)
     : limit_(limit), ranks_(ranks), inspector_(inspector), events_(std::move(events)), next_look_(loop) {
@@ -20,8 +14,8 @@ HangDetector::HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, In
 
 void HangDetector::look_later() {
     next_look_.after(std::clamp<Duration>(limit_ / 5, 200ms, 30s), [this] {
-        if (events_.is_excused() || ranks_.all_have_exited()) return handle(ProgressMarks{{}, true});
-        inspector_.ask(MarkProgress{ranks_.rank_list()}, 20s,
+        if (events_.is_excused() || ranks_.all_have_exited()) return handle(MeasuredProgress{});
+        inspector_.ask(MeasureProgress{ranks_.rank_list()}, 20s,
                        [this](const InspectionAnswer& answer) { handle(answer); });
     });
 }
@@ -29,9 +23,8 @@ void HangDetector::look_later() {
 void HangDetector::handle(const InspectionAnswer& answer) {
     if (is_stopped_) return;
     bool may_be_moving = true;
-    if (const auto* look = std::get_if<ProgressMarks>(&answer)) {
-        may_be_moving = look->any_is_unknown || events_.is_excused();
-        for (const auto [rank, mark] : look->marks) may_be_moving |= places_[rank].has_moved(mark);
+    if (const auto* look = std::get_if<MeasuredProgress>(&answer)) {
+        may_be_moving = look->any_may_have_moved || events_.is_excused();
     } else if (!inspector_.is_lost()) {
         ranks_.tell_of_all("a hang may go unreported, because " + std::get<InspectionFailure>(answer).reason);
     }

@@ -24,15 +24,6 @@ public:
     }
 
 private:
-    /// A rank's last progress mark. One that polls between sleeps now and then has another, so a rank has
-    /// moved only if its mark differs at two checks in a row.
-    struct Place {
-        std::optional<std::uint64_t> mark;
-        bool was_away = false;
-
-        bool has_moved(std::uint64_t now);
-    };
-
     void look_later();
     void handle(const InspectionAnswer& answer);
 
@@ -41,7 +32,6 @@ private:
     InspectionClient& inspector_;
     Events events_;
 
-    std::map<Rank, Place> places_;
     NodeRanks::Clock::time_point last_progress_ = NodeRanks::Clock::now();
     bool is_hung_ = false;
     bool is_stopped_ = false;

@@ -79,7 +79,7 @@ void InspectionClient::send_next() {
 /// Cancels a stalled check for progress when another question waits. The hang detector repeats it.
 void InspectionClient::make_way_for_a_report() {
     if (is_stalled() && pending_.size() > 1 &&
-        std::holds_alternative<MarkProgress>(pending_.front().inspection.question))
+        std::holds_alternative<MeasureProgress>(pending_.front().inspection.question))
         pending_.front().deadline.after(0s, [this] { time_out(pending_.begin(), short_wait); });
 }
 

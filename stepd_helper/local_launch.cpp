@@ -15,8 +15,10 @@ LocalLaunch::LocalLaunch(EventLoop& loop, const Plan& plan, NodeRanks& ranks, Wa
       events_(std::move(events)),
       crashes_(loop, plan, ranks, inspector, events_.send, events_.on_change),
       timeout_(loop),
-      debugger_poll_(loop) {
+      debugger_poll_(loop),
+      recorder_check_(loop) {
     ranks_.follow(plan, watcher);
+    if (plan.records_mpi) check_recorder_after(500ms);
     if (!plan.hang) return;
     const auto is_excused = [this, are_ranks = plan.launchers != Launchers::are_all] {
         return !crashes_.failing_ranks().empty() ||
@@ -50,8 +52,24 @@ void LocalLaunch::obey(const RankOrder& order) {
 
 void LocalLaunch::end_reports() {
     if (hangs_) hangs_->stop();
+    recorder_check_.cancel();
     ranks_.stop_guarding();
     crashes_.disable();
+}
+
+/// A rank may load its MPI late, and the recorder may give up at any time.
+void LocalLaunch::check_recorder_after(Duration pause) {
+    recorder_check_.after(pause, [this, pause] {
+        if (ranks_.all_have_exited() || ranks_.has_launcher()) return;
+        inspector_.ask(CheckRecorder{ranks_.rank_list()}, 20s, [this, pause](const InspectionAnswer& answer) {
+            if (const auto* problems = std::get_if<RecorderProblems>(&answer);
+                problems != nullptr && !ranks_.has_launcher()) {
+                for (const auto& [rank, text] : problems->notices) ranks_.handle_notice(rank, text);
+            }
+            check_recorder_after(std::min<Duration>(2 * pause, 5min));
+            events_.on_change();
+        });
+    });
 }
 
 void LocalLaunch::send_stacks() {

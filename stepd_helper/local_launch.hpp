@@ -41,6 +41,7 @@ private:
     void send_names(const SendNames& request);
     void start_timeout();
     void time_out();
+    void check_recorder_after(Duration pause);
 
     NodeRanks& ranks_;
     InspectionClient& inspector_;
@@ -52,6 +53,7 @@ private:
     bool function_was_found_ = false;
     Timer timeout_;
     Timer debugger_poll_;
+    Timer recorder_check_;
 };
 
 }  // namespace debugger_stop

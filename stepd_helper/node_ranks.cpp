@@ -45,7 +45,7 @@ NodeRanks::~NodeRanks() {
 }
 
 bool NodeRanks::needs_watcher(const Plan& plan) const {
-    return !plan.program.empty() || !plan.function.empty() || plan.has_reports() ||
+    return !plan.program.empty() || !plan.function.empty() || plan.has_reports() || plan.records_mpi ||
            plan.launchers == Launchers::are_all ||
            std::ranges::any_of(slots_, [&](const Slot& slot) { return starts_the_rank(slot.report, plan); });
 }

@@ -8,6 +8,7 @@
 
 #include "debugger_stop/analysis/matching.hpp"
 #include "debugger_stop/analysis/wait_graph.hpp"
+#include "near_miss.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -21,9 +22,11 @@ public:
         return diagnosis_.shared_sets.emplace_back(std::make_unique<const RankSet>(std::move(ranks))).get();
     }
 
-    /// Who can answer one of the rank's wildcard receives.
+    /// Who can answer one of the rank's wildcard receives, or is late for its collective.
     const RankSet* senders_of(const Wait& wait, const Operation& operation) {
-        const RankSets::Id id = wait.activity->queues.communicator_of(operation).senders;
+        const RankSets::Id id = operation.kind == Operation::Kind::collective
+                                    ? operation.latecomers
+                                    : wait.activity->queues.communicator_of(operation).senders;
         const RankSet*& senders = unpacked_[id];
         return senders != nullptr ? senders : senders = add(packed_.at(id).unpack());
     }
@@ -49,6 +52,8 @@ void find_wildcard_senders(Waiter& waiter, SharedSets& sets) {
         const RankSet* senders = sets.senders_of(waiter, *operation);
         if (std::ranges::count(waiter.shared_peers, senders) == 0) waiter.shared_peers.push_back(senders);
     }
+    waiter.awaits_latecomers =
+        waiter.activity->queues.are_recorded && waiter.is_collective() && !waiter.shared_peers.empty();
 }
 
 /// Inside a collective ranks wait for their neighbours in some tree, which tells the user nothing. So they
@@ -62,7 +67,9 @@ void find_latecomers(std::vector<Waiter>& waiters, const RankSet& living, Shared
     };
     std::map<std::tuple<std::string_view, std::uint64_t, std::int32_t>, Collective> collectives;
     for (Waiter& waiter : waiters) {
-        if (!waiter.is_collective() && waiter.need != Wait::Need::everyone) continue;
+        if (waiter.need != Wait::Need::everyone &&
+            (!waiter.is_collective() || waiter.activity->queues.are_recorded))
+            continue;
         const RankActivity& activity = *waiter.activity;
         const Communicator* communicator = waiter.operations.empty()
                                                ? nullptr
@@ -120,7 +127,7 @@ public:
             case Wait::Need::any: at_best = at_worst = any; break;
             case Wait::Need::some: at_best = any, at_worst = std::max(any, blocked); break;
             case Wait::Need::everyone:
-                graph_.add_edge(rank, node_of_everyone(*waiter.shared_peers.front()));
+                graph_.add_edge(rank, node_of_set(*waiter.shared_peers.front(), true, true));
                 at_best = 1;
                 at_worst = snapshot_.exited.empty() ? 1 : WaitGraph::never;  // Those may not have called it.
                 break;
@@ -145,9 +152,13 @@ private:
         if (!waiter.has_known_peers(operation) ||
             std::cmp_greater_equal(operation.peer, snapshot_.rank_count))
             return node_of_unknown_peers_;
+        if (operation.is_mismatched) return node_of_mismatches_;
         if (operation.peer >= 0 && snapshot_.exited.contains(operation.peer)) return operation.peer;
         if (matching_.is_under_way(*waiter.activity, operation)) return std::nullopt;
-        return operation.peer >= 0 ? operation.peer : node_of_any(*sets_.senders_of(waiter, operation));
+        if (operation.peer >= 0) return operation.peer;
+        const bool is_collective = operation.kind == Operation::Kind::collective;
+        return node_of_set(*sets_.senders_of(waiter, operation), is_collective && !operation.may_finish_early,
+                           is_collective);
     }
 
     WaitNode add_node(const RankSet& awaited, std::uint32_t need_at_best, std::uint32_t need_at_worst) {
@@ -159,16 +170,14 @@ private:
         return node;
     }
 
-    WaitNode node_of_any(const RankSet& senders) {
-        const auto [known, is_new] = nodes_of_wildcards_.try_emplace(&senders);
-        if (is_new) known->second = add_node(senders, 1, 1);
+    /// It needs all of the ranks, or one.
+    WaitNode node_of_set(const RankSet& ranks, bool needs_all_at_best, bool needs_all_at_worst) {
+        const auto [known, is_new] =
+            nodes_of_sets_.try_emplace({&ranks, needs_all_at_best, needs_all_at_worst});
+        if (is_new)
+            known->second =
+                add_node(ranks, needs_all_at_best ? ranks.size() : 1, needs_all_at_worst ? ranks.size() : 1);
         return known->second;
-    }
-
-    WaitNode node_of_everyone(const RankSet& latecomers) {
-        if (!node_of_everyone_)
-            node_of_everyone_ = add_node(latecomers, latecomers.size(), latecomers.size());
-        return *node_of_everyone_;
     }
 
     const Snapshot& snapshot_;
@@ -178,8 +187,8 @@ private:
     std::vector<std::uint32_t> needs_at_best_;
     std::vector<std::uint32_t> needs_at_worst_;
     WaitNode node_of_unknown_peers_ = add_node({}, 0, WaitGraph::never);
-    std::optional<WaitNode> node_of_everyone_;
-    std::unordered_map<const RankSet*, WaitNode> nodes_of_wildcards_;
+    WaitNode node_of_mismatches_ = add_node({}, WaitGraph::never, WaitGraph::never);
+    std::map<std::tuple<const RankSet*, bool, bool>, WaitNode> nodes_of_sets_;
 };
 
 /// The lowest `count` ranks that are in both. Its time does not grow with the size of `large`.
@@ -218,6 +227,13 @@ std::vector<std::vector<Rank>> find_cycles(const std::vector<Waiter>& waiters, c
     return cycles_of(successors);
 }
 
+bool rests_on_time(const Waiter& waiter) {
+    return !waiter.activity->queues.are_recorded ||
+           std::ranges::any_of(waiter.operations, [](const Operation* operation) {
+               return operation->may_finish_early && !operation->is_mismatched;
+           });
+}
+
 /// A mark also changes when one of the two readings has partly failed. That does not count as movement.
 bool has_moved(const RankActivity& before, const RankActivity& after) {
     const auto readable_parts = [](const RankActivity& activity) {
@@ -238,14 +254,19 @@ Snapshot confirmed(const Snapshot& first, Snapshot second) {
     for (RankActivity& activity : activities) {
         const auto before = std::ranges::lower_bound(earlier, activity.rank, {}, &RankActivity::rank);
         if (before == earlier.end() || before->rank != activity.rank || has_moved(*before, activity)) {
+            activity.has_advanced = before != earlier.end() && before->rank == activity.rank &&
+                                    before->serial && activity.serial && before->serial != activity.serial;
             activity.call = activity.doubt = "";
+        } else if (activity.futile_polls != 0 && activity.futile_polls == before->futile_polls) {
+            activity.call = activity.doubt = "";  // It has polled once, and gone on.
         } else if (activity.doubt.empty()) {
             activity.doubt = before->doubt;
         }
     }
     // What a rank sent just before it exited may still be on its way.
-    for (const Rank rank : second.exited.without(first.exited).to_vector()) activities.push_back({rank});
-    std::ranges::sort(activities, {}, &RankActivity::rank);
+    const std::vector<Rank> just_exited = second.exited.without(first.exited).to_vector();
+    for (const Rank rank : just_exited) activities.push_back({.rank = rank, .has_advanced = true});
+    if (!just_exited.empty()) std::ranges::sort(activities, {}, &RankActivity::rank);
     second.exited = second.exited.common(first.exited);
     return second;
 }
@@ -262,6 +283,7 @@ RankSet Waiter::on(std::size_t most_ranges) const {
 Diagnosis diagnose(const Snapshot& snapshot) {
     Diagnosis diagnosis{snapshot.missing.ranks().empty() ? Verdict::none : Verdict::unknown};
     SharedSets sets(snapshot.activities.rank_sets, diagnosis);
+    diagnosis.waiters.reserve(snapshot.activities.ranks.size());
     for (const RankActivity& activity : snapshot.activities.ranks) {
         if (auto wait = Wait::of(activity))
             find_wildcard_senders(diagnosis.waiters.emplace_back(Waiter{std::move(*wait)}), sets);
@@ -273,8 +295,17 @@ Diagnosis diagnose(const Snapshot& snapshot) {
     analysis.judge(diagnosis.waiters);
     for (const Waiter& waiter : diagnosis.waiters) {
         diagnosis.verdict = std::max(diagnosis.verdict, waiter.verdict);
-        if (waiter.verdict == Verdict::deadlock) diagnosis.deadlocked.insert(waiter.activity->rank);
+        if (waiter.verdict != Verdict::deadlock) continue;
+        diagnosis.deadlocked.insert(waiter.activity->rank);
+        diagnosis.rests_on_time |= rests_on_time(waiter) || !snapshot.exited.empty();
     }
+    for (const CollectiveMismatch& mismatch : snapshot.activities.mismatches) {
+        if (std::ranges::any_of(mismatch.groups, [&](const auto& group) {
+                return group.second.overlaps(diagnosis.deadlocked);
+            }))
+            diagnosis.mismatches.push_back(&mismatch);
+    }
+    find_near_misses(diagnosis.waiters, snapshot);
     diagnosis.cycles = find_cycles(diagnosis.waiters, diagnosis.deadlocked, snapshot.rank_count);
     return diagnosis;
 }

@@ -50,7 +50,7 @@ Matching::Matching(std::span<const RankActivity> activities) : activities_(activ
             const auto communicator = operation.is_matched
                                           ? std::nullopt
                                           : std::optional(activity.queues.communicator_of(operation).id);
-            if (operation.queue == Queue::receive)
+            if (operation.queue == Queue::receive && !activity.queues.are_recorded)
                 receives.push_back(
                     {activity.rank, {operation.peer, operation.tag, communicator}, is_under_way_.size()});
             is_under_way_.push_back(operation.is_matched);
@@ -60,7 +60,7 @@ Matching::Matching(std::span<const RankActivity> activities) : activities_(activ
 
     for (const RankActivity& activity : activities) {
         for (const Operation& send : activity.queues.operations) {
-            if (send.queue != Queue::send || send.peer < 0) continue;
+            if (send.queue != Queue::send || send.peer < 0 || activity.queues.are_recorded) continue;
             const auto theirs = those_with(receives, &PostedReceive::receiver, static_cast<Rank>(send.peer));
             const auto sender = static_cast<std::int32_t>(activity.rank);
             const std::uint64_t communicator = activity.queues.communicator_of(send).id;

@@ -18,6 +18,7 @@ void grow(StackTree& node, const StackSet& set, std::span<const StackSet::Stack>
             node.workers.insert(first.workers.begin(), first.workers.end());
             node.count += first.count;
             node.has_main_thread |= first.is_main_thread;
+            node.thread_names.insert(first.thread_names.begin(), first.thread_names.end());
         } else {
             while (taken < stacks.size() && stacks[taken].frames[depth] == first.frames[depth]) ++taken;
             StackTree& child = node.children.emplace_back(StackTree{&set.frames.at(first.frames[depth])});
@@ -26,6 +27,7 @@ void grow(StackTree& node, const StackSet& set, std::span<const StackSet::Stack>
             node.workers.insert(child.workers.begin(), child.workers.end());
             node.count += child.count;
             node.has_main_thread |= child.has_main_thread;
+            node.thread_names.insert(child.thread_names.begin(), child.thread_names.end());
         }
         stacks = stacks.subspan(taken);
     }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/libraries.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -30,9 +31,10 @@ CallKind kind_of_call(std::string_view call) {
             "Comm_dup Comm_split Comm_split_type Comm_create Cart_create Cart_sub Intercomm_merge");
         add(CallKind::all_requests, "Wait Waitall");
         add(CallKind::any_request, "Waitany Waitsome");
-        add(CallKind::poll, "Test Testall Testany Testsome Iprobe Improbe");
+
         return table;
     }();
+    if (is_polling_call(call)) return CallKind::poll;
     const auto found = kinds.find(call.substr(call.find('_') + 1));
     return found != kinds.end() ? found->second : CallKind::other;
 }
@@ -88,6 +90,23 @@ Wait::Need narrow(std::vector<const Operation*>& operations, CallKind call) {
     return needs_any ? Wait::Need::any : Wait::Need::all;
 }
 
+/// The recorder knows what a call has been given, but not which of that MPI has completed meanwhile. So where
+/// some of it cannot be complete, only that counts.
+Wait::Need narrow_recorded(std::vector<const Operation*>& operations, std::string_view call) {
+    const auto is_of_one_thread = [](const Operation* operation) {
+        return operation->awaited == Operation::Awaited::yes;
+    };
+    const auto may_be_complete = [](const Operation* operation) {
+        return !operation->is_mismatched && (operation->is_matched || operation->may_finish_early);
+    };
+    if (!std::ranges::all_of(operations, is_of_one_thread)) return Wait::Need::some;
+    if (call.ends_with("any") || call.ends_with("some")) return Wait::Need::any;
+    if (std::ranges::all_of(operations, may_be_complete))
+        return operations.size() == 1 ? Wait::Need::all : Wait::Need::some;
+    std::erase_if(operations, may_be_complete);
+    return Wait::Need::all;
+}
+
 }  // namespace
 
 std::optional<Wait> Wait::of(const RankActivity& activity) {
@@ -97,12 +116,14 @@ std::optional<Wait> Wait::of(const RankActivity& activity) {
     if (activity.call.empty() || wait.need == Need::everyone) return wait;
 
     const CallKind call = kind_of_call(activity.call);
+    const bool is_recorded = activity.queues.are_recorded;
     for (const Operation& operation : activity.queues.operations) {
-        if (may_await(call, operation) &&
-            !(activity.call == "MPI_Recv" && is_older_receive(activity.queues, operation)))
+        if (is_recorded ? operation.awaited != Operation::Awaited::no
+                        : may_await(call, operation) &&
+                              !(activity.call == "MPI_Recv" && is_older_receive(activity.queues, operation)))
             wait.operations.push_back(&operation);
     }
-    wait.need = narrow(wait.operations, call);
+    wait.need = is_recorded ? narrow_recorded(wait.operations, activity.call) : narrow(wait.operations, call);
 
     const auto is_known = [&](const Operation* operation) { return wait.has_known_peers(*operation); };
     if (!wait.doubt.empty()) return wait;
@@ -112,19 +133,23 @@ std::optional<Wait> Wait::of(const RankActivity& activity) {
         wait.doubt = "no queue shows what its call waits for";
     } else if (!std::ranges::all_of(wait.operations, is_known)) {
         wait.doubt = "it waits for a process that is not known to be a rank of the step";
-    } else if (has_collective_in_background(wait)) {
+    } else if (!is_recorded && has_collective_in_background(wait)) {
         wait.doubt = "a non-blocking collective of its may yet release others";
     }
     return wait;
 }
 
 bool Wait::is_collective() const {
-    return !operations.empty() && std::ranges::all_of(operations, [](const Operation* operation) {
-        return operation->kind == Operation::Kind::part_of_collective;
-    });
+    return (!operations.empty() && std::ranges::all_of(operations,
+                                                       [](const Operation* operation) {
+                                                           return operation->kind ==
+                                                                  Operation::Kind::part_of_collective;
+                                                       })) ||
+           (operations.size() == 1 && operations.front()->kind == Operation::Kind::collective);
 }
 
 bool Wait::has_known_peers(const Operation& operation) const {
+    if (operation.kind == Operation::Kind::collective) return operation.peer == Operation::any;
     return operation.peer == Operation::any
                ? activity->queues.communicator_of(operation).senders != RankSets::none
                : operation.peer >= 0;

@@ -139,4 +139,9 @@ std::optional<std::string> nearest(std::string_view word, const std::vector<std:
     return best;
 }
 
+bool starts_with_one_of(std::string_view text, std::string_view words) {
+    return std::ranges::any_of(split(words, " "),
+                               [&](std::string_view word) { return text.starts_with(word); });
+}
+
 }  // namespace debugger_stop

@@ -12,8 +12,15 @@
 namespace debugger_stop {
 namespace {
 
-/// Probes and the messages inside collectives are not the program's operations.
-bool is_listed(const Operation& operation) { return operation.kind == Operation::Kind::message; }
+/// Collectives are not listed, nor the messages inside them. Only the recorder is sure of a probe.
+bool is_listed(const Queues& queues, const Operation& operation) {
+    return operation.kind == Operation::Kind::message ||
+           (operation.kind == Operation::Kind::probe && queues.are_recorded);
+}
+
+std::string_view queue_of(const Operation& operation) {
+    return operation.kind == Operation::Kind::probe ? "probe" : name_of(operation.queue);
+}
 
 /// A peer or a tag.
 std::string number_text(std::int32_t number) {
@@ -68,10 +75,10 @@ std::string queues_text(const Snapshot& snapshot) {
     RankSet busy;
     for (const RankActivity& activity : snapshot.activities.ranks) {
         for (const Operation& operation : activity.queues.operations) {
-            if (!is_listed(operation)) continue;
+            if (!is_listed(activity.queues, operation)) continue;
             busy.insert(activity.rank);
             by_communicator[activity.queues.communicator_of(operation).name] +=
-                fmt::format(columns, activity.rank, name_of(operation.queue), number_text(operation.peer),
+                fmt::format(columns, activity.rank, queue_of(operation), number_text(operation.peer),
                             number_text(operation.tag),
                             operation.bytes ? std::to_string(*operation.bytes) : "?") +
                 (operation.is_matched ? "  under way\n" : "\n");
@@ -103,9 +110,9 @@ std::string queues_json(const Snapshot& snapshot) {
         Json item;  // Each operation has the same keys.
         for (const RankActivity& activity : snapshot.activities.ranks) {
             for (const Operation& operation : activity.queues.operations) {
-                if (!is_listed(operation)) continue;
+                if (!is_listed(activity.queues, operation)) continue;
                 item["rank"] = activity.rank;
-                item["queue"] = name_of(operation.queue);
+                item["queue"] = queue_of(operation);
                 item["communicator"] = activity.queues.communicator_of(operation).name;
                 item["peer"] = number_json(operation.peer);
                 item["tag"] = number_json(operation.tag);

@@ -66,7 +66,10 @@ void append_unread_files(Lines& lines, const Snapshot& snapshot) {
             fmt::format("the frames in {} have no names: {}", shortened(path, 200), shortened(reason, 300)));
 }
 
-void append_tree(Lines& lines, const StackSet& stacks, const RankSet& expected, const Snapshot& snapshot) {
+void append_tree(Lines& lines, const StackSet& all, Threads wanted, const RankSet& expected,
+                 const Snapshot& snapshot) {
+    const ChosenThreads chosen = choose_threads(all, wanted);
+    const StackSet& stacks = chosen.stacks;
     const TreeStyle style{[&](const RankSet& ranks) { return nodes_of(ranks, snapshot); }};
     const StackTree tree = StackTree::of(stacks);
     const Lines drawn = tree_lines(tree, style);
@@ -74,6 +77,7 @@ void append_tree(Lines& lines, const StackSet& stacks, const RankSet& expected, 
         lines.push_back("  " + line);
     if (drawn.size() > most_tree_lines)
         lines.push_back(fmt::format("  ... and {} more lines", drawn.size() - most_tree_lines));
+    if (!chosen.owners.empty()) lines.push_back("  " + left_out_line(chosen, 1));
     for (const std::string& line : odd_ranks_lines(stacks, style)) lines.push_back("  odd out: " + line);
 
     const RankSet exited = snapshot.exited.common(expected).without(tree.ranks);
@@ -118,11 +122,8 @@ Lines crash_report(const Snapshot& snapshot) {
         lines.push_back(fmt::format("{} then failed in other ways", not_shown.described()));
 
     if (const RankSet rest = RankSet::first(snapshot.rank_count).without(crashed); !rest.empty()) {
-        StackSet main_threads = snapshot.stacks;
-        std::erase_if(main_threads.stacks,
-                      [](const StackSet::Stack& stack) { return !stack.is_main_thread; });
         lines.emplace_back("the other ranks' main threads were here:");
-        append_tree(lines, main_threads, rest, snapshot);
+        append_tree(lines, snapshot.stacks, Threads::main, rest, snapshot);
     }
     append_unread_files(lines, snapshot);
     return lines;
@@ -155,7 +156,7 @@ Lines child_crash_report(const Snapshot& snapshot) {
 }
 
 Lines stacks_report(Lines headlines, const Snapshot& snapshot) {
-    append_tree(headlines, snapshot.stacks, RankSet::first(snapshot.rank_count), snapshot);
+    append_tree(headlines, snapshot.stacks, Threads::busy, RankSet::first(snapshot.rank_count), snapshot);
     append_unread_files(headlines, snapshot);
     return headlines;
 }

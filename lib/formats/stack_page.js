@@ -3,9 +3,9 @@
 
 /**
  * @typedef {{function: string, file: ?string, line: ?number, module: ?string, ranks: string, workers?: string,
- *            nodes: string, count: number, children: Frame[]}} Frame
+ *            threads?: string[], nodes: string, count: number, children: Frame[]}} Frame
  * @typedef {{step: string, tree: Frame[], missing: {ranks: string, reason: string}[], stuck?: string,
- *            moving?: string}} StackReport
+ *            moving?: string, samples?: number, notes: string[]}} StackReport
  * @typedef {[number, number]} Span
  */
 
@@ -33,7 +33,9 @@ const mostRanks = report.tree.reduce((most, frame) => Math.max(most, countRanks(
 /** @param {Frame} frame */
 function ranksOf(frame) {
   const count = countRanks(frame.ranks);
-  return `${count === 1 ? "rank" : `${count} ranks:`} ${(frame.workers ?? frame.ranks).slice(0, 200)} on ${frame.nodes}`;
+  const samples = report.samples ? `${frame.count} ${frame.count === 1 ? "sample" : "samples"}, ` : "";
+  const threads = frame.threads ? `, in ${frame.threads.join(", ")}` : "";
+  return `${samples}${count === 1 ? "rank" : `${count} ranks:`} ${(frame.workers ?? frame.ranks).slice(0, 200)} on ${frame.nodes}${threads}`;
 }
 
 /** @param {Frame} frame */
@@ -56,10 +58,12 @@ function append(parent, tag, text) {
 }
 
 /**
- * Widths follow the logarithm of the ranks, or the one rank that matters would be a hair among thousands.
+ * Widths follow the samples. After a single look they follow the logarithm of the ranks, or the one
+ * rank that matters would be a hair among thousands.
  * @param {Frame} frame @returns {number}
  */
 function weightOf(frame) {
+  if (report.samples) return frame.count;
   return frame.children.reduce((sum, child) => sum + weightOf(child), 0) || 1 + Math.log2(countRanks(frame.ranks)) / 16;
 }
 
@@ -99,7 +103,9 @@ function draw() {
   function drawChildren(path, frames, left, width) {
     const shown = path.length < zoom.length ? [zoom[path.length]] : frames;
     const weights = shown.map(weightOf);
-    const total = weights.reduce((sum, weight) => sum + weight, 0);
+    // A frame's own samples leave room beside its callees.
+    const own = report.samples && path.length >= Math.max(zoom.length, 1) ? path[path.length - 1].count : 0;
+    const total = own || weights.reduce((sum, weight) => sum + weight, 0);
     shown.forEach((frame, i) => {
       drawFrame([...path, frame], left, (width * weights[i]) / total);
       left += (width * weights[i]) / total;
@@ -122,6 +128,7 @@ document.title = element("title").textContent = `Stacks of step ${report.step}`;
 element("details").textContent = hint;
 for (const gap of report.missing) append(element("notes"), "li", `Ranks ${gap.ranks} could not be read: ${gap.reason}`);
 if (report.stuck) append(element("notes"), "li", `Stuck: ranks ${report.stuck}`);
+for (const note of report.notes) append(element("notes"), "li", note);
 searchBox.oninput = draw;
 element("whole").onclick = () => zoomTo([]);
 draw();

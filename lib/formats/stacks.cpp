@@ -6,11 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "debugger_stop/analysis/stack_tree.hpp"
+#include "debugger_stop/analysis/stragglers.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/colour.hpp"
 #include "debugger_stop/formats/json.hpp"
 #include "debugger_stop/formats/tree_text.hpp"
 #include "debugger_stop/slurm/api.hpp"
+#include "shares.hpp"
 #include "stack_page.hpp"
 
 namespace debugger_stop {
@@ -53,11 +55,26 @@ Json children_json(const StackTree& parent, const std::string& parents_nodes, co
         json["module"] = text_or_null(frame.module);
         json["ranks"] = node.ranks.to_string();
         if (!node.workers.empty()) json["workers"] = node.workers_text();
+        if (!node.has_main_thread && !node.thread_names.empty()) json["threads"] = node.thread_names;
         json["nodes"] = nodes;
         json["count"] = node.count;
         json["children"] = children_json(node, nodes, snapshot);
     }
     return children;
+}
+
+Json json_of(const Snapshot& snapshot, const StackSet& stacks) {
+    const StackTree tree = StackTree::of(stacks);
+    Json json = json_object(snapshot);
+    json["pause_microseconds"] = {{"median", median_pause(snapshot)}, {"longest", longest_pause(snapshot)}};
+    if (snapshot.sampling.samples > 1) {
+        json["samples"] = snapshot.sampling.samples;
+        json["stuck"] = tree.ranks.without(snapshot.sampling.moving).to_string();
+        json["moving"] = snapshot.sampling.moving.to_string();
+        json["stragglers"] = find_stragglers(snapshot.sampling.profiles).to_string();
+    }
+    json["tree"] = children_json(tree, snapshot.nodes_of(tree.ranks), snapshot);
+    return json;
 }
 
 void append_dot(const StackTree& parent, std::size_t& last_id, std::size_t rank_count, std::string& dot) {
@@ -77,16 +94,21 @@ void append_dot(const StackTree& parent, std::size_t& last_id, std::size_t rank_
 
 }  // namespace
 
-std::string stacks_text(const Snapshot& snapshot) {
-    const StackTree tree = StackTree::of(snapshot.stacks);
+std::string stacks_text(const Snapshot& snapshot, Threads wanted) {
+    const ChosenThreads chosen = choose_threads(snapshot.stacks, wanted);
+    const StackTree tree = StackTree::of(chosen.stacks);
     if (tree.ranks.empty()) return "";
     const TreeStyle style{[&](const RankSet& ranks) { return snapshot.nodes_of(ranks); }, paint_part};
     std::string text = paint(
         Colour::bold, fmt::format("{} of step {}", counted(tree.ranks.size(), "rank"), snapshot.name()));
     text += fmt::format(", {} (a rank was paused for {:.2f} ms, at most {:.2f} ms)\n",
-                        counted(tree.count / snapshot.sampling.samples, "thread"),
+                        counted((tree.count + chosen.left_out) / snapshot.sampling.samples, "thread"),
                         median_pause(snapshot) / 1000.0, longest_pause(snapshot) / 1000.0);
     for (const std::string& line : tree_lines(tree, style)) text += line + '\n';
+    if (chosen.left_out > 0)
+        text += paint(Colour::dim,
+                      left_out_line(chosen, snapshot.sampling.samples) + "; --threads all shows them") +
+                '\n';
 
     if (snapshot.sampling.samples > 1) {
         text += '\n';
@@ -96,6 +118,11 @@ std::string stacks_text(const Snapshot& snapshot) {
                 text += fmt::format("{} over {} samples: {} on {}\n", verdict, snapshot.sampling.samples,
                                     ranks.described(), style.nodes_of(ranks));
         }
+        const RankSet stragglers = find_stragglers(snapshot.sampling.profiles);
+        text += fmt::format("Shares of time: {}\n", shares_of_time(snapshot.sampling.profiles, stragglers));
+        if (!stragglers.empty())
+            text += fmt::format("The others wait for {} on {}\n", stragglers.described(),
+                                style.nodes_of(stragglers));
     } else if (const auto odd = odd_ranks_lines(snapshot.stacks, style); !odd.empty()) {
         text += "\nOdd ranks out:\n";
         for (const std::string& line : odd) text += "  " + line + '\n';
@@ -104,16 +131,7 @@ std::string stacks_text(const Snapshot& snapshot) {
 }
 
 std::string stacks_json(const Snapshot& snapshot) {
-    const StackTree tree = StackTree::of(snapshot.stacks);
-    Json json = json_object(snapshot);
-    json["pause_microseconds"] = {{"median", median_pause(snapshot)}, {"longest", longest_pause(snapshot)}};
-    if (snapshot.sampling.samples > 1) {
-        json["samples"] = snapshot.sampling.samples;
-        json["stuck"] = tree.ranks.without(snapshot.sampling.moving).to_string();
-        json["moving"] = snapshot.sampling.moving.to_string();
-    }
-    json["tree"] = children_json(tree, snapshot.nodes_of(tree.ranks), snapshot);
-    return to_text(json) + '\n';
+    return to_text(json_of(snapshot, snapshot.stacks)) + '\n';
 }
 
 std::string stacks_dot(const Snapshot& snapshot) {
@@ -142,9 +160,15 @@ std::string stacks_folded(const Snapshot& snapshot) {
     return text;
 }
 
-std::string stacks_html(const Snapshot& snapshot) {
+std::string stacks_html(const Snapshot& snapshot, Threads wanted) {
+    const ChosenThreads chosen = choose_threads(snapshot.stacks, wanted);
+    Json json = json_of(snapshot, chosen.stacks);
+    json["notes"] = Json::array();
+    if (chosen.left_out > 0) json["notes"].push_back(left_out_line(chosen, snapshot.sampling.samples));
+    if (const Profiles& profiles = snapshot.sampling.profiles; !profiles.ranks.empty())
+        json["notes"].push_back(shares_of_time(profiles, find_stragglers(profiles)));
     // Inside a script element, only "<" can end the data.
-    return replaced(stack_page, "REPORT_GOES_HERE", replaced(stacks_json(snapshot), "<", "\\u003c"));
+    return replaced(stack_page, "REPORT_GOES_HERE", replaced(to_text(json), "<", "\\u003c"));
 }
 
 }  // namespace debugger_stop

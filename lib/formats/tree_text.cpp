@@ -26,6 +26,17 @@ std::string ranks_and_nodes(const RankSet& ranks, const std::string& workers, co
     return fmt::format("{} on {}", who, shortened(style.nodes_of(ranks), 60));
 }
 
+/// ", thread io", where threads with names part ways with others.
+std::string threads_in(const StackTree& node, const StackTree& parent) {
+    if (node.has_main_thread || node.thread_names.empty() ||
+        (parent.frame != nullptr && !parent.has_main_thread && parent.thread_names == node.thread_names))
+        return "";
+    std::string names;
+    for (const std::string& name : node.thread_names) names += (names.empty() ? "" : ", ") + name;
+    return fmt::format(", thread{} {}", node.thread_names.size() > 1 ? "s" : "",
+                       printable(shortened(names, 60)));
+}
+
 struct Branches {
     std::string inner;
     std::string last;
@@ -49,7 +60,8 @@ public:
             const bool is_last = &child == &parent.children.back();
             const Part part = child.ranks.size() * 2 < rank_count_ ? Part::odd_ranks : Part::ranks;
             lines.push_back(indent + (is_last ? branches_.last : branches_.inner) +
-                            style_.paint(part, ranks_and_nodes(child.ranks, child.workers_text(), style_)));
+                            style_.paint(part, ranks_and_nodes(child.ranks, child.workers_text(), style_) +
+                                                   threads_in(child, parent)));
             print_chain(child, indent + (is_last ? "   " : branches_.past_inner));
         }
     }
@@ -125,6 +137,16 @@ std::vector<std::string> odd_ranks_lines(const StackSet& set, const TreeStyle& s
                                     printable(shortened(place, 300))));
     }
     return lines;
+}
+
+std::string left_out_line(const ChosenThreads& chosen, unsigned samples) {
+    if (chosen.left_out == 0) return "";
+    const std::uint64_t count = (chosen.left_out + samples - 1) / samples;
+    std::string owners;
+    for (const std::string& owner : chosen.owners) owners += (owners.empty() ? "" : ", ") + owner;
+    return owners.empty() ? fmt::format("not shown: {}", counted(count, "other thread"))
+                          : fmt::format("not shown: {} ({})", counted(count, "idle thread"),
+                                        printable(shortened(owners, 100)));
 }
 
 }  // namespace debugger_stop

@@ -19,6 +19,10 @@ void Activities::append(Activities other) {
                 operation.queue > Queue::unexpected)
                 throw Error("an operation is in a queue that is not there");
         }
+        for (const MessageCounts& channel : activity.queues.channels) {
+            if (channel.communicator >= activity.queues.communicators.size())
+                throw Error("a channel is in a communicator that is not there");
+        }
     }
     std::ranges::move(other.ranks, std::back_inserter(ranks));
 }

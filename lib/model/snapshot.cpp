@@ -1,5 +1,7 @@
 #include "debugger_stop/model/snapshot.hpp"
 
+#include <utility>
+
 namespace debugger_stop {
 
 RankSet Snapshot::chosen() const {
@@ -21,12 +23,17 @@ void Snapshot::apply_names(const Naming& naming, bool full) {
     stacks = naming.named(stacks, full);
     for (Crash& crash : crashes) crash.frames = naming.named(crash.frames);
 
-    Pool<Frame> places;
-    std::vector<Pool<Frame>::Id> ids;
-    for (const Frame& place : activities.places.values())
-        ids.push_back(places.add(naming.named({&place, 1}).back()));
-    for (RankActivity& activity : activities.ranks) activity.place = ids[activity.place];
-    activities.places = std::move(places);
+    const auto name_all = [&](Pool<Frame>& places) {
+        const Pool<Frame> unnamed = std::exchange(places, {});
+        std::vector<Pool<Frame>::Id> ids;
+        for (const Frame& place : unnamed.values())
+            ids.push_back(places.add(naming.named({&place, 1}).back()));
+        return ids;
+    };
+    const auto activity_places = name_all(activities.places);
+    for (RankActivity& activity : activities.ranks) activity.place = activity_places[activity.place];
+    const auto profile_places = name_all(sampling.profiles.places);
+    for (RankProfile& profile : sampling.profiles.ranks) Profiles::renumber(profile, profile_places);
 
     unread_files = naming.unread_files();
 }

@@ -12,11 +12,13 @@ std::uint32_t StackMerger::intern(const Frame& frame) {
     return entry->second;
 }
 
-void StackMerger::add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames) {
+void StackMerger::add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames,
+                      const std::string& thread_name) {
     Tally& tally = stacks_[{std::move(frames), member.worker.has_value(), is_main_thread}];
     if (member.worker) tally.workers.insert(member);
     tally.ranks.add(member.rank);
     ++tally.count;
+    if (!thread_name.empty()) tally.thread_names.insert(thread_name);
 }
 
 void StackMerger::add(const StackSet& other) {
@@ -34,10 +36,12 @@ void StackMerger::add(const StackSet& other) {
         tally.workers.insert(stack.workers.begin(), stack.workers.end());
         tally.ranks.add(stack.ranks);
         tally.count += stack.count;
+        tally.thread_names.insert(stack.thread_names.begin(), stack.thread_names.end());
     }
 }
 
 StackSet StackMerger::result() const {
+    constexpr std::ptrdiff_t most_thread_names = 8;
     StackSet set;
     std::vector<std::uint32_t> sorted_place(frames_.size());
     for (const auto& [frame, number] : frames_) {
@@ -47,11 +51,14 @@ StackSet StackMerger::result() const {
     for (const auto& [key, tally] : stacks_) {
         auto [frames, is_of_workers, is_main_thread] = key;
         for (std::uint32_t& frame : frames) frame = sorted_place[frame];
-        set.stacks.push_back({std::move(frames),
-                              {tally.workers.begin(), tally.workers.end()},
-                              is_main_thread,
-                              tally.ranks.result(),
-                              tally.count});
+        set.stacks.push_back(
+            {std::move(frames),
+             {tally.workers.begin(), tally.workers.end()},
+             is_main_thread,
+             tally.ranks.result(),
+             tally.count,
+             {tally.thread_names.begin(),
+              std::ranges::next(tally.thread_names.begin(), most_thread_names, tally.thread_names.end())}});
     }
     std::ranges::stable_sort(set.stacks, {}, &StackSet::Stack::frames);
     return set;

@@ -16,6 +16,19 @@
 #include "debugger_stop/os/wait_until.hpp"
 
 namespace debugger_stop {
+namespace {
+
+/// Of the line that starts with `label`. 0 if there is none.
+std::uint64_t last_number_in(const std::string& path, std::string_view label) {
+    const std::string text = read_file(path).value_or("");
+    for (const std::string_view line : split(text, "\n")) {
+        if (line.starts_with(label))
+            return parse_number<std::uint64_t>(split(line, " \t").back()).value_or(0);
+    }
+    return 0;
+}
+
+}  // namespace
 
 /// The kernel's limit on a program's arguments and environment together.
 constexpr std::size_t most_bytes_for_exec = 6 << 20;
@@ -83,6 +96,22 @@ std::vector<pid_t> threads_of(pid_t process) {
 pid_t living_thread_of(pid_t process) {
     const auto threads = ProcessStatus::of(process).state == 'Z' ? threads_of(process) : std::vector<pid_t>();
     return threads.empty() ? process : threads.back();
+}
+
+std::string own_name_of_thread(pid_t process, pid_t thread) {
+    const auto name_of = [](pid_t task) {
+        return read_file(fmt::format("/proc/{}/comm", task)).value_or("");
+    };
+    const std::string name = thread != process ? name_of(thread) : "";
+    return name.empty() || name == name_of(process) ? "" : std::string(trim(name));
+}
+
+pid_t id_within_namespace(pid_t thread) {
+    return static_cast<pid_t>(last_number_in(fmt::format("/proc/{}/status", thread), "NSpid:"));
+}
+
+std::uint64_t bytes_written_by(pid_t process, pid_t thread) {
+    return last_number_in(fmt::format("/proc/{}/task/{}/io", process, thread), "wchar:");
 }
 
 std::vector<pid_t> children_of(pid_t process) {

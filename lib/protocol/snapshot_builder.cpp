@@ -13,13 +13,27 @@ void require_within(const RankSet& asked, const RankSet& ranks) {
         throw Error("it is about {}, which the node was not asked about", others.described());
 }
 
+/// Moves each item once, because they are large.
+template <typename Item>
+void sort_by_rank(std::vector<Item>& items) {
+    if (std::ranges::is_sorted(items, {}, &Item::rank)) return;
+    std::vector<std::pair<Rank, Item*>> order;
+    order.reserve(items.size());
+    for (Item& item : items) order.emplace_back(item.rank, &item);
+    std::ranges::sort(order);
+    std::vector<Item> sorted;
+    sorted.reserve(items.size());
+    for (const auto& [rank, item] : order) sorted.push_back(std::move(*item));
+    items = std::move(sorted);
+}
+
 }  // namespace
 
 void SnapshotBuilder::add(const Placement& asked, Answer answer) {
     for (const Gap& gap : answer.gaps) require_within(asked.ranks, gap.ranks);
     std::visit(Overloaded{
                    [&](Listing& listing) { add(asked.ranks, std::move(listing)); },
-                   [&](Stacks& stacks) { add(asked.ranks, stacks); },
+                   [&](Stacks& stacks) { add(asked.ranks, std::move(stacks)); },
                    [&](Activities& activities) { add(asked.ranks, std::move(activities)); },
                    [](auto&) {},
                },
@@ -35,10 +49,13 @@ void SnapshotBuilder::add(const RankSet& ranks, Listing listing) {
     std::ranges::move(listing.processes, std::back_inserter(snapshot_.processes));
 }
 
-void SnapshotBuilder::add(const RankSet& ranks, const Stacks& stacks) {
+void SnapshotBuilder::add(const RankSet& ranks, Stacks stacks) {
     for (const StackSet::Stack& stack : stacks.set.stacks) require_within(ranks, stack.ranks);
     require_within(ranks, stacks.sampling.moving);
+    for (const RankProfile& profile : stacks.sampling.profiles.ranks)
+        require_within(ranks, RankSet::only(profile.rank));
     stacks_.add(stacks.set);
+    snapshot_.sampling.profiles.append(std::move(stacks.sampling.profiles));
     moving_.add(stacks.sampling.moving);
     fewest_samples_ = std::min(stacks.sampling.samples, fewest_samples_.value_or(stacks.sampling.samples));
     std::ranges::copy(stacks.sampling.pauses_in_microseconds,
@@ -61,7 +78,8 @@ Snapshot SnapshotBuilder::finish(Missing lost) && {
     std::ranges::sort(snapshot_.sampling.pauses_in_microseconds);
     std::sort(snapshot_.processes.begin(), snapshot_.processes.end(),
               [](const ProcessInfo& a, const ProcessInfo& b) { return a.member < b.member; });
-    std::ranges::sort(snapshot_.activities.ranks, {}, &RankActivity::rank);
+    sort_by_rank(snapshot_.activities.ranks);
+    sort_by_rank(snapshot_.sampling.profiles.ranks);
     return std::move(snapshot_);
 }
 

@@ -66,13 +66,19 @@ public:
     bool walk(pid_t process) {
         if (trusted_.contains(process)) return true;
         others.push_back(process);
-        const auto parent = RanksParent::of(process);
+        const std::vector<pid_t> children = children_of(process);
+        const auto parent = children.empty() ? std::nullopt : RanksParent::of(process);
         bool has_ranks = false;
-        for (const pid_t child : children_of(process)) {
+        for (const pid_t child : children) {
+            if (const auto known = claims.find({process, child}); known != claims.end()) {
+                add(known->second, {known->second.rank, child});
+                has_ranks = true;
+                continue;
+            }
             const std::size_t others_before = others.size();
             // An mpirun may start a torchrun on each node. The innermost has the ranks.
             const bool has_inner_ranks = walk(child);
-            const bool is_rank = !has_inner_ranks && parent && claim(*parent, child);
+            const bool is_rank = !has_inner_ranks && parent && claim(*parent, process, child);
             if (is_rank) others.resize(others_before);
             has_ranks |= has_inner_ranks || is_rank;
         }
@@ -89,16 +95,18 @@ private:
         launches[claim.launch].ranks.emplace(claim.rank, rank);
     }
 
-    bool claim(const RanksParent& parent, pid_t child) {
+    bool claim(const RanksParent& parent, pid_t launcher, pid_t child) {
         if (launcher_run_by(child) || is_one_of(file_name(program_name(child)), "srun ssh")) return false;
         auto found = parent.claim_in(environment_of(child));
         if (!found) found = parent.claim_in(current_environment(child));
-        if (found) add(*found, {found->rank, child});
+        if (found) add(claims[{launcher, child}] = *found, {found->rank, child});
         if (!found && Process(child).state() != ProcessState::exited) unnumbered.push_back(child);
         return found.has_value();
     }
 
     std::set<pid_t> trusted_;
+    /// By launcher and rank. Most commands first survey the launches, and then ask about one.
+    static inline std::map<std::pair<pid_t, pid_t>, RankClaim> claims;
 };
 
 /// Those of the user's processes in an extern step whose parents are not among them.

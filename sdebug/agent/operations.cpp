@@ -20,6 +20,8 @@ Activities OperationsReader::read(NodeStep& step, bool with_calls) {
         Runtime* runtime = runtimes_.find(space);
         if (const std::string cause = process.why_unreadable(); !cause.empty()) {
             step.add_gap(rank, cause);
+        } else if (!image.why_opaque().empty()) {
+            reader.add_unreadable(rank, std::string(image.why_opaque()));
         } else if (runtime == nullptr) {
             reader.add_unreadable(rank, "no MPI library is loaded in it");
         } else if (found.mapped().size() > 1) {

@@ -8,8 +8,4 @@ namespace debugger_stop {
 /// The stacks of a node's ranks.
 Stacks take_stacks(NodeStep& step, const TakeStacks& question, BinaryCache& binaries);
 
-/// Differs between two calls if any of the rank's processes has moved.
-std::uint64_t progress_mark_of(NodeStep& step, const SelectedProcess& rank, StackCollector& collector,
-                               BinaryCache& binaries);
-
 }  // namespace debugger_stop

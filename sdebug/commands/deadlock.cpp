@@ -2,21 +2,20 @@
 
 #include <thread>
 
+#include "sdebug/commands/looks.hpp"
 #include "sdebug/commands/output.hpp"
 #include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
 ExitStatus run_deadlock(const Invocation& invocation) {
-    /// A small message leaves no trace in its sender, so this is how long one may take to arrive.
-    constexpr std::chrono::seconds between_looks(1);
-    const ReadOperations question{true, invocation.timeout / 6};
-
     auto connection = connect_to_chosen_step(invocation);
-    Snapshot snapshot = connection->ask(invocation.selection, question);
-    if (!snapshot.activities.ranks.empty() && diagnose(snapshot).verdict != Verdict::none) {
-        std::this_thread::sleep_for(between_looks);
-        snapshot = confirmed(snapshot, connection->ask(invocation.selection, question));
+    Snapshot snapshot = read_operations(*connection, invocation, true);
+    if (auto deadlocked = confirm_by_counts(*connection, invocation, snapshot)) {
+        snapshot = std::move(*deadlocked);
+    } else if (!snapshot.activities.ranks.empty() && diagnose(snapshot).verdict != Verdict::none) {
+        std::this_thread::sleep_for(time_to_arrive);
+        snapshot = confirmed(snapshot, read_operations(*connection, invocation, true));
     }
     connection->name_frames(snapshot);
     connection.reset();  // Printing may wait for a pager.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "debugger_stop/analysis/threads.hpp"
 #include "debugger_stop/base/duration.hpp"
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/protocol/agent.hpp"
@@ -35,6 +36,8 @@ struct Invocation {
     std::vector<std::string> gdb_arguments;
     std::optional<std::string> nodes;
     TakeStacks stacks;
+    std::optional<Threads> threads;
+    Duration observation{};  ///< How long `why` samples.
 };
 
 // One file each, in commands/.
@@ -46,6 +49,7 @@ ExitStatus run_gdbserver(const Invocation& invocation);
 ExitStatus run_stacks(const Invocation& invocation);
 ExitStatus run_queues(const Invocation& invocation);
 ExitStatus run_deadlock(const Invocation& invocation);
+ExitStatus run_why(const Invocation& invocation);
 ExitStatus run_doctor(const Invocation& invocation);
 
 }  // namespace debugger_stop

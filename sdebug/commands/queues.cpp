@@ -1,13 +1,13 @@
 #include "debugger_stop/formats/queues.hpp"
 
+#include "sdebug/commands/looks.hpp"
 #include "sdebug/commands/output.hpp"
 #include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
 ExitStatus run_queues(const Invocation& invocation) {
-    Snapshot snapshot = connect_to_chosen_step(invocation)
-                            ->ask(invocation.selection, ReadOperations{false, invocation.timeout / 6});
+    Snapshot snapshot = read_operations(*connect_to_chosen_step(invocation), invocation, false);
     snapshot.missing.add(snapshot.exited, "it has exited");
     print(invocation.format == Format::json ? queues_json(snapshot) : queues_text(snapshot));
 

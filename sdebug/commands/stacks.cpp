@@ -8,7 +8,7 @@ namespace debugger_stop {
 
 ExitStatus run_stacks(const Invocation& invocation) {
     TakeStacks question = invocation.stacks;
-    question.budget = invocation.timeout / 2 + (question.samples - 1) * TakeStacks::sample_interval;
+    question.budget = invocation.timeout / 2 + (question.samples - 1) * question.sample_interval;
 
     auto connection = connect_to_chosen_step(invocation);
     Snapshot snapshot = connection->ask(invocation.selection, question);
@@ -16,12 +16,15 @@ ExitStatus run_stacks(const Invocation& invocation) {
     connection.reset();  // Printing may wait for a pager.
     snapshot.missing.add(snapshot.exited, "it has exited");
 
+    const Threads threads = invocation.threads.value_or(question.full ? Threads::all : Threads::busy);
+    if (invocation.threads && (invocation.format == Format::dot || invocation.format == Format::folded))
+        snapshot.stacks = choose_threads(snapshot.stacks, threads).stacks;
     switch (invocation.format) {
-        case Format::text: print(stacks_text(snapshot)); break;
+        case Format::text: print(stacks_text(snapshot, threads)); break;
         case Format::json: print(stacks_json(snapshot)); break;
         case Format::dot: print(stacks_dot(snapshot)); break;
         case Format::folded: print(stacks_folded(snapshot)); break;
-        case Format::html: print(stacks_html(snapshot)); break;
+        case Format::html: print(stacks_html(snapshot, threads)); break;
     }
     if (snapshot.sampling.lacks_python_frames)
         warn("to see Python's own frames, put a py-spy that supports this Python on the nodes' PATH");

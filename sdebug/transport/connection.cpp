@@ -11,7 +11,7 @@ namespace {
 
 Duration time_for_samples(const Question& question) {
     const auto* stacks = std::get_if<TakeStacks>(&question);
-    return stacks != nullptr ? (stacks->samples - 1) * TakeStacks::sample_interval : Duration();
+    return stacks != nullptr ? (stacks->samples - 1) * stacks->sample_interval : Duration();
 }
 
 Order on_this_host(Question question) {

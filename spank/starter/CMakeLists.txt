@@ -8,6 +8,7 @@ add_library(launch_core STATIC
   reports.cpp
   sdebug_command.cpp
   settings.cpp
+  why_answer.cpp
   modules/file.cpp
   modules/terminal.cpp)
 target_link_libraries(launch_core PUBLIC source_root layer_formats layer_protocol)

@@ -136,7 +136,7 @@ void LaunchTracker::rescue() {
     host::complain(fmt::format("the helper on {} died, so {} of step {} may be running unwatched",
                                slurm::fold_hosts(table_.nodes_of(ranks)), ranks.described(), table_.name()));
     if (!ranks.without(table_.ranks_in(ProcessState::running)).empty())
-        sdebug_.start("continue", table_.name());
+        sdebug_.start({"continue", table_.name()});
 }
 
 void LaunchTracker::flush() {

@@ -31,6 +31,7 @@ Contact Listener::contact_for(const Settings& settings) const {
     Contact contact = contact_;
     if (settings.is_best_effort()) contact.if_we_fail = 'r';
     if (!settings.may_stop_ranks()) contact.may_stop_ranks = 'n';
+    if (settings.records_mpi) contact.records_mpi = 'y';
     return contact;
 }
 

@@ -59,7 +59,7 @@ void LostHelpers::continue_step(const std::vector<Barrier::Helper>& lost) try {
 
     host::complain(describe_loss(lost) + "; continuing the step");
     // With proctrack/cgroup, Slurm's signal does not reach what a wrapper has started.
-    if (!settings_.program.empty()) sdebug_.start("continue", table_.name());
+    if (!settings_.program.empty()) sdebug_.start({"continue", table_.name()});
 } catch (const Error& error) {
     host::complain(
         fmt::format("{}; trying again to continue the step: {}", describe_loss(lost), error.what()));

@@ -55,7 +55,8 @@ Reports::Reports(EventLoop& loop, const Settings& settings, const ProcessTable& 
       child_settling_(loop),
       hang_recheck_(loop),
       limit_check_(loop),
-      deadlock_check_(loop) {}
+      why_(loop),
+      why_deadline_(loop) {}
 
 void Reports::start() {
     started_ = std::time(nullptr);
@@ -125,9 +126,49 @@ void Reports::check_for_hang() {
     if (was_lately_suspended(table_.step, *settings_.hang))
         return hang_recheck_.after(*settings_.hang, [this] { check_for_hang(); });
     hang_was_reported_ = true;
-    due_headlines_.push_back(
-        fmt::format("no rank of step {} has moved for {}", table_.name(), format_duration(*settings_.hang)));
+    (due_ ? *due_ : due_.emplace()).is_hung = true;
+    ask_why();
+}
+
+void Reports::ask_why() {
+    if (due_->why || why_deadline_.is_set()) return;
+    why_.start({"why", table_.name(), "--format=json"},
+               [this](const Lines& output) { handle(WhyAnswer::parse(output)); });
+    // The stacks must not wait for a slow node, or for a step that Slurm cannot start.
+    const Duration patience = !why_.is_running() ? 0s : due_->time_limit ? 6s : 15s;
+    why_deadline_.after(patience, [this] { handle(WhyAnswer()); });
+}
+
+void Reports::handle(WhyAnswer why) {
+    why_deadline_.cancel();
+    if (!due_ || due_->why) return host::report(why.lines);
+    // sdebug can read more than the helpers do, such as Open MPI's own count of its operations.
+    if (why.is_progressing == true && std::exchange(due_->is_hung, false)) {
+        hang_was_reported_ = false;
+        hang_recheck_.after(*settings_.hang * (1U << std::min(false_alarms_++, 6U)),
+                            [this] { check_for_hang(); });
+        if (!due_->time_limit) return due_.reset();
+    }
+    due_->why = std::move(why);
     gather();
+}
+
+Lines Reports::opening_of(const Standstill& standstill) const {
+    const WhyAnswer why = standstill.why.value_or(WhyAnswer());
+    Lines lines;
+    if (standstill.time_limit) {
+        lines.push_back(fmt::format("step {} reaches its time limit in {} s, and {}", table_.name(),
+                                    std::max<std::time_t>(*standstill.time_limit - std::time(nullptr), 0),
+                                    !why.is_progressing   ? "it is not known whether it is progressing"
+                                    : *why.is_progressing ? "is still progressing"
+                                                          : "is not progressing"));
+    }
+    if (standstill.is_hung)
+        lines.push_back(fmt::format("no rank of step {} has moved for {}", table_.name(),
+                                    format_duration(settings_.hang.value())));
+    lines.insert(lines.end(), why.lines.begin(), why.lines.end());
+    lines.emplace_back("the ranks are here:");
+    return lines;
 }
 
 void Reports::check_time_limit() {
@@ -139,9 +180,8 @@ void Reports::check_time_limit() {
         const std::time_t left = *end - std::time(nullptr);
         if (left <= lead) {
             reported_limit_ = *end;
-            due_headlines_.push_back(fmt::format("step {} reaches its time limit in {} s", table_.name(),
-                                                 std::max<std::time_t>(left, 0)));
-            gather();
+            (due_ ? *due_ : due_.emplace()).time_limit = *end;
+            ask_why();
         } else {
             pause = std::min(pause, std::chrono::seconds(left - lead));
         }
@@ -193,7 +233,8 @@ void Reports::print_due_reports() {
     crash_settling_.cancel();
     Gathering gathered = std::exchange(gathering_, {}).value_or(Gathering());
     const Naming naming = std::exchange(naming_, Naming());
-    if (crashes_.empty() && due_headlines_.empty()) return;
+    const bool has_standstill = due_ && due_->why;
+    if (crashes_.empty() && !has_standstill) return;
 
     Snapshot snapshot = blank_snapshot();
     snapshot.missing = std::move(gathered.missing);
@@ -210,12 +251,7 @@ void Reports::print_due_reports() {
         quiet_until_ = std::chrono::steady_clock::now() + quiet_time_after_a_crash;
         broadcast_(CrashReported{++crash_reports_ < most_crash_reports});
     }
-    if (!due_headlines_.empty()) {
-        host::report(stacks_report(std::exchange(due_headlines_, {}), snapshot));
-        const auto is_mpi_call = [](const Frame& frame) { return frame.function.starts_with("MPI_"); };
-        if (!present_.empty() && std::ranges::any_of(snapshot.stacks.frames, is_mpi_call))
-            deadlock_check_.start("deadlock", table_.name());
-    }
+    if (has_standstill) host::report(stacks_report(opening_of(*std::exchange(due_, {})), snapshot));
 }
 
 }  // namespace debugger_stop

@@ -9,6 +9,7 @@
 #include "debugger_stop/protocol/starter.hpp"
 #include "spank/starter/sdebug_command.hpp"
 #include "spank/starter/settings.hpp"
+#include "spank/starter/why_answer.hpp"
 
 namespace debugger_stop {
 
@@ -53,6 +54,16 @@ private:
         bool is_naming = false;
     };
 
+    /// A report of a hang or before the time limit: first sdebug says why, and then the stacks are gathered.
+    struct Standstill {
+        bool is_hung = false;
+        std::optional<std::time_t> time_limit;
+        std::optional<WhyAnswer> why;  ///< Set once it has come, or taken too long.
+    };
+
+    void ask_why();
+    void handle(WhyAnswer why);
+    Lines opening_of(const Standstill& standstill) const;
     void gather();
     void ask_for_names();
     void name_frames();
@@ -80,14 +91,16 @@ private:
     Timer child_settling_;
     unsigned child_reports_ = 0;
 
-    std::vector<std::string> due_headlines_;
+    std::optional<Standstill> due_;
     std::set<HelperId> hung_;
     bool hang_was_reported_ = false;
+    unsigned false_alarms_ = 0;
     Timer hang_recheck_;
     std::time_t started_ = 0;
     std::time_t reported_limit_ = 0;
     Timer limit_check_;
-    SdebugCommand deadlock_check_;
+    SdebugCommand why_;
+    Timer why_deadline_;
 };
 
 }  // namespace debugger_stop

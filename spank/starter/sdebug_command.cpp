@@ -10,28 +10,30 @@
 
 namespace debugger_stop {
 
-void SdebugCommand::start(const std::string& command, const std::string& step) try {
+void SdebugCommand::start(std::vector<std::string> arguments, OnOutput on_output) try {
     if (sdebug_) return;
+    on_output_ = on_output ? std::move(on_output) : host::report;
+    arguments.insert(arguments.begin(), host::installed_path(SDEBUG_PATH));
+    arguments.push_back("--clusters=" + slurm::cluster_name());
     Pipe output;
     const int both = output.write_end.get();
-    sdebug_.emplace(Child::Options{.arguments = {host::installed_path(SDEBUG_PATH), command, step,
-                                                 "--clusters=" + slurm::cluster_name()},
+    sdebug_.emplace(Child::Options{.arguments = std::move(arguments),
                                    .descriptors = {Child::dev_null, both, both},
                                    .own_session = true,
                                    .signal_when_orphaned = SIGKILL});
     output_.emplace(
         loop_, std::move(output.read_end), [this](std::string_view bytes) { text_ += bytes; },
-        [this] { report(); });
+        [this] { finish(); });
 } catch (const std::exception& error) {
-    host::complain(fmt::format("cannot run sdebug {}: {}", command, error.what()));
+    host::complain(fmt::format("cannot run sdebug: {}", error.what()));
 }
 
-void SdebugCommand::report() {
+void SdebugCommand::finish() {
     const std::string text = std::exchange(text_, {});
     const auto lines = split(text, "\n");
-    host::report({lines.begin(), lines.end()});
     sdebug_.reset();
     output_.reset();
+    std::exchange(on_output_, {})({lines.begin(), lines.end()});
 }
 
 }  // namespace debugger_stop

@@ -85,6 +85,7 @@ Settings Settings::parse(const OptionValues& request) {
         settings.reports_crashes = true;
     });
     with_option(request, Option::hang, [&](const char* text) { settings.hang = parse_time_limit(text); });
+    with_option(request, Option::mpi, [&](const char* text) { settings.records_mpi = parse_switch(text); });
     settings.timeout_was_given = has_timeout || request.site_timeout != nullptr;
     if (!has_timeout) settings.timeout = site_timeout(request, settings);
     if (!settings.stop && !request.may_be_incomplete) refuse_idle_qualifiers(request, settings);
@@ -118,7 +119,8 @@ Plan Settings::plan(std::string_view token) const {
             .crash_timeout = crash_timeout(),
             .hang = hang,
             .launchers = stop_is_for_tool ? Launchers::are_ranks : Launchers::are_followed,
-            .launched_to_stop = ranks_to_stop()};
+            .launched_to_stop = ranks_to_stop(),
+            .records_mpi = records_mpi};
 }
 
 }  // namespace debugger_stop

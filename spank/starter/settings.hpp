@@ -22,6 +22,7 @@ struct Settings {
     bool reports_crashes = false;
     bool keeps_crashed = false;
     std::optional<Duration> hang;
+    bool records_mpi = false;
     bool stop_is_for_tool = false;   ///< The user has not asked for it. Launchers stop too.
     bool timeout_was_given = false;  ///< By the user or the site, perhaps as "none".
 

@@ -66,7 +66,7 @@ TEST_F(Deadlocks, AreAddedToAHangReport) {
     Halo job("--debugger-hang=1s " + debians_open_mpi, "tags");
     output_of("touch finish");
     EXPECT_THAT(job.srun.await_err("cycle: 0 -> 1 -> 0"),
-                AllOf(HasSubstr("has moved for 1 s"), HasSubstr("debugger-stop: deadlock in step"),
+                AllOf(HasSubstr("has moved for 1 s"), HasSubstr("is deadlocked by ranks 0-1"),
                       ContainsRegex("rank 1 waits in MPI_Ssend .* tag 8")));
     EXPECT_FALSE(eventually([&] { return count_of(job.srun.so_far().err, "has moved") > 1; }, 3s));
 }

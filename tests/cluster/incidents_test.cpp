@@ -286,7 +286,8 @@ TEST_F(Hangs, StacksComeShortlyBeforeATimeLimitThatWasChanged) {
     Command srun = start_ticking("srun -N4 --time=60 -J limited --debugger-hang=2s ticker", 4);
     output_of("scontrol update EndTime=now+16 JobId=$(squeue -h -n limited -o %i)", "root");
     EXPECT_THAT(srun.await_err("tick (ticker.c"),
-                AllOf(HasSubstr("reaches its time limit in"), Not(HasSubstr("CANCELLED"))));
+                AllOf(ContainsRegex("reaches its time limit in [0-9]+ s, and is still progressing"),
+                      Not(HasSubstr("CANCELLED"))));
 }
 
 }  // namespace

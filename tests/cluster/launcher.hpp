@@ -14,9 +14,10 @@ inline const std::string apptainer = "/opt/sandbox/containers/bin/apptainer";
 
 /// Whether the programs from conda-forge that a command line names are there.
 inline bool is_installed(const std::string& command) {
-    return run(fmt::format("for word in $(grep -o '/opt/sandbox/[ace][a-z]*/bin/[a-z]*' <<'END'\n{}\nEND\n); "
-                           "do test -x $word || exit; done",
-                           command))
+    return run(fmt::format(
+                   "for word in $(grep -o '/opt/sandbox/[aceim][a-z]*/bin/[a-z.]*' <<'END'\n{}\nEND\n); "
+                   "do test -x $word || exit; done",
+                   command))
                .status == 0;
 }
 

@@ -43,7 +43,8 @@ public:
         BinaryCache binaries(Binary::SymbolSource::own_file);
         AddressSpace space(core, binaries);
         StackCollector collector(detail);
-        const ProcessStacks collected = collector.collect(space);
+        ThreadStacks captured(space);
+        const ProcessStacks collected = collector.collect(captured);
 
         Naming naming;
         naming.want(collector.merger().result().frames, 0);

@@ -31,6 +31,15 @@ struct Waiter : Wait {
     /// Sets of ranks that it waits for, and that many others may wait for too, such as a wildcard's senders.
     std::vector<const RankSet*> shared_peers;
 
+    /// A message to it from a rank that it waits for, which it would have got but for the tag or the
+    /// communicator. Only for a rank that may be stuck.
+    struct NearMiss {
+        Rank sender = 0;
+        std::int32_t tag = 0;
+        const Communicator* communicator = nullptr;  ///< Null if that is the right one.
+    };
+    std::optional<NearMiss> near_miss;
+
     /// The ranks that it waits for, without the shared sets that have more than `most_ranges` ranges.
     RankSet on(std::size_t most_ranges = SIZE_MAX) const;
 };
@@ -41,6 +50,10 @@ struct Diagnosis {
     std::vector<Waiter> waiters;  ///< In the order of their ranks.
     RankSet deadlocked;
     std::vector<std::vector<Rank>> cycles;
+    /// Whether the deadlock is one only if the two looks were a second apart: a message may be on its way
+    /// without a trace, or an operation about to finish by itself.
+    bool rests_on_time = false;
+    std::vector<const CollectiveMismatch*> mismatches;  ///< That deadlocked ranks wait in.
     std::vector<std::unique_ptr<const RankSet>> shared_sets;
 };
 

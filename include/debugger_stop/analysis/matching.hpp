@@ -6,7 +6,8 @@
 
 namespace debugger_stop {
 
-/// Which pending operations have their counterpart in another rank, and so need only time.
+/// Which pending operations have their counterpart in another rank, and so need only time. For recorded ranks
+/// reconcile() has found that.
 class Matching {
 public:
     /// They are in the order of their ranks.

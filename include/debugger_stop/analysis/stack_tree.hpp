@@ -13,6 +13,7 @@ struct StackTree {
     std::set<Member> workers;
     std::uint64_t count = 0;
     bool has_main_thread = false;
+    std::set<std::string> thread_names;
     std::vector<StackTree> children;  ///< Main threads first, and then the most common.
 
     static StackTree of(const StackSet& set);

@@ -46,6 +46,7 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 /// Whether `word` is among the `words`, which are separated by spaces.
 bool is_one_of(std::string_view word, std::string_view words);
+bool starts_with_one_of(std::string_view text, std::string_view words);
 
 /// The candidate that takes the fewest edits to get from `word`, unless that is far from all.
 std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates);

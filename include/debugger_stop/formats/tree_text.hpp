@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "debugger_stop/analysis/stack_tree.hpp"
+#include "debugger_stop/analysis/threads.hpp"
 
 namespace debugger_stop {
 
@@ -25,5 +26,8 @@ std::vector<std::string> tree_lines(const StackTree& tree, const TreeStyle& styl
 
 /// The few ranks whose main threads are not where most others' are, a line for each place.
 std::vector<std::string> odd_ranks_lines(const StackSet& set, const TreeStyle& style);
+
+/// "not shown: 8 idle threads (OpenMP, PMIx)". Empty if all are.
+std::string left_out_line(const ChosenThreads& chosen, unsigned samples);
 
 }  // namespace debugger_stop

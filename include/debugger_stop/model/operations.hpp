@@ -24,6 +24,14 @@ constexpr std::string_view name_of(Queue queue) {
 
 using RankSets = Pool<PackedRankSet>;
 
+/// A collective as one rank has called it.
+struct CollectiveCall {
+    std::string function;
+    std::int32_t root = -1;  ///< In the communicator. Negative if it has none.
+    WIRE_FIELDS(function, root)
+    auto operator<=>(const CollectiveCall&) const = default;
+};
+
 struct Communicator {
     std::uint64_t id = 0;
     std::string name;
@@ -31,14 +39,20 @@ struct Communicator {
     RankSets::Id senders = RankSets::none;
     /// The world rank of its rank 0. The parts of a split share their id, but not this.
     std::int32_t leader = 0;
-    WIRE_FIELDS(id, name, senders, leader)
+
+    // Only the recorder knows the rest. Its ids differ for the parts of a split.
+    std::uint32_t size = 0;  ///< Of both groups, in an intercommunicator.
+    bool is_inter = false;
+    std::uint64_t collectives = 0;                   ///< How many the rank has started.
+    std::vector<CollectiveCall> latest_collectives;  ///< The last of those, newest first.
+    WIRE_FIELDS(id, name, senders, leader, size, is_inter, collectives, latest_collectives)
 };
 
 struct Operation {
     static constexpr std::int32_t any = -1;
     static constexpr std::int32_t unknown_peer = -2;  ///< A peer that is not known to be a rank of the step.
 
-    enum class Kind : std::uint8_t { message, probe, part_of_collective };
+    enum class Kind : std::uint8_t { message, probe, part_of_collective, collective };
     /// Whether the call that the rank is in waits for it.
     enum class Awaited : std::uint8_t { no, perhaps, yes };
 
@@ -50,14 +64,46 @@ struct Operation {
     bool is_matched = false;  ///< A receive whose message is on its way; the fields above then describe that.
     Kind kind = Kind::message;
     Awaited awaited = Awaited::no;
-    WIRE_FIELDS(queue, communicator, peer, tag, bytes, is_matched, kind, awaited)
+
+    // Only the recorder knows the rest.
+    /// MPI may complete it before its counterparts have started, so only time shows that it waits for them.
+    bool may_finish_early = false;
+    std::uint64_t number = 0;  ///< Of a collective in its communicator, or of a send in its MessageCounts.
+    WIRE_FIELDS(queue, communicator, peer, tag, bytes, is_matched, kind, awaited, may_finish_early, number)
+
+    // These two are a collective's. reconcile() sets them, and then also sets `peer` to `any`.
+    RankSets::Id latecomers = RankSets::none;
+    bool is_mismatched = false;
+};
+
+/// The count of the messages between a rank and one other, in one communicator.
+struct MessageCounts {
+    struct Message {
+        std::uint64_t number = 0;
+        std::int32_t tag = 0;
+        std::optional<std::uint64_t> bytes;
+        WIRE_FIELDS(number, tag, bytes)
+    };
+
+    std::uint32_t communicator = 0;
+    Rank peer = 0;
+    std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+    std::uint64_t sent_tags = 0;  ///< Both are sums of recording::tag_digest.
+    std::uint64_t received_tags = 0;
+    std::vector<Message> latest;  ///< Some of those that were sent last.
+    WIRE_FIELDS(communicator, peer, sent, received, sent_tags, received_tags, latest)
 };
 
 struct Queues {
     std::vector<Communicator> communicators;
     std::vector<Operation> operations;  ///< By communicator and queue, and then in the order of matching.
     std::array<std::string, all_queues.size()> obstacles;  ///< Why each queue could not be read.
-    WIRE_FIELDS(communicators, operations, obstacles)
+    /// The operations are those that the program has started and not yet seen to end, so MPI may have
+    /// completed some. Communicators are in the order of their ids.
+    bool are_recorded = false;
+    std::vector<MessageCounts> channels;  ///< By communicator and peer.
+    WIRE_FIELDS(communicators, operations, obstacles, are_recorded, channels)
 
     static Queues unavailable(const std::string& reason) { return {{}, {}, {reason, reason, reason}}; }
     const std::string& obstacle(Queue queue) const { return obstacles.at(static_cast<std::size_t>(queue)); }
@@ -95,7 +141,18 @@ struct RankActivity {
     std::string doubt;
     std::uint64_t mark = 0;  ///< Differs between two looks if the rank has moved.
     bool is_stopped = false;
-    WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped)
+    std::optional<std::uint64_t> serial;  ///< As in QueueReading.
+    std::uint64_t futile_polls = 0;       ///< With the recorder, `call` may be the last of these.
+    WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped, serial, futile_polls)
+
+    bool has_advanced = false;  ///< An operation has started or ended between two looks.
+};
+
+/// Ranks that have started different things as one and the same collective.
+struct CollectiveMismatch {
+    std::string communicator;
+    std::uint64_t number = 0;
+    std::vector<std::pair<CollectiveCall, RankSet>> groups;  ///< The largest is last.
 };
 
 /// What many ranks were doing. They refer to each set of ranks and each frame by its number.
@@ -104,6 +161,8 @@ struct Activities {
     RankSets rank_sets;
     Pool<Frame> places;
     WIRE_FIELDS(ranks, rank_sets, places)
+
+    std::vector<CollectiveMismatch> mismatches;  ///< Found by reconcile().
 
     /// Throws, and adds no rank, if `other` refers to something that it lacks.
     void append(Activities other);

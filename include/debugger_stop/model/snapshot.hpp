@@ -5,6 +5,7 @@
 #include "debugger_stop/model/missing.hpp"
 #include "debugger_stop/model/naming.hpp"
 #include "debugger_stop/model/operations.hpp"
+#include "debugger_stop/model/profile.hpp"
 #include "debugger_stop/model/step_parts.hpp"
 
 namespace debugger_stop {
@@ -24,7 +25,8 @@ struct Sampling {
     /// For each process and sample, the longest pause of any of its threads.
     std::vector<std::uint32_t> pauses_in_microseconds;
     bool lacks_python_frames = false;
-    WIRE_FIELDS(samples, moving, pauses_in_microseconds, lacks_python_frames)
+    Profiles profiles;  ///< In the order of their ranks. None after a single look.
+    WIRE_FIELDS(samples, moving, pauses_in_microseconds, lacks_python_frames, profiles)
 };
 
 /// What is known about a step at one time. Every verdict and every format is a function of this alone.

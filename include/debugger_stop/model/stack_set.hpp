@@ -41,8 +41,9 @@ struct StackSet {
         std::vector<Member> workers;  ///< That have it, in order. Empty if it is of the ranks themselves.
         bool is_main_thread = false;
         RankSet ranks;
-        std::uint64_t count = 0;  ///< Of threads, and of samples.
-        WIRE_FIELDS(frames, workers, is_main_thread, ranks, count)
+        std::uint64_t count = 0;                ///< Of threads, and of samples.
+        std::vector<std::string> thread_names;  ///< The first few, of the threads that have one of their own.
+        WIRE_FIELDS(frames, workers, is_main_thread, ranks, count, thread_names)
     };
 
     std::vector<Frame> frames;
@@ -55,7 +56,8 @@ class StackMerger {
 public:
     std::uint32_t intern(const Frame& frame);
     const Frame& frame(std::uint32_t number) const { return *by_number_[number]; }
-    void add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames);
+    void add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames,
+             const std::string& thread_name = "");
     /// Throws, and adds no stack, if `other` refers to a frame that it lacks.
     void add(const StackSet& other);
 
@@ -69,6 +71,7 @@ private:
         RankUnion ranks;
         std::set<Member> workers;
         std::uint64_t count = 0;
+        std::set<std::string> thread_names;
     };
 
     std::map<Frame, std::uint32_t> frames_;

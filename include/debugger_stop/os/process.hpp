@@ -51,6 +51,13 @@ std::vector<pid_t> threads_of(pid_t process);
 /// The main thread, unless that has called pthread_exit. /proc then shows no memory for it.
 pid_t living_thread_of(pid_t process);
 
+/// Empty if the thread has the name that it got from its process.
+std::string own_name_of_thread(pid_t process, pid_t thread);
+/// What gettid() gives the thread itself, in its own pid namespace.
+pid_t id_within_namespace(pid_t thread);
+/// To files, pipes, terminals and sockets, by write() and its kin. 0 if the kernel does not count them.
+std::uint64_t bytes_written_by(pid_t process, pid_t thread);
+
 std::vector<pid_t> children_of(pid_t process);
 
 /// Everything beneath a process: each child, oldest first, followed by what is beneath that.

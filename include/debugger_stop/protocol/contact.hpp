@@ -18,6 +18,7 @@ struct Contact {
     Token starter_token;        ///< The starter's answer.
     char if_we_fail = 'k';      ///< 'k' to kill the tasks, or 'r' to let them run.
     char may_stop_ranks = 'y';  ///< 'n' if no rank will ever wait for a user.
+    char records_mpi = 'n';     ///< 'y' to preload the recorder.
     char terminator = '\0';
 
     /// The options only report, and a failure to do so must not change how the job ends.

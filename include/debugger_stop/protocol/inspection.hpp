@@ -77,21 +77,25 @@ struct FailedStack {
     WIRE_FIELDS(frames, own_pc, is_in_handler)
 };
 
-struct MarkProgress {
+struct MeasureProgress {
     RankList rank_list;
     WIRE_FIELDS(rank_list)
 };
 
-struct ProgressMarks {
-    struct Mark {
-        Rank rank = 0;
-        std::uint64_t value = 0;  ///< Differs between two looks if the rank has moved.
-        WIRE_FIELDS(rank, value)
-    };
+struct MeasuredProgress {
+    /// Since the last look. Also if some rank is stopped, under a debugger, or cannot be read.
+    bool any_may_have_moved = true;
+    WIRE_FIELDS(any_may_have_moved)
+};
 
-    std::vector<Mark> marks;
-    bool any_is_unknown = false;  ///< Some rank is stopped, under a debugger, or cannot be read.
-    WIRE_FIELDS(marks, any_is_unknown)
+struct CheckRecorder {
+    RankList rank_list;
+    WIRE_FIELDS(rank_list)
+};
+
+struct RecorderProblems {
+    std::vector<Notice> notices;
+    WIRE_FIELDS(notices)
 };
 
 /// The answer is NodeStacks.
@@ -119,8 +123,8 @@ struct TrapsNoted {
 };
 
 struct Inspection {
-    using Question =
-        std::variant<ScanProgram, ExamineFailure, MarkProgress, CollectStacks, NameFiles, NoteTraps>;
+    using Question = std::variant<ScanProgram, ExamineFailure, MeasureProgress, CheckRecorder, CollectStacks,
+                                  NameFiles, NoteTraps>;
 
     Question question;
     bool with_lines = true;  ///< False after an agent has died of this question.
@@ -135,7 +139,7 @@ struct InspectionFailure {
     WIRE_FIELDS(reason)
 };
 
-using InspectionAnswer = std::variant<InspectionFailure, ProgramScan, FailedStack, ProgressMarks, NodeStacks,
-                                      CodeNames, TrapsNoted>;
+using InspectionAnswer = std::variant<InspectionFailure, ProgramScan, FailedStack, MeasuredProgress,
+                                      RecorderProblems, NodeStacks, CodeNames, TrapsNoted>;
 
 }  // namespace debugger_stop

@@ -18,7 +18,7 @@ public:
 
 private:
     void add(const RankSet& ranks, Listing listing);
-    void add(const RankSet& ranks, const Stacks& stacks);
+    void add(const RankSet& ranks, Stacks stacks);
     void add(const RankSet& ranks, Activities activities);
 
     Snapshot snapshot_;

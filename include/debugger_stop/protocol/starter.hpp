@@ -165,8 +165,9 @@ struct Plan {
     std::optional<Duration> hang;
     Launchers launchers = Launchers::are_followed;
     RankSet launched_to_stop;  ///< Of each launch.
+    bool records_mpi = false;
     WIRE_FIELDS(token, ranks, to_stop, program, function, reports_crashes, keeps_crashed, crash_timeout, hang,
-                launchers, launched_to_stop)
+                launchers, launched_to_stop, records_mpi)
 
     bool has_reports() const { return reports_crashes || hang; }
 };

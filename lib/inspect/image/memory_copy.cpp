@@ -39,9 +39,8 @@ std::string MemoryCopy::text_at(Address address) const {
     return bytes.substr(0, bytes.find('\0'));
 }
 
-std::size_t MemoryCopy::digest_from(Address address) const {
-    constexpr std::size_t enough = 4096;  // Every way of copying a stack takes at least this much.
-    return std::hash<std::string_view>()(copied_from(address).substr(0, enough));
+std::size_t MemoryCopy::digest_of(Address address, std::size_t size) const {
+    return std::hash<std::string_view>()(copied_from(address).substr(0, size));
 }
 
 }  // namespace debugger_stop

@@ -61,7 +61,6 @@ void PySpy::add_frames(const ProcessImage& image, ProcessStacks& stacks) {
         std::vector<std::uint32_t> combined(native.begin(),
                                             keeps_interpreter_ ? evaluation.base() : native.begin());
         for (const Frame& frame : frames) {
-            stacks.progress_mark = stacks.progress_mark * 31 + frame.line;
             combined.push_back(
                 collector_.merger().intern(with_lines_ ? frame : Frame{frame.function, "", 0, frame.file}));
         }

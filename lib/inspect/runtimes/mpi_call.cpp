@@ -6,13 +6,12 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
+#include "debugger_stop/inspect/threads/position.hpp"
 
 namespace debugger_stop {
 namespace {
 
-bool is_programs_own(const Backtrace::Call& call) {
-    return call.location.binary == nullptr || !is_run_time_library(call.location.binary->name());
-}
+bool is_own_call(const Backtrace::Call& call) { return is_programs_own(call.location); }
 
 /// For a thread that could not be paused, or that a pause would have disturbed.
 ThreadStack capture_unpaused(AddressSpace& space, const PausedThread& paused) {
@@ -26,7 +25,7 @@ ThreadStack capture_unpaused(AddressSpace& space, const PausedThread& paused) {
 /// One thread's stack, which is counted from its innermost frame.
 class ThreadInMpi {
 public:
-    ThreadInMpi(AddressSpace& space, const PausedThread& paused, const Runtime& runtime,
+    ThreadInMpi(AddressSpace& space, const PausedThread& paused, const PausedRuntime& runtime,
                 StackCollector& collector)
         : stack(paused.registers ? capture_stopped_thread(space, paused.thread, *paused.registers)
                                  : capture_unpaused(space, paused)) {
@@ -64,8 +63,8 @@ public:
 
 }  // namespace
 
-CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads, const Runtime& runtime,
-                         StackCollector& collector) {
+CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads,
+                         const PausedRuntime& runtime, StackCollector& collector) {
     CallInProgress found;
     for (const PausedThread& paused : threads) {
         const ThreadInMpi thread(space, paused, runtime, collector);
@@ -76,12 +75,12 @@ CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> thre
                 thread.caller() > *thread.call ? thread.calls[thread.caller()].location : Location{};
             if (paused.registers) found.context = thread.context(space, *paused.registers);
             found.is_polling = thread.polling.has_value();
-            found.has_called_back = std::ranges::any_of(thread.calls.first(*thread.call), is_programs_own);
+            found.has_called_back = std::ranges::any_of(thread.calls.first(*thread.call), is_own_call);
             found.obstacle = paused.obstacle;
-            found.progress_mark = collector.progress_mark(thread.stack, is_main);
+            found.progress_mark = ThreadDigest::of(thread.stack, Position::of(thread.stack, collector)).state;
         } else {
             found.has_other_threads |=
-                !thread.stack.obstacle.empty() || std::ranges::any_of(thread.calls, is_programs_own);
+                !thread.stack.obstacle.empty() || std::ranges::any_of(thread.calls, is_own_call);
             const auto is_in_mpi = [](const Backtrace::Call& call) {
                 return call.location.binary != nullptr && is_mpi_library(call.location.binary->name());
             };

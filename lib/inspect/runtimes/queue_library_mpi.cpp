@@ -61,7 +61,7 @@ CTypes QueueLibraryMpi::load_types(const MpiSymbols& symbols, const std::string&
     return CTypes(*symbols.find("MPIR_dll_name")->binary);
 }
 
-QueueReading QueueLibraryMpi::read(Rank rank, AddressSpace& space, const CallContext& call) {
+QueueReading QueueLibraryMpi::read_paused(Rank rank, AddressSpace& space, const CallContext& call) {
     const MpiSymbols symbols(space);
     const std::string library = library_of(symbols);
     const auto work = [&] {

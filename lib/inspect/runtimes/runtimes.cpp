@@ -8,6 +8,7 @@ Runtime* Runtimes::find(AddressSpace& space) {
     const MpiSymbols symbols(space);
     const auto init = symbols.find_init();
     if (!init) return nullptr;
+    if (RecordedMpi::records(space)) return &recorded_;
     std::unique_ptr<Runtime>& runtime = by_library_[init->binary];
     if (!runtime)
         runtime = OpenMpi::is_in(symbols) ? std::make_unique<OpenMpi>(timeout_)

@@ -74,20 +74,6 @@ std::string mpi_call_name(std::string_view function) {
                : "MPI_" + std::string(1, static_cast<char>(std::toupper(name[4]))) + name.substr(5);
 }
 
-bool is_mpi_library(std::string_view path) {
-    const std::string_view name = file_name(path);
-    return name.find("mpi") != std::string_view::npos && name.find(".so") != std::string_view::npos;
-}
-
-bool is_run_time_library(std::string_view path) {
-    const auto prefixes = split(
-        "[vdso] ld-linux libc.so libstdc++ libgcc_s libgfortran libpthread libevent "
-        "libmpi libopen-pal libopen-rte mca_ libmca_ libpmi libuc libfabric libpsm "
-        "libgomp libomp libiomp libopenblas libscipy_openblas libcuda.so",
-        " ");
-    return std::ranges::any_of(prefixes, [&](auto prefix) { return file_name(path).starts_with(prefix); });
-}
-
 bool is_start_up_function(std::string_view function) {
     return is_one_of(
         function,

@@ -34,6 +34,7 @@ bool read_asleep(AddressSpace& space, ThreadStack& stack) {
     for (int attempt = 0; attempt < 3; ++attempt) {
         const auto asleep = image.find_asleep(stack.thread);
         if (!asleep) break;
+        stack.asleep = asleep->blocked;
         read_in_place(space, stack, asleep->registers);
         const PauseHazard hazard =
             stack.backtrace.is_complete ? PauseHazard::none : image.pause_hazard(stack.thread);
@@ -87,7 +88,15 @@ std::string read_paused(AddressSpace& space, ThreadStack& stack) {
 
 ThreadStack capture_thread(AddressSpace& space, pid_t thread) {
     ThreadStack stack{.thread = thread, .memory = MemoryCopy(space.image())};
-    if (!read_asleep(space, stack)) stack.obstacle = read_paused(space, stack);
+    if (read_asleep(space, stack)) return stack;
+    stack.obstacle = read_paused(space, stack);
+    // Without its other registers, /proc still tells where a thread is that a debugger holds.
+    if (stack.obstacle == has_another_tracer && stack.asleep) {
+        const Registers registers = stack.asleep->registers();
+        read_in_place(space, stack, registers);
+        if (auto trace = unwind_without_frame_pointer(registers, space, stack.memory))
+            std::tie(stack.backtrace, stack.obstacle) = std::pair(std::move(*trace), "");
+    }
     return stack;
 }
 
@@ -101,6 +110,12 @@ ThreadStack capture_stopped_thread(AddressSpace& space, pid_t thread, const Regi
     read_in_place(space, stack, registers);
     if (!stack.backtrace.is_complete) stack.obstacle = is_corrupt;
     return stack;
+}
+
+const ThreadStack& ThreadStacks::of(pid_t thread) {
+    const auto known = captured_.find(thread);
+    return known != captured_.end() ? known->second
+                                    : captured_.emplace(thread, capture_thread(space_, thread)).first->second;
 }
 
 }  // namespace debugger_stop

@@ -38,19 +38,17 @@ Frame unnamed_frame(Location location) {
             .code = CodeAddress{location.binary->identity(), location.address, location.binary->has_dwarf()}};
 }
 
-ProcessStacks StackCollector::collect(AddressSpace& space) {
-    const ProcessImage& image = space.image();
+ProcessStacks StackCollector::collect(ThreadStacks& captured) {
+    const ProcessImage& image = captured.space().image();
     ProcessStacks stacks;
     bool any_was_read = false;
-    for (const pid_t thread : image.threads()) {
-        const ThreadStack stack = capture_thread(space, thread);
+    for (const pid_t thread : captured.threads()) {
+        const ThreadStack& stack = captured.of(thread);
         if (stack.backtrace.calls.empty()) {
             stacks.obstacle = stack.obstacle;
             if (image.has_ended(thread)) continue;
         }
-        if (detail_ != Detail::progress_only) stacks.threads[thread] = frames_of(stack);
-        stacks.progress_mark =
-            stacks.progress_mark * 31 + progress_mark(stack, thread == image.main_thread());
+        stacks.threads[thread] = frames_of(stack);
         stacks.longest_pause = std::max(stacks.longest_pause, stack.pause);
         any_was_read |= !stack.backtrace.calls.empty();
     }
@@ -126,30 +124,6 @@ std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack) {
         frames.push_back(shown[i] ? frame_at(*shown[i]) : remark("deep recursion"));
     }
     return frames;
-}
-
-std::size_t StackCollector::progress_mark(const ThreadStack& stack, bool is_main_thread) {
-    std::size_t mark = 0;
-    const auto mix = [&](std::size_t value) { mark = mark * 1'000'003 + value; };
-    // The main thread starts in the program.
-    const Binary* program = is_main_thread && stack.backtrace.is_complete
-                                ? stack.backtrace.calls.back().location.binary
-                                : nullptr;
-    if (is_main_thread && program == nullptr && !stack.backtrace.calls.empty()) {
-        // This stands for the callers that are not known.
-        mix(stack.memory.digest_from(stack.backtrace.calls.back().stack_pointer));
-    }
-    const Backtrace::Call* innermost_of_program = nullptr;
-    for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {
-        if (!mpi_call_at(call->location).empty()) break;
-        mix(call->location.address);
-        if (program != nullptr && call->location.binary == program) innermost_of_program = &*call;
-    }
-    if (innermost_of_program != nullptr) {
-        mix(stack.memory.digest_from(innermost_of_program->stack_pointer));
-        if (innermost_of_program == stack.backtrace.calls.data()) mix(innermost_of_program->registers_digest);
-    }
-    return mark;
 }
 
 }  // namespace debugger_stop

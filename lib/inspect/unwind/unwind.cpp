@@ -36,9 +36,13 @@ std::optional<Registers> undo_call(const Registers& registers, MemoryCopy& memor
     return with_return_to(memory.word_at(top), top + word, registers);
 }
 
-std::size_t digest_of(const Registers& registers) {
+/// A caller's other registers hold whatever its callees have left there.
+std::size_t digest_of(const Registers& registers, bool is_innermost) {
     std::size_t digest = 0;
-    for (const auto& value : registers.values) digest = digest * 1'000'003 + value.value_or(0);
+    for (unsigned number = 0; number < Registers::count; ++number) {
+        if (is_innermost || processor::is_preserved(number))
+            digest = digest * 1'000'003 + registers.values[number].value_or(0);
+    }
     return digest;
 }
 
@@ -55,8 +59,8 @@ Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory,
         if (!location && !pc_is_exact) break;
         const UnwindRule* rule =
             location && location->binary != nullptr ? location->binary->rule_at(location->address) : nullptr;
-        trace.calls.push_back(
-            {location.value_or(Location{}), registers.pc, stack_pointer, digest_of(registers)});
+        trace.calls.push_back({location.value_or(Location{}), registers.pc, stack_pointer,
+                               digest_of(registers, trace.calls.empty())});
         if (frames != nullptr) frames->push_back(registers);
         const bool is_signal_frame = rule != nullptr && rule->is_signal_frame;
         if (is_signal_frame && !pc_is_exact) ++trace.calls.back().location.address;  // Nothing called it.

@@ -17,9 +17,8 @@ using Goal = ScanProgram::Goal;
 using Purpose = Breakpoint::Purpose;
 
 bool is_leak_checker(const Mapping& mapping) {
-    return std::ranges::any_of(
-        split("libasan. liblsan. libhwasan. libclang_rt.asan libclang_rt.hwasan", " "),
-        [&](std::string_view start) { return file_name(mapping.path).starts_with(start); });
+    return starts_with_one_of(file_name(mapping.path),
+                              "libasan. liblsan. libhwasan. libclang_rt.asan libclang_rt.hwasan");
 }
 
 }  // namespace

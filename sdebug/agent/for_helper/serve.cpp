@@ -10,10 +10,12 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/inspect/runtimes/recording_copy.hpp"
 #include "debugger_stop/inspect/symbols/code_namer.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "sdebug/agent/for_helper/hang_looks.hpp"
 #include "sdebug/agent/for_helper/program_scanner.hpp"
 #include "sdebug/agent/stacks.hpp"
 
@@ -66,7 +68,13 @@ public:
                     for (const PlantedTrap& trap : question.traps) death_watch_.note(trap);
                     return TrapsNoted{};
                 },
-                [&](const MarkProgress& question) -> InspectionAnswer { return mark(question.rank_list); },
+                [&](const MeasureProgress& question) -> InspectionAnswer {
+                    NodeStep step(helper_, question.rank_list, Selection{});
+                    return hang_looks_.look(step);
+                },
+                [&](const CheckRecorder& question) -> InspectionAnswer {
+                    return check_recorder(question.rank_list);
+                },
                 [&](const CollectStacks& question) -> InspectionAnswer {
                     return collect(question.rank_list);
                 },
@@ -149,25 +157,20 @@ private:
         return named;
     }
 
-    ProgressMarks mark(const RankList& rank_list) {
-        NodeStep step(helper_, rank_list, Selection{});
-        const auto can_be_judged = [&](pid_t pid) {
-            const Process process(pid);
-            const ProcessState state = step.state_of(process);
-            return state == ProcessState::exited ||
-                   (state == ProcessState::running &&
-                    (process.why_unreadable().empty() || process.has_exited()));
-        };
-        ProgressMarks result;
+    RecorderProblems check_recorder(const RankList& rank_list) {
+        const NodeStep step(helper_, rank_list, Selection{});
+        RecorderProblems problems;
         for (const SelectedProcess& selected : step.processes()) {
-            if (std::ranges::all_of(family_of(selected.process.pid()), can_be_judged)) {
-                result.marks.push_back(
-                    {selected.member.rank, progress_mark_of(step, selected, marks_, binaries_)});
-            } else {
-                result.any_is_unknown = true;
+            for (const pid_t pid : family_of(selected.process.pid())) {
+                const LiveProcess image(pid);
+                AddressSpace space(image, binaries_);
+                const std::string cause = why_unrecorded(space);
+                if (!cause.empty())
+                    problems.notices.push_back(
+                        {selected.member.rank, "MPI calls are not recorded, because " + cause});
             }
         }
-        return result;
+        return problems;
     }
 
     NodeStacks collect(const RankList& rank_list) {
@@ -181,7 +184,7 @@ private:
     BinaryCache binaries_{Binary::SymbolSource::own_file};
     BinaryCache scanned_binaries_{Binary::SymbolSource::also_debug_file};
     ProgramScanner scanner_{scanned_binaries_};
-    StackCollector marks_{StackCollector::Detail::progress_only};
+    HangLooks hang_looks_{binaries_};
     StackCollector failures_;
     CodeNamer namer_;
 };

@@ -25,8 +25,8 @@ public:
     /// A string that ends in a null byte, cut at PATH_MAX.
     std::string text_at(Address address) const;
 
-    /// A hash of what has been copied from this address on.
-    std::size_t digest_from(Address address) const;
+    /// A hash of as much of the range as has been copied.
+    std::size_t digest_of(Address address, std::size_t size) const;
 
 private:
     std::string_view copied_from(Address address) const;

@@ -19,6 +19,7 @@ struct Mapping {
     std::string_view
         file;  ///< The same for all mappings of one file: its device and inode, or else its path.
     std::string_view path;
+    bool is_writable = false;
 };
 
 /// A file that a process has mapped, opened for reading.
@@ -57,6 +58,13 @@ public:
     const Mapping* mapping_at(Address address) const;
     /// Whether this maps the process's program, as opposed to a library.
     bool is_program(const Mapping& mapping) const { return !program_.empty() && mapping.path == program_; }
+
+    /// Why its threads do not show where the program is. Empty if they do.
+    std::string_view why_opaque() const {
+        return program_.find("/valgrind/") != std::string::npos
+                   ? "it runs under valgrind, whose stacks cannot be read"
+                   : "";
+    }
 
     /// A file that has been deleted or replaced is rebuilt from memory, as far as that has it.
     MappedFile open(const Mapping& mapping) const;

@@ -2,6 +2,7 @@
 
 #include "debugger_stop/inspect/runtimes/runtime.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
+#include "debugger_stop/os/tcp_connections.hpp"
 
 namespace debugger_stop {
 
@@ -20,6 +21,7 @@ public:
 private:
     bool with_calls_;
     StackCollector collector_;
+    TcpConnections connections_;
     std::size_t operation_count_ = 0;
     Activities result_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "debugger_stop/inspect/runtimes/runtime.hpp"
+#include "debugger_stop/inspect/runtimes/paused_runtime.hpp"
+#include "debugger_stop/inspect/threads/all_paused.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
 
 namespace debugger_stop {
@@ -17,14 +18,8 @@ struct CallInProgress {
     std::size_t progress_mark = 0;
 };
 
-struct PausedThread {
-    pid_t thread = 0;
-    std::optional<Registers> registers;
-    std::string obstacle;  ///< If it could not be paused.
-};
-
 /// If several threads are in MPI, this is the call of the first.
-CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads, const Runtime& runtime,
-                         StackCollector& collector);
+CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads,
+                         const PausedRuntime& runtime, StackCollector& collector);
 
 }  // namespace debugger_stop

@@ -10,6 +10,7 @@ public:
     struct Symbol {
         Binary* binary = nullptr;
         Address address = 0;  ///< In the process.
+        bool is_in_program = false;
     };
 
     explicit MpiSymbols(AddressSpace& space);
@@ -25,6 +26,7 @@ private:
     struct Loaded {
         Binary* binary = nullptr;
         Address bias = 0;
+        bool is_program = false;
     };
 
     const ProcessImage& image_;

@@ -3,18 +3,18 @@
 #include <map>
 
 #include "debugger_stop/base/duration.hpp"
+#include "debugger_stop/inspect/runtimes/paused_runtime.hpp"
 #include "debugger_stop/inspect/runtimes/queue_library.hpp"
-#include "debugger_stop/inspect/runtimes/runtime.hpp"
 
 namespace debugger_stop {
 
 /// An MPI that is read through its queue library, by the MPI Forum's Message Queue Dumping Interface.
-class QueueLibraryMpi : public Runtime {
+class QueueLibraryMpi : public PausedRuntime {
 public:
     explicit QueueLibraryMpi(Duration timeout) : timeout_(timeout) {}
 
     void prepare(AddressSpace& space) override;
-    QueueReading read(Rank rank, AddressSpace& space, const CallContext& call) override;
+    QueueReading read_paused(Rank rank, AddressSpace& space, const CallContext& call) override;
 
 protected:
     /// The types that the library asks for. It is called once for all ranks.

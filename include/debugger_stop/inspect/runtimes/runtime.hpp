@@ -1,19 +1,26 @@
 #pragma once
 
-#include <vector>
-
-#include "debugger_stop/inspect/symbols/address_space.hpp"
+#include "debugger_stop/inspect/unwind/stack_collector.hpp"
 #include "debugger_stop/model/operations.hpp"
 
 namespace debugger_stop {
 
-/// Where a thread that is inside a runtime's call keeps what it works on.
-struct CallContext {
-    Registers registers;
-    Address stack_begin = 0;  ///< The frames of the call, and of all that it has called.
-    Address stack_end = 0;
-    /// What the call itself has put into registers, to have it again after each turn of its loop for waiting.
-    std::vector<Address> kept;
+/// What a Runtime has found in one rank.
+struct RankReading {
+    QueueReading reading;
+    std::string call;  ///< Empty outside the runtime's calls.
+    Location caller;
+    std::string doubt;  ///< These three are as in RankActivity.
+    std::uint64_t mark = 0;
+    std::uint64_t futile_polls = 0;
+};
+
+struct RankToRead {
+    Rank rank = 0;
+    AddressSpace& space;
+    StackCollector& collector;
+    bool with_call = false;  ///< Else only the queues are wanted.
+    bool is_stopped = false;
 };
 
 /// One build of a library through which ranks wait for each other, as loaded by any number of a node's ranks.
@@ -22,15 +29,13 @@ class Runtime {
 public:
     virtual ~Runtime() = default;
 
-    /// Does what is slow, while the rank still runs. Throws why its operations cannot be read.
-    virtual void prepare(AddressSpace& space) = 0;
-    /// The rank's pending operations and its progress counter. The rank is paused. Throws like prepare().
-    virtual QueueReading read(Rank rank, AddressSpace& space, const CallContext& call) = 0;
-
-    /// Whether a thread that is in this function only waits.
-    virtual bool is_wait_loop(std::string_view function) const { return function == "sched_yield"; }
-    /// Whether every call that waits does so in such a function.
-    virtual bool always_waits_in_a_loop() const { return false; }
+    /// The rank's pending operations, its progress counter and its call. What cannot be read is said in the
+    /// result.
+    virtual RankReading read(const RankToRead& rank) = 0;
 };
+
+// Two doubts that any runtime may have.
+inline constexpr const char* has_other_threads_doubt = "another of its threads may yet call MPI";
+inline constexpr const char* has_called_back_doubt = "MPI has called back into the program";
 
 }  // namespace debugger_stop

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "debugger_stop/base/duration.hpp"
-#include "debugger_stop/inspect/runtimes/runtime.hpp"
+#include "debugger_stop/inspect/runtimes/recorded_mpi.hpp"
 
 namespace debugger_stop {
 
@@ -19,6 +19,7 @@ public:
 
 private:
     Duration timeout_;
+    RecordedMpi recorded_;
     std::map<const Binary*, std::unique_ptr<Runtime>> by_library_;
 };
 

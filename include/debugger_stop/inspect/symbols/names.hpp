@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "debugger_stop/model/libraries.hpp"
+
 namespace debugger_stop {
 
 inline constexpr std::size_t longest_source_name = 4096;
@@ -14,11 +16,6 @@ std::string source_name(std::string_view symbol, std::size_t limit = longest_sou
 
 /// "MPI_Recv" for any name by which that is called, from C or Fortran. Empty for any other function.
 std::string mpi_call_name(std::string_view function);
-
-bool is_mpi_library(std::string_view path);
-
-/// Whether a library acts only on the program's behalf: those of languages, MPI, OpenMP and the like.
-bool is_run_time_library(std::string_view path);
 
 /// Whether this only gets a program or thread under way.
 bool is_start_up_function(std::string_view function);

@@ -13,6 +13,7 @@ struct ThreadStack {
     std::string obstacle;  ///< Why the backtrace is empty or lacks its outer frames.
     MemoryCopy memory;
     std::chrono::microseconds pause{};
+    std::optional<BlockedThread> asleep;  ///< Nothing if it was running.
 };
 
 /// A thread that is asleep is read where it lies. It is paused only if /proc does not tell enough, and the
@@ -25,5 +26,20 @@ std::optional<ThreadStack> capture_sleeping_thread(AddressSpace& space, pid_t th
 
 /// For use within ProcessImage::with_registers.
 ThreadStack capture_stopped_thread(AddressSpace& space, pid_t thread, const Registers& registers);
+
+/// The threads of one process at one look. Each is captured when it is first asked for.
+class ThreadStacks {
+public:
+    explicit ThreadStacks(AddressSpace& space) : space_(space), threads_(space.image().threads()) {}
+
+    AddressSpace& space() const { return space_; }
+    const std::vector<pid_t>& threads() const { return threads_; }
+    const ThreadStack& of(pid_t thread);
+
+private:
+    AddressSpace& space_;
+    std::vector<pid_t> threads_;
+    std::map<pid_t, ThreadStack> captured_;
+};
 
 }  // namespace debugger_stop

@@ -13,7 +13,7 @@ struct ProcessStacks {
     /// Each thread's frames, outermost first. Empty if no thread could be read.
     std::map<pid_t, std::vector<std::uint32_t>> threads;
     std::string obstacle;  ///< Why that is.
-    std::size_t progress_mark = 0;
+
     std::chrono::microseconds longest_pause{};
 };
 
@@ -24,23 +24,18 @@ struct ProcessStacks {
 class StackCollector {
 public:
     enum class Detail {
-        progress_only,  ///< No frames, and only progress marks.
-        folded,         ///< Without libc's start-up, the insides of MPI calls, and deep recursion.
+
+        folded,  ///< Without libc's start-up, the insides of MPI calls, and deep recursion.
         full,
     };
 
     explicit StackCollector(Detail detail = Detail::folded) : detail_(detail) {}
 
-    ProcessStacks collect(AddressSpace& space);
+    ProcessStacks collect(ThreadStacks& captured);
 
     /// Outermost first, as numbers of merger()'s.
     std::vector<std::uint32_t> frames_of(const ThreadStack& stack);
     StackMerger& merger() { return merger_; }
-
-    /// Differs between two looks at a thread if it has made progress. Polling inside an MPI call is none. For
-    /// the main thread, a change to the program's own variables counts, so that a loop that sleeps is seen to
-    /// turn.
-    std::size_t progress_mark(const ThreadStack& stack, bool is_main_thread);
 
     /// From the symbol table alone. Empty if that lacks it.
     const std::string& function_at(Location location);

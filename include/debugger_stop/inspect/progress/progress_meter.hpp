@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+
+#include "debugger_stop/inspect/threads/thread_wait.hpp"
+
+namespace debugger_stop {
+
+/// Tells from one look to the next whether a process gets on.
+///
+/// Only its working threads count. The main thread is one, and so is a thread whose end or mutex a working
+/// thread waits for. Where a working thread waits for something that any other may bring about, the others
+/// count while they run or write. So a heartbeat beside a thread that is blocked in MPI or in a read does
+/// not.
+class ProgressMeter {
+public:
+    /// What is new since the last look, from the weakest evidence to the strongest.
+    enum class Change : std::uint8_t {
+        none,
+        place,    ///< A thread is somewhere for the first time, which also happens to one that polls.
+        state,    ///< It is at a known place, with registers or variables that it has never had there.
+        advance,  ///< It has completed an MPI call, or written something.
+    };
+
+    /// The thread that tells most about the process: the main one, or the one that this waits for.
+    struct Lead {
+        Position position;
+        ThreadWait wait;
+        std::string beyond;  ///< As in RankProfile::Pastime.
+    };
+
+    struct Look {
+        Change change = Change::none;
+        Lead lead;
+        std::string obstacle;  ///< Why nothing can be told.
+    };
+
+    Look look(ThreadStacks& stacks, StackCollector& collector);
+
+private:
+    class Round;
+
+    struct History {
+        std::map<std::size_t, std::set<std::size_t>> states_by_place;
+        std::size_t state_count = 0;
+        std::optional<std::size_t> place_of_blocking_call;
+        std::optional<std::uint64_t> bytes_written;
+    };
+
+    std::map<pid_t, History> threads_;
+    std::set<std::size_t> data_digests_;
+    std::optional<std::pair<std::uint64_t, std::uint64_t>>
+        recorded_;  ///< Its progress, and its futile polls.
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,40 @@
+#include "debugger_stop/analysis/reconcile.hpp"
+
+#include "recorded_ranks.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Whether both ends of all that the rank waits for are counted in the same way.
+bool peers_keep_count(const RankActivity& activity, const ActivitiesByRank& ranks) {
+    return activity.queues.are_recorded &&
+           std::ranges::all_of(activity.queues.operations, [&](const Operation& operation) {
+               const RankActivity* peer = ranks.find(operation.peer);
+               return operation.awaited == Operation::Awaited::no || peer == nullptr ||
+                      find_communicator(peer->queues, activity.queues.communicator_of(operation).id);
+           });
+}
+
+}  // namespace
+
+void reconcile(Snapshot& snapshot) {
+    std::vector<RankActivity>& activities = snapshot.activities.ranks;
+    const auto recorded = std::ranges::count_if(
+        activities, [](const RankActivity& activity) { return activity.queues.are_recorded; });
+    if (recorded == 0) return;
+
+    const ActivitiesByRank ranks(snapshot);
+    const bool all_are_recorded = recorded + snapshot.exited.size() == snapshot.rank_count;
+    for (RankActivity& activity : activities) {
+        if (!activity.call.empty() && activity.doubt.empty() && activity.call != "MPI_Finalize" &&
+            !peers_keep_count(activity, ranks))
+            activity.doubt = "it or a rank that it waits for has no record of their communicator";
+        if (activity.queues.are_recorded && !all_are_recorded)
+            activity.queues.obstacle(Queue::unexpected) =
+                "they are known only from the ranks whose records were read";
+    }
+    reconcile_messages(snapshot, ranks);
+    reconcile_groups(snapshot);
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,74 @@
+#include "debugger_stop/analysis/threads.hpp"
+
+#include <algorithm>
+
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/libraries.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// PyTorch has the loops of gloo and of its store linked in.
+bool is_pytorch_loop(const Frame& frame) {
+    return starts_with_one_of(frame.function,
+                              "gloo::transport::tcp::Loop::run c10d::ProcessGroupGloo::runLoop "
+                              "c10d::detail::TCPStoreMasterDaemon::run "
+                              "c10d::detail::LibUVStoreDaemon::run uv_run uv__io_poll");
+}
+
+bool is_plumbing(const Frame& frame) {
+    return is_run_time_library(frame.module) || is_pytorch_loop(frame) || frame.function.starts_with('[') ||
+           starts_with_one_of(frame.function,
+                              "std::thread:: std::condition_variable:: execute_native_thread_routine");
+}
+
+bool only_waits(const Frame& frame) {
+    const std::string_view function = frame.function;
+    return is_openmp_library(frame.module) ||
+           std::ranges::any_of(
+               split("wait poll select futex sleep yield accept", " "),
+               [&](std::string_view word) { return function.find(word) != std::string_view::npos; });
+}
+
+/// Empty unless the thread is idle.
+std::string owner_if_idle(const StackSet& set, const StackSet::Stack& stack) {
+    std::string owner;
+    bool waits = false;
+    for (const std::uint32_t number : stack.frames) {
+        const Frame& frame = set.frames.at(number);
+        if (!is_plumbing(frame) || frame.function.starts_with("MPI_")) return "";
+        const std::string_view file = file_name(frame.module);
+        // Only what is beneath the owner's last frame tells: its loop may well have such a word in its name.
+        waits = only_waits(frame) || (waits && starts_with_one_of(file, "libc.so libpthread"));
+        if (!owner.empty()) continue;
+        if (is_pytorch_loop(frame)) {
+            owner = lower_case(frame.function).find("gloo") != std::string::npos ? "gloo" : "PyTorch";
+        } else if (is_openmp_library(file)) {
+            owner = "OpenMP";
+        } else if (is_run_time_library(file) && !starts_with_one_of(file, "libc.so libpthread libstdc++")) {
+            owner = file.starts_with("libpmix") ? "PMIx" : file.substr(0, file.find(".so"));
+        }
+    }
+    return waits ? owner : "";
+}
+
+}  // namespace
+
+ChosenThreads choose_threads(const StackSet& all, Threads wanted) {
+    ChosenThreads chosen{{all.frames}};
+    std::set<std::string> owners;
+    for (const StackSet::Stack& stack : all.stacks) {
+        const std::string owner =
+            wanted == Threads::busy && !stack.is_main_thread ? owner_if_idle(all, stack) : "";
+        if (!owner.empty()) owners.insert(owner);
+        if (!owner.empty() || (wanted == Threads::main && !stack.is_main_thread)) {
+            chosen.left_out += stack.count;
+        } else {
+            chosen.stacks.stacks.push_back(stack);
+        }
+    }
+    chosen.owners.assign(owners.begin(), owners.end());
+    return chosen;
+}
+
+}  // namespace debugger_stop

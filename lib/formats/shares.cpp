@@ -1,0 +1,61 @@
+#include "shares.hpp"
+
+#include <fmt/core.h>
+
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/formats/tree_text.hpp"
+#include "waits.hpp"
+
+namespace debugger_stop {
+
+std::string shares_of_time(const Profiles& profiles, const RankSet& stragglers) {
+    constexpr std::size_t most_groups = 4;
+    struct Group {
+        const RankProfile* first = nullptr;
+        bool is_in_mpi = false;
+        bool straggles = false;
+        RankSet ranks;
+        std::uint64_t samples = 0;
+        std::uint64_t all_samples = 0;
+    };
+    std::map<std::tuple<bool, bool, std::string_view>, Group> by_pastime;
+    for (const RankProfile& profile : profiles.ranks) {
+        if (profile.samples == 0) continue;
+        const bool straggles = stragglers.contains(profile.rank);
+        // Of those that wait for a straggler, the waiting is what matters.
+        const bool is_in_mpi =
+            !straggles &&
+            (stragglers.empty() ? profile.is_mostly_in_mpi() : profile.samples_in_mpi * 4 >= profile.samples);
+        const std::string_view name =
+            is_in_mpi ? profile.in_mpi.what : profiles.places.at(profile.outside_mpi.place).function;
+        Group& group =
+            by_pastime.try_emplace({straggles, is_in_mpi, name}, Group{&profile, is_in_mpi, straggles})
+                .first->second;
+        group.ranks.insert(profile.rank);
+        group.samples += (is_in_mpi ? profile.in_mpi : profile.outside_mpi).samples;
+        group.all_samples += profile.samples;
+    }
+    std::vector<const Group*> groups;
+    groups.reserve(by_pastime.size());
+    for (const auto& [key, group] : by_pastime) groups.push_back(&group);
+    std::ranges::stable_sort(groups, std::greater(), [](const Group* group) {
+        return std::pair(group->straggles, group->ranks.size());
+    });
+
+    std::string text;
+    for (const Group* group : at_most(groups, most_groups)) {
+        const RankProfile& first = *group->first;
+        const Frame& own = profiles.places.at(first.outside_mpi.place);
+        const std::string pastime =
+            group->is_in_mpi
+                ? "waiting in " + call_at_place(first.in_mpi.what, profiles.places.at(first.in_mpi.place))
+            : own.function.empty() ? "outside MPI"
+                                   : "in " + shortened(describe(own), 200);
+        text += fmt::format("{}{}: {}% {}", text.empty() ? "" : "; ", group->ranks.described(),
+                            (100 * group->samples + group->all_samples / 2) / group->all_samples,
+                            printable(pastime));
+    }
+    return groups.size() > most_groups ? text + "; and others" : text;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,204 @@
+#include "debugger_stop/inspect/progress/progress_meter.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/runtimes/mpi_symbols.hpp"
+#include "debugger_stop/inspect/runtimes/recording_copy.hpp"
+#include "debugger_stop/model/libraries.hpp"
+#include "debugger_stop/os/process.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// A loop that gets nowhere has far fewer.
+constexpr std::size_t most_states = 256;
+
+/// Of the program's own variables, and of what it has printed but not yet written. MPI changes its own while
+/// it waits, so with MPI the heap is left out, and everything if MPI is linked in.
+std::size_t digest_of_data(AddressSpace& space) {
+    const ProcessImage& image = space.image();
+    const auto mpi = MpiSymbols(space).find_init();
+    if (mpi && mpi->is_in_program) return 0;
+
+    std::size_t digest = 0;
+    const auto add = [&](Address start, std::size_t size) {
+        digest = digest * 31 + std::hash<std::string>()(image.read(start, size));
+    };
+    Address end_of_program = 0;
+    for (const Mapping& mapping : image.mappings()) {
+        if (mapping.is_code && file_name(mapping.path).starts_with("libc.so")) {
+            const auto [libc, start] = space.locate(mapping.start).value();
+            constexpr std::size_t buffer_pointers = 64;
+            if (const auto stream = libc != nullptr ? libc->address_of("_IO_2_1_stdout_") : std::nullopt)
+                add(*stream + mapping.start - start, buffer_pointers);
+        }
+        const bool is_zeroed_data = mapping.path.empty() && mapping.start == end_of_program;
+        if (image.is_program(mapping)) end_of_program = mapping.end;
+        if (!mapping.is_writable ||
+            !(image.is_program(mapping) || is_zeroed_data || (!mpi && mapping.path == "[heap]")))
+            continue;
+        // Large arrays are in between.
+        const std::size_t half = std::min<std::size_t>((mapping.end - mapping.start) / 2, 128 << 10);
+        add(mapping.start, half);
+        add(mapping.end - half, half);
+    }
+    return digest;
+}
+
+/// Whether the call returns only when other ranks have done their part.
+bool is_blocking_call(std::string_view call) {
+    return starts_with_one_of(
+        call,
+        "MPI_Recv MPI_Send MPI_Ssend MPI_Wait MPI_Probe MPI_Mprobe MPI_Barrier MPI_Bcast "
+        "MPI_All MPI_Reduce MPI_Gather MPI_Scatter MPI_Neighbor");
+}
+
+}  // namespace
+
+/// One look.
+class ProgressMeter::Round {
+public:
+    Round(ProgressMeter& meter, ThreadStacks& stacks, StackCollector& collector)
+        : meter_(meter), stacks_(stacks), image_(stacks.space().image()), collector_(collector) {}
+
+    Look run() {
+        read_recorder();
+        const pid_t main = image_.main_thread();
+        const bool has_main = !image_.has_ended(main);
+        if (has_main && stacks_.of(main).backtrace.calls.empty() && !stacks_.of(main).asleep)
+            return {.obstacle =
+                        stacks_.of(main).obstacle.empty() ? "it has exited" : stacks_.of(main).obstacle};
+
+        if (has_main) follow_working_threads(main);
+        if (look_.change < Change::state && (!has_main || others_may_work())) look_at_other_threads();
+        if (look_.change < Change::state && is_alone()) note_data();
+        std::erase_if(meter_.threads_, [&](const auto& entry) {
+            return std::ranges::count(stacks_.threads(), entry.first) == 0;
+        });
+        return look_;
+    }
+
+private:
+    void note(Change change) { look_.change = std::max(look_.change, change); }
+
+    void read_recorder() {
+        const auto site = RecordingSite::find(stacks_.space());
+        if (!site || site->summary.state != recording::State::recording) return;
+        const std::pair now(site->summary.progress, site->summary.futile_polls);
+        const auto before = std::exchange(meter_.recorded_, now).value_or(now);
+        if (now.first != before.first) note(Change::advance);
+        polls_in_vain_ = now.second != before.second;
+    }
+
+    Lead describe(pid_t thread) {
+        const ThreadStack& stack = stacks_.of(thread);
+        Lead lead{Position::of(stack, collector_)};
+        if (lead.position.mpi_call.empty())
+            lead.wait = ThreadWait::of(image_, stack, lead.position, collector_);
+        return lead;
+    }
+
+    void follow_working_threads(pid_t thread) {
+        std::optional<Lead> first_at_a_mutex;
+        for (; working_.insert(thread).second; thread = look_.lead.wait.thread) {
+            const Lead& lead = look_.lead = describe(thread);
+            note_output(thread);
+            note_state(thread, lead);
+            if (first_at_a_mutex) {
+                first_at_a_mutex->beyond += lead.wait.text.empty() ? "" : "; that waits " + lead.wait.text;
+                first_at_a_mutex->wait.kind = lead.wait.kind;
+            } else if (lead.wait.kind == ThreadWait::Kind::mutex) {
+                first_at_a_mutex = lead;
+            }
+            if (!lead.wait.is_for_one_thread()) break;
+        }
+        if (first_at_a_mutex && look_.lead.position.mpi_call.empty())
+            look_.lead = std::move(*first_at_a_mutex);
+    }
+
+    bool others_may_work() const {
+        const ThreadWait::Kind kind = look_.lead.wait.kind;
+        return look_.lead.position.mpi_call.empty() &&
+               (kind == ThreadWait::Kind::any_thread || kind == ThreadWait::Kind::none);
+    }
+
+    /// One that sleeps with a timeout has other variables each time, although it only keeps watch.
+    void look_at_other_threads() {
+        bool leads = false;
+        for (const pid_t thread : stacks_.threads()) {
+            if (working_.contains(thread) || image_.has_ended(thread)) continue;
+            const Lead other = describe(thread);
+            const bool is_in_mpi = !other.position.mpi_call.empty();
+            const bool runs = other.wait.kind == ThreadWait::Kind::none;
+            if (!other.position.own_frame && !runs) continue;
+            note_output(thread);
+            if (runs) note_state(thread, other);
+            if (runs && other.position.own_frame && (is_in_mpi || !leads) &&
+                look_.lead.position.mpi_call.empty() &&
+                (working_.empty() || look_.lead.wait.kind != ThreadWait::Kind::none || leads)) {
+                look_.lead = other;
+                leads = true;
+            }
+        }
+    }
+
+    void note_output(pid_t thread) {
+        const std::uint64_t now = bytes_written_by(image_.main_thread(), thread);
+        if (std::exchange(meter_.threads_[thread].bytes_written, now).value_or(now) != now)
+            note(Change::advance);
+    }
+
+    void note_state(pid_t thread, const Lead& lead) {
+        History& history = meter_.threads_[thread];
+        const auto [place, state] = ThreadDigest::of(stacks_.of(thread), lead.position);
+        const bool is_blocked =
+            is_blocking_call(lead.position.mpi_call) && stacks_.of(thread).backtrace.is_complete;
+        if (stacks_.of(thread).backtrace.is_complete &&
+            std::exchange(history.place_of_blocking_call, is_blocked ? std::optional(place) : std::nullopt)
+                    .value_or(place) != place)
+            note(Change::advance);
+        // A loop that only polls may well count its turns.
+        if (polls_in_vain_ && (stacks_.of(thread).asleep || !lead.position.mpi_call.empty())) return;
+
+        const bool is_first = history.states_by_place.empty() && thread == image_.main_thread();
+        if (history.state_count > most_states) {
+            history.states_by_place.clear();
+            history.state_count = 0;
+        }
+        std::set<std::size_t>& states = history.states_by_place[place];
+        if (!states.insert(state).second) return;
+        ++history.state_count;
+        if (!is_first) note(states.size() == 1 ? Change::place : Change::state);
+    }
+
+    /// With other threads of its own, nothing tells which has changed a variable.
+    bool is_alone() {
+        return !polls_in_vain_ && std::ranges::all_of(stacks_.threads(), [&](pid_t thread) {
+            return working_.contains(thread) || !Position::of(stacks_.of(thread), collector_).own_frame;
+        });
+    }
+
+    void note_data() {
+        std::set<std::size_t>& known = meter_.data_digests_;
+        const bool is_first = known.empty();
+        if (known.size() > most_states) known.clear();
+        if (known.insert(digest_of_data(stacks_.space())).second && !is_first) note(Change::state);
+    }
+
+    ProgressMeter& meter_;
+    ThreadStacks& stacks_;
+    const ProcessImage& image_;
+    StackCollector& collector_;
+    std::set<pid_t> working_;
+    bool polls_in_vain_ = false;
+    Look look_;
+};
+
+ProgressMeter::Look ProgressMeter::look(ThreadStacks& stacks, StackCollector& collector) {
+    const std::string_view obstacle = stacks.space().image().why_opaque();
+    return obstacle.empty() ? Round(*this, stacks, collector).run() : Look{.obstacle = std::string(obstacle)};
+}
+
+}  // namespace debugger_stop

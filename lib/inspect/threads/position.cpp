@@ -1,0 +1,54 @@
+#include "debugger_stop/inspect/threads/position.hpp"
+
+#include <algorithm>
+
+#include "debugger_stop/model/libraries.hpp"
+
+namespace debugger_stop {
+
+bool is_programs_own(Location location) {
+    return location.binary == nullptr || !is_run_time_library(location.binary->name());
+}
+
+Position Position::of(const ThreadStack& stack, StackCollector& collector) {
+    const auto& calls = stack.backtrace.calls;
+    Position position;
+    const Binary* caller_of_mpi = nullptr;
+    for (std::size_t frame = calls.size(); frame-- > 0;) {
+        const Location location = calls[frame].location;
+        if (const std::string& call = collector.mpi_call_at(location); !call.empty()) {
+            if (position.mpi_call.empty()) position.mpi_call = call;
+            // Where MPI is linked in, its insides cannot be told from the program.
+            if (location.binary == position.own_location.binary && !is_mpi_library(location.binary->name()))
+                break;
+            caller_of_mpi = position.own_location.binary;
+            continue;
+        }
+        // MPI's transports are libraries of any name, and a program may replace the call by which MPI yields.
+        const bool is_own = position.mpi_call.empty() ? is_programs_own(location)
+                                                      : location.binary == caller_of_mpi &&
+                                                            collector.function_at(location) != "sched_yield";
+        if (is_own) position = {"", frame, location};
+    }
+    return position;
+}
+
+ThreadDigest ThreadDigest::of(const ThreadStack& stack, const Position& position) {
+    const auto& calls = stack.backtrace.calls;
+    if (calls.empty()) return {};
+    const bool waits = stack.asleep || !position.mpi_call.empty();
+    const std::size_t first = waits ? position.own_frame.value_or(calls.size() - 1) : 0;
+
+    ThreadDigest digest;
+    for (std::size_t frame = first; frame < calls.size(); ++frame)
+        digest.place = digest.place * 1'000'003 + calls[frame].pc;
+
+    constexpr std::size_t most_bytes = 32 << 10;
+    const Address top = calls[first].stack_pointer;
+    const std::size_t size = stack.backtrace.is_complete ? calls.back().stack_pointer - top : most_bytes;
+    digest.state =
+        stack.memory.digest_of(top, std::min(size, most_bytes)) * 31 + calls[first].registers_digest;
+    return digest;
+}
+
+}  // namespace debugger_stop

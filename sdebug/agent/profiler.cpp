@@ -1,0 +1,57 @@
+#include "sdebug/agent/profiler.hpp"
+
+#include <algorithm>
+
+namespace debugger_stop {
+
+void Profiler::Tally::add(const Detail& detail) {
+    ++samples;
+    ++details[detail];
+}
+
+void Profiler::add(const ProgressMeter::Look& look, StackCollector& collector) {
+    if (!look.obstacle.empty()) return void(obstacle_ = look.obstacle);
+    changes_.push_back(look.change);
+    const auto& [call, frame, place] = look.lead.position;
+    call.empty()
+        ? by_function_[collector.function_at(place)].add({look.lead.wait.text, look.lead.beyond, place})
+        : by_mpi_call_[call].add({call, "", place});
+}
+
+bool Profiler::has_moved() const {
+    return std::ranges::any_of(changes_, [](Change change) { return change != Change::none; });
+}
+
+/// A loop that gets nowhere has shown most of its few states by the second half of the looks.
+RankProfile::Motion Profiler::motion() const {
+    if (changes_.size() < 2) return RankProfile::Motion::unknown;
+    if (std::ranges::count(changes_, Change::advance) > 0) return RankProfile::Motion::advances;
+    const auto later = std::span(changes_).subspan(changes_.size() / 2);
+    const bool is_mostly_elsewhere = std::ranges::count(later, Change::none) * 4 < std::ssize(later);
+    return is_mostly_elsewhere || std::ranges::count(later, Change::state) >= 2
+               ? RankProfile::Motion::computes
+               : RankProfile::Motion::none;
+}
+
+RankProfile::Pastime Profiler::commonest(const Tallies& tallies, Pool<Frame>& places) {
+    if (tallies.empty()) return {};
+    const Tally& tally =
+        std::ranges::max_element(tallies, {}, [](const auto& entry) { return entry.second.samples; })->second;
+    const auto& [what, beyond, place] =
+        std::ranges::max_element(tally.details, {}, [](const auto& entry) { return entry.second; })->first;
+    return {what, beyond, place.binary != nullptr ? places.add(unnamed_frame(place)) : Pool<Frame>::none,
+            tally.samples};
+}
+
+RankProfile Profiler::result(Pool<Frame>& places) const {
+    RankProfile profile{.motion = motion(),
+                        .samples = static_cast<std::uint32_t>(changes_.size()),
+                        .in_mpi = commonest(by_mpi_call_, places),
+                        .outside_mpi = commonest(by_function_, places)};
+    for (const auto& [call, tally] : by_mpi_call_) profile.samples_in_mpi += tally.samples;
+    if (profile.motion == RankProfile::Motion::unknown)
+        profile.remark = obstacle_.empty() ? "there was time for only one look" : obstacle_;
+    return profile;
+}
+
+}  // namespace debugger_stop

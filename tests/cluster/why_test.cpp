@@ -1,0 +1,142 @@
+// What sdebug why says beyond MPI's own waits, without the recorder, and in a hang report.
+
+#include "tests/cluster/mpis.hpp"
+
+namespace debugger_stop::testing {
+namespace {
+
+using Blockers = Cluster;
+using Unrecorded = Cluster;
+using Progress = Cluster;
+
+TEST_F(Blockers, AreNamedWithWhatTheyWaitFor) {
+    for (const auto& [name, words] : std::vector<std::pair<std::string, std::string>>{
+             {"socket", R"(waits in read\(a socket to 127.0.0.1:4242\), in read_socket )"},
+             {"child", R"(waits for its child \d+ \(sleep\), in misbehave )"},
+             {"mutex", R"(waits for a mutex that thread \d+ \(holder\) holds, in misbehave )"},
+             {"heartbeat", R"(waits in open\("restart.fifo"\), in misbehave )"},
+             {"spin", "spins without changing anything, in (is|misbehave) "}}) {
+        const std::string place = name == "spin" ? "" : place_of("stall.c", "//.* " + name);
+        const MpiJob job(open_mpi_ob1, "--debugger-mpi", "stall " + name);
+        EXPECT_WHY(job, "^blocked 2\n.* blocked by rank 2 on n3\n  rank 2 " + words + place +
+                            ".*\n  ranks 0-1,3 wait for it in MPI_Allreduce");
+    }
+}
+
+TEST_F(Blockers, AreNamedInAJobWithoutMpi) {
+    const Command srun = start_until("srun -N2 sleeper heartbeat", "ready", 2);
+    EXPECT_THAT(
+        output_of("sdebug why"),
+        ContainsRegex(
+            "blocked by ranks 0-1 .*\n  ranks 0-1 wait in read\\(a pipe, descriptor [0-9]+\\), in main"));
+}
+
+TEST_F(Blockers, MayBeStoppedOrCrashed) {
+    {
+        const MpiJob job(open_mpi_ob1, "--debugger-mpi", "stall balanced");
+        EXPECT_EQ(job.sdebug("stop", "--ranks 1").status, 0);
+        EXPECT_WHY(job, "^stopped 1\n.*\n  rank 1 is stopped");
+    }
+    Command srun = start("srun -N2 --mpi=pmix --debugger-crash=stop doomed segv 1");
+    srun.await_err("kept alive");
+    EXPECT_THAT(
+        output_of("sdebug why"),
+        ContainsRegex("has crashed in rank 1 on n2\n  rank 1 has crashed of SIGSEGV.* in write_through"));
+    output_of("scancel --me --signal=KILL");
+}
+
+TEST_F(Unrecorded, OpenMpisQueuesStillProveADeadlockOrABlock) {
+    EXPECT_WHY(MpiJob(open_mpi_ob1, "", "halo tags"), "^deadlock 0-1\n(.|\n)*has sent it tag 8");
+    EXPECT_WHY(MpiJob(open_mpi_ob1, "", "halo skip"), "^deadlock 2\n");
+    EXPECT_WHY(MpiJob(open_mpi_ob1, "", "stall fifo"), "^blocked 2\nstep [.0-9]+ is blocked by");
+}
+
+TEST_F(Unrecorded, MpichGetsTheLikelyRanksAndTheAdvice) {
+    EXPECT_WHY(MpiJob(mpich_4, "", "stall-mpich fifo"), "^blocked 2\nstep [.0-9]+ is likely blocked by");
+    EXPECT_WHY(MpiJob(mpich_4, "", "stall-mpich healthy"), "^progressing \n");
+    const MpiJob job(mpich_4, "", "stall-mpich mismatch");
+    EXPECT_WHY(job, "^unknown 2\n.*the likely cause is rank 2 on n3\n  rank 2 waits in MPI_Bcast");
+    EXPECT_THAT(job.sdebug("why").out, HasSubstr("start the job with --debugger-mpi"));
+}
+
+TEST_F(Unrecorded, RanksUnderValgrindAreUnknown) {
+    const MpiJob job(open_mpi_ob1, "", "valgrind --tool=none -q halo pair");
+    EXPECT_WHY(job, "^unknown \n(.|\n)*under valgrind");
+    EXPECT_EQ(jq(job.sdebug("deadlock", "-f json").out, ".verdict"), "unknown");
+}
+
+TEST_F(Unrecorded, AMessageOnADelayedLinkIsNoDeadlock) {
+    for (const std::string option : {"", "--debugger-mpi"}) {
+        output_of("rm -f go");
+        const MpiJob job(open_mpi_ob1, option, "stall late");
+        EXPECT_WHY(job, "^blocked 2\n");
+        // What n3 sends to n1 is lost, until TCP sends it again after the rule has gone.
+        afterwards("n1", "nft flush ruleset");
+        on_node("n1",
+                "nft 'add table ip delay; add chain ip delay in { type filter hook input priority 0; }; add "
+                "rule ip delay in ip saddr 10.77.0.3 drop'");
+        output_of("touch go");
+        ASSERT_TRUE(
+            eventually([&] { return count_of(job.sdebug("stacks", "--ranks 2").out, "MPI_Barrier") > 0; }));
+        EXPECT_THAT(jq(job.sdebug("why", "-f json").out, ".verdict"), Not("deadlock"));
+        EXPECT_THAT(jq(job.sdebug("deadlock", "-f json").out, ".verdict"), Not("deadlock"));
+        on_node("n1", "nft flush ruleset");
+        output_of("touch finish");
+        EXPECT_TRUE(job.ends());
+    }
+}
+
+TEST_F(Progress, HealthyLoopsAreNotCalledHung) {
+    std::vector<Command> sruns;
+    for (const std::string job : {"-N4 --mpi=pmix stall healthy", "-N2 --mpi=pmi2 stall-mpich healthy",
+                                  "sleeper register", "sleeper global", "sleeper heap", "sleeper worker"})
+        sruns.push_back(start_until("srun --debugger-hang=1s " + job, "ready", 1));
+    std::string reports;
+    EXPECT_FALSE(eventually(
+        [&] {
+            for (Command& srun : sruns) reports += srun.so_far().err;
+            return !reports.empty();
+        },
+        8s))
+        << reports;
+    output_of("squeue --me --steps --noheader --format %i | xargs -r scancel --signal=KILL; true");
+}
+
+TEST_F(Progress, ABusyThreadNeitherHidesAHangNorRepeatsItsReport) {
+    for (const std::string name : {"spinner", "heartbeat"}) {
+        const MpiJob job(open_mpi_ob1, "--debugger-hang=1s", "stall " + name);
+        EXPECT_THAT(job.await("odd out"),
+                    ContainsRegex("has moved for 1 s\n(beat.*\n)*.* is blocked by rank 2 on n3\n"));
+        EXPECT_FALSE(eventually([&] { return count_of(job.output(), "has moved") > 1; }, 4s));
+    }
+}
+
+TEST_F(Progress, AStragglerShowsInTheSamplesAndABalancedJobHasNone) {
+    {
+        const MpiJob job(open_mpi_ob1, "", "stall slow");
+        EXPECT_WHY(job, "^straggler 2\n");
+        EXPECT_THAT(job.sdebug("stacks", "--samples 30").out,
+                    ContainsRegex("rank 2: [0-9]+% in forces .*; ranks 0-1,3: [0-9]+% waiting in "
+                                  "MPI_Allreduce.*\nThe others wait for rank 2 on n3"));
+    }
+    const MpiJob job(open_mpi_ob1, "", "stall balanced");
+    EXPECT_WHY(job, "^progressing \n");
+    EXPECT_EQ(jq(job.sdebug("stacks", "--samples 10 -f json").out, ".stragglers"), "");
+}
+
+TEST_F(Progress, IdleThreadsOfLibrariesAreFoldedAndOthersShowTheirNames) {
+    const MpiJob job(open_mpi_ob1, "", "stall mutex");
+    EXPECT_WHY(job, "holder");
+    EXPECT_THAT(job.sdebug("stacks").out,
+                AllOf(HasSubstr("rank 2 on n3, thread holder\n"), Not(HasSubstr("epoll")),
+                      ContainsRegex("not shown: 8 idle threads \\(PMIx")));
+    EXPECT_THAT(job.sdebug("stacks", "--threads all").out, HasSubstr("epoll"));
+    EXPECT_THAT(job.sdebug("stacks", "--threads main").out, Not(HasSubstr("hold_mutex")));
+    EXPECT_THAT(job.sdebug("stacks", "--threads main -f json").out,
+                AllOf(HasSubstr("epoll"), HasSubstr(R"("threads":["holder"])")));
+    EXPECT_THAT(job.sdebug("stacks", "-f html").out,
+                AllOf(Not(HasSubstr("epoll")), HasSubstr("8 idle threads")));
+}
+
+}  // namespace
+}  // namespace debugger_stop::testing

@@ -1,5 +1,9 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(debugger-stop VERSION 0.1.0 LANGUAGES C CXX)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "debugger-stop needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
 
 include(CTest)
 include(GNUInstallDirs)
@@ -10,9 +14,11 @@ include(cmake/Layers.cmake)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -48,6 +54,7 @@ target_include_directories(project_headers INTERFACE include)
 target_link_libraries(project_headers INTERFACE source_root)
 
 # For what starts while the user waits, often once a node: loading libstdc++ would double its start-up time.
+# It also means that a cluster's nodes need none of the compiler's libraries.
 function(link_for_quick_start target)
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
 endfunction()

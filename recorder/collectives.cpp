@@ -18,7 +18,8 @@ Index start_collective(const Call& call, Collective kind, std::size_t place, For
     // In an intercommunicator the two groups name the root differently.
     const bool has_root = kind == Collective::rooted && !communicator.is_inter;
     communicator.latest_collectives[number % communicator.latest_collectives.size()] = {
-        reinterpret_cast<Word>(call.function), has_root ? call.number(place - 1) : -1};
+        reinterpret_cast<Word>(call.function), reinterpret_cast<Word>(call.return_address),
+        has_root ? call.number(place - 1) : -1};
 
     const Index operation =
         add_operation({.bytes = -1,

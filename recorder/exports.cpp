@@ -80,8 +80,7 @@ constexpr unsigned counts_at(Places... places) {
     EXPORT(PMPI_##name##suffix, PMPI_##name, name, large_counts, body)
 
 #define ENTER(handler, is_recorded_within_others) \
-    enter(                                        \
-        call, [&] { return handler; }, is_recorded_within_others)
+    enter(call, [&] { return handler; }, is_recorded_within_others)
 #define RECORD(name, handler) BOTH_NAMES(name, , 0, ENTER(handler, false))
 #define RECORD_WITH_LARGE(name, large_counts, handler) \
     RECORD(name, handler) BOTH_NAMES(name, _c, large_counts, ENTER(handler, false))

@@ -203,7 +203,7 @@ private:
     void require_command(const std::string& word) const {
         std::vector<std::string> names;
         for (const CLI::App* command : app_.get_subcommands({})) names.push_back(command->get_name());
-        if (std::ranges::count(names, word) > 0) return;
+        if (std::ranges::contains(names, word)) return;
         const auto guess = nearest(lower_case(word), names);
         throw UsageError("{} is not a command; {}", in_quotes(word),
                          guess ? "did you mean " + *guess + "?" : "see sdebug --help");

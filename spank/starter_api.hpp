@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "spank/options.hpp"
 
@@ -33,7 +34,7 @@ struct OptionValues {
         return request;
     }
 
-    bool has(Option option) const { return values[static_cast<std::size_t>(option)].text != nullptr; }
+    bool has(Option option) const { return values[std::to_underlying(option)].text != nullptr; }
 
     bool asks_for_anything() const {
         for (std::size_t i = 0; i < option_specs.size(); ++i) {

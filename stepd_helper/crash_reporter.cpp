@@ -96,7 +96,7 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
     // A script passes on its command's status, and timeout(1) its signal.
     const bool only_passes_it_on =
         runs_wrapper(failure.process) &&
-        (is_exit || std::ranges::count(crashed_children_, failure.process, &CrashedChild::parent) > 0);
+        (is_exit || std::ranges::contains(crashed_children_, failure.process, &CrashedChild::parent));
     const bool is_to_report = !is_exit && !only_passes_it_on && child_crashes_++ < most_child_crashes;
     const bool is_scripts_command =
         !only_passes_it_on && wants_report() && runs_wrapper(failure.ranks_process);

@@ -79,13 +79,14 @@ void LocalLaunch::send_stacks() {
     });
     RankSet chosen;
     for (const RankReport& rank : rank_list.ranks) chosen.insert(rank.rank);
-    inspector_.ask(
-        CollectStacks{std::move(rank_list)}, stacks_timeout, [this, chosen](const InspectionAnswer& answer) {
-            const auto* stacks = std::get_if<NodeStacks>(&answer);
-            events_.send(stacks != nullptr
-                             ? *stacks
-                             : NodeStacks{{}, {{chosen, std::get<InspectionFailure>(answer).reason}}});
-        });
+    inspector_.ask(CollectStacks{std::move(rank_list)}, stacks_timeout,
+                   [this, chosen](const InspectionAnswer& answer) {
+                       if (const auto* stacks = std::get_if<NodeStacks>(&answer))
+                           return events_.send(*stacks);
+                       NodeStacks none;
+                       none.gaps.emplace_back(chosen, std::get<InspectionFailure>(answer).reason);
+                       events_.send(std::move(none));
+                   });
 }
 
 void LocalLaunch::send_names(const SendNames& request) {

@@ -5,6 +5,15 @@ macro(install_in_sandbox)
   install(${ARGN} COMPONENT sandbox EXCLUDE_FROM_ALL)
 endmacro()
 
+# The compiler's own libraries may be newer than those that the sandbox or a virtual machine has.
+set(CMAKE_INSTALL_RPATH /opt/sandbox/lib)
+foreach(library libasan.so.8 libgcc_s.so.1 libstdc++.so.6)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${library} OUTPUT_VARIABLE path
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  file(REAL_PATH ${path} path)
+  install_in_sandbox(FILES ${path} DESTINATION lib RENAME ${library})
+endforeach()
+
 add_library(launch-barrier MODULE sandbox/launch-barrier.c)
 target_include_directories(launch-barrier SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
 install_in_sandbox(TARGETS launch-barrier DESTINATION programs)

@@ -50,7 +50,7 @@ void find_wildcard_senders(Waiter& waiter, SharedSets& sets) {
     for (const Operation* operation : waiter.operations) {
         if (operation->peer != Operation::any) continue;
         const RankSet* senders = sets.senders_of(waiter, *operation);
-        if (std::ranges::count(waiter.shared_peers, senders) == 0) waiter.shared_peers.push_back(senders);
+        if (!std::ranges::contains(waiter.shared_peers, senders)) waiter.shared_peers.push_back(senders);
     }
     waiter.awaits_latecomers =
         waiter.activity->queues.are_recorded && waiter.is_collective() && !waiter.shared_peers.empty();

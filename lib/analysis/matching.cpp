@@ -24,7 +24,7 @@ struct PostedReceive {
 
 /// Of receives that are sorted by that key.
 template <typename Key>
-std::span<PostedReceive> those_with(std::span<PostedReceive> receives, Key PostedReceive::*key,
+std::span<PostedReceive> those_with(std::span<PostedReceive> receives, Key PostedReceive::* key,
                                     const Key& value) {
     return {std::ranges::lower_bound(receives, value, {}, key),
             std::ranges::upper_bound(receives, value, {}, key)};

@@ -38,9 +38,8 @@ std::optional<std::vector<Message>> identify(std::vector<Message> candidates, st
         return candidates;
     }
     if (count == 1) {
-        const auto found = std::ranges::find_if(candidates, [&](const Message& message) {
-            return adds_up({&message, 1});
-        });
+        const auto found =
+            std::ranges::find_if(candidates, [&](const Message& message) { return adds_up({&message, 1}); });
         return found != candidates.end() ? std::optional(std::vector{*found}) : std::nullopt;
     }
     constexpr std::size_t most_combined = 10;

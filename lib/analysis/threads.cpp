@@ -16,8 +16,11 @@ bool is_pytorch_loop(const Frame& frame) {
                               "c10d::detail::LibUVStoreDaemon::run uv_run uv__io_poll");
 }
 
+bool is_unknown_callers(const Frame& frame) { return frame.function.starts_with("(callers unknown"); }
+
 bool is_plumbing(const Frame& frame) {
     return is_run_time_library(frame.module) || is_pytorch_loop(frame) || frame.function.starts_with('[') ||
+           is_unknown_callers(frame) ||
            starts_with_one_of(frame.function,
                               "std::thread:: std::condition_variable:: execute_native_thread_routine");
 }
@@ -25,31 +28,34 @@ bool is_plumbing(const Frame& frame) {
 bool only_waits(const Frame& frame) {
     const std::string_view function = frame.function;
     return is_openmp_library(frame.module) ||
-           std::ranges::any_of(
-               split("wait poll select futex sleep yield accept", " "),
-               [&](std::string_view word) { return function.find(word) != std::string_view::npos; });
+           std::ranges::any_of(split("wait poll select futex sleep yield accept", " "),
+                               [&](std::string_view word) { return function.contains(word); });
 }
 
 /// Empty unless the thread is idle.
 std::string owner_if_idle(const StackSet& set, const StackSet::Stack& stack) {
     std::string owner;
     bool waits = false;
+    bool has_unknown_callers = false;
+    bool is_in_transport = false;
     for (const std::uint32_t number : stack.frames) {
         const Frame& frame = set.frames.at(number);
         if (!is_plumbing(frame) || frame.function.starts_with("MPI_")) return "";
         const std::string_view file = file_name(frame.module);
+        has_unknown_callers |= is_unknown_callers(frame);
+        is_in_transport |= is_transport_library(file);
         // Only what is beneath the owner's last frame tells: its loop may well have such a word in its name.
         waits = only_waits(frame) || (waits && starts_with_one_of(file, "libc.so libpthread"));
         if (!owner.empty()) continue;
         if (is_pytorch_loop(frame)) {
-            owner = lower_case(frame.function).find("gloo") != std::string::npos ? "gloo" : "PyTorch";
+            owner = lower_case(frame.function).contains("gloo") ? "gloo" : "PyTorch";
         } else if (is_openmp_library(file)) {
             owner = "OpenMP";
         } else if (is_run_time_library(file) && !starts_with_one_of(file, "libc.so libpthread libstdc++")) {
             owner = file.starts_with("libpmix") ? "PMIx" : file.substr(0, file.find(".so"));
         }
     }
-    return waits ? owner : "";
+    return waits && (!has_unknown_callers || is_in_transport) ? owner : "";
 }
 
 }  // namespace

@@ -98,7 +98,7 @@ std::string lower_case(std::string_view text) {
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {
-    return std::ranges::count(split(words, " "), word) > 0;
+    return std::ranges::contains(split(words, " "), word);
 }
 
 std::string_view trim(std::string_view text) {

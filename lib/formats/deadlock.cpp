@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -56,8 +57,7 @@ std::string other_lines(const Snapshot& snapshot) {
 std::string deadlock_text(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     constexpr std::array colours{Colour::green, Colour::yellow, Colour::red};
     std::string text =
-        paint(colours.at(static_cast<std::size_t>(diagnosis.verdict)), headline_of(snapshot, diagnosis)) +
-        "\n";
+        paint(colours.at(std::to_underlying(diagnosis.verdict)), headline_of(snapshot, diagnosis)) + "\n";
     return text + mismatch_lines(diagnosis) +
            wait_lines(snapshot, by_importance(diagnosis), most_wait_lines, "--format json lists all") +
            other_lines(snapshot) + cycle_lines(diagnosis) + doubt_lines(snapshot, diagnosis);
@@ -80,7 +80,7 @@ std::string deadlock_dot(const Snapshot& snapshot, const Diagnosis& diagnosis) {
         constexpr std::array fills{"white", "khaki", "lightpink"};
         const Rank rank = waiter->activity->rank;
         dot += fmt::format("  \"rank {}\" [fillcolor={}, label=\"\\N\\n\" + {}];\n", rank,
-                           fills.at(static_cast<std::size_t>(waiter->verdict)),
+                           fills.at(std::to_underlying(waiter->verdict)),
                            dot_string(call_at_place(waiter->activity->call,
                                                     snapshot.activities.places.at(waiter->activity->place))));
         const RankSet on = waiter->on();

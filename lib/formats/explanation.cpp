@@ -107,11 +107,29 @@ private:
                    : fmt::format("  {} exited\n", agreeing(snapshot_.exited, "has", "have"));
     }
 
+    static bool is_in_a_mismatch(const Waiter* waiter) {
+        return std::ranges::any_of(waiter->operations, &Operation::is_mismatched);
+    }
+
+    /// MPI may have let the odd ranks' call return, so that no wait shows its place.
+    std::string finished_mismatch(std::span<const Waiter* const> waiters) const {
+        if (diagnosis_.mismatches.empty()) return "";
+        const auto& [call, ranks] = diagnosis_.mismatches.front()->groups.front();
+        const auto still_waits = [&](const Waiter* waiter) {
+            return is_in_a_mismatch(waiter) && ranks.contains(waiter->activity->rank);
+        };
+        if (call.place == Pool<Frame>::none || std::ranges::any_of(waiters, still_waits)) return "";
+        return fmt::format(
+            "  {} gone on from {}\n", agreeing(ranks, "has", "have"),
+            printable(call_at_place(call.function, snapshot_.activities.places.at(call.place))));
+    }
+
     std::string deadlock() const {
         std::vector<const Waiter*> waiters = by_importance(diagnosis_, explanation_.culprits);
         std::erase_if(waiters, [](const Waiter* waiter) { return waiter->verdict != Verdict::deadlock; });
+        std::ranges::stable_partition(waiters, is_in_a_mismatch);
         const bool is_their_fault = explanation_.culprits.overlaps(snapshot_.exited);
-        return mismatch_lines(diagnosis_) + (is_their_fault ? exited() : "") +
+        return mismatch_lines(diagnosis_) + finished_mismatch(waiters) + (is_their_fault ? exited() : "") +
                wait_lines(snapshot_, waiters, most_lines_of_a_kind, more_waits) +
                (diagnosis_.mismatches.empty() ? cycle_lines(diagnosis_) : "");
     }
@@ -157,7 +175,7 @@ private:
         const bool would_help =
             std::ranges::any_of(snapshot_.activities.ranks, [](const RankActivity& activity) {
                 return !activity.call.empty() && !activity.queues.are_recorded &&
-                       activity.doubt.find("recorder") == std::string::npos;
+                       !activity.doubt.contains("recorder");
             });
         return would_help ? "to know who waits for whom on any MPI, start the job with --debugger-mpi\n" : "";
     }

@@ -1,6 +1,7 @@
 #include "debugger_stop/formats/stacks.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -29,7 +30,7 @@ std::string replaced(std::string_view text, std::string_view old, std::string_vi
 
 std::string paint_part(TreeStyle::Part part, std::string_view text) {
     constexpr std::array colours{Colour::plain, Colour::dim, Colour::cyan, Colour::yellow};
-    return paint(colours.at(static_cast<std::size_t>(part)), text);
+    return paint(colours.at(std::to_underlying(part)), text);
 }
 
 std::uint32_t median_pause(const Snapshot& snapshot) {

@@ -6,18 +6,22 @@ namespace debugger_stop {
 
 bool is_mpi_library(std::string_view path) {
     const std::string_view name = file_name(path);
-    return name.find("mpi") != std::string_view::npos && name.find(".so") != std::string_view::npos;
+    return name.contains("mpi") && name.contains(".so");
 }
 
 bool is_openmp_library(std::string_view path) {
     return starts_with_one_of(file_name(path), "libgomp libomp libiomp");
 }
 
+bool is_transport_library(std::string_view path) {
+    return starts_with_one_of(file_name(path),
+                              "libevent libopen-pal libopen-rte mca_ libmca_ libpmi libuc libfabric libpsm");
+}
+
 bool is_run_time_library(std::string_view path) {
-    return is_openmp_library(path) ||
+    return is_openmp_library(path) || is_transport_library(path) ||
            starts_with_one_of(file_name(path),
-                              "[vdso] ld-linux libc.so libstdc++ libgcc_s libgfortran libpthread libevent "
-                              "libmpi libopen-pal libopen-rte mca_ libmca_ libpmi libuc libfabric libpsm "
+                              "[vdso] ld-linux libc.so libstdc++ libgcc_s libgfortran libpthread libmpi "
                               "libopenblas libscipy_openblas libcuda.so");
 }
 

@@ -14,7 +14,7 @@ constexpr std::size_t most_readers = 3;
 
 /// Since glibc 2.41, every call that can wait ends in the same few functions.
 bool is_system_call_wrapper(const std::vector<Frame>& names) {
-    return names.front().function.find("_syscall_cancel") != std::string::npos;
+    return names.front().function.contains("_syscall_cancel");
 }
 
 /// `names_of` gives the frames that stand for one of the stack's.
@@ -38,7 +38,7 @@ void Naming::want(std::span<const Frame> frames, Reader reader) {
         const auto [entry, is_new] = files_.try_emplace({frame.module, frame.code->identity});
         File& file = entry->second;
         if (is_new && first_choice_) file.readers.push_back(*first_choice_);
-        if (file.readers.size() < most_readers && std::ranges::count(file.readers, reader) == 0)
+        if (file.readers.size() < most_readers && !std::ranges::contains(file.readers, reader))
             file.readers.push_back(reader);
         file.a_node_has_dwarf |= frame.code->node_has_dwarf;
         const Address address = frame.code->address;

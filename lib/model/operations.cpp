@@ -13,7 +13,7 @@ void Activities::append(Activities other) {
     const std::vector<Pool<Frame>::Id> our_places = places.add(other.places);
     for (RankActivity& activity : other.ranks) {
         activity.queues.renumber_senders(our_sets);
-        activity.place = our_places.at(activity.place);
+        activity.renumber_places(our_places);
         for (const Operation& operation : activity.queues.operations) {
             if (operation.communicator >= activity.queues.communicators.size() ||
                 operation.queue > Queue::unexpected)

@@ -6,7 +6,7 @@
 namespace debugger_stop {
 
 Selection Selection::parse(std::string_view list) {
-    if (list.find('/') == std::string_view::npos) return {RankSet::parse(list)};
+    if (!list.contains('/')) return {RankSet::parse(list)};
     Selection selection;
     RankUnion whole_ranks;
     for (const std::string_view item : split(list, ", \t\r\n[]")) {

@@ -31,7 +31,10 @@ void Snapshot::apply_names(const Naming& naming, bool full) {
         return ids;
     };
     const auto activity_places = name_all(activities.places);
-    for (RankActivity& activity : activities.ranks) activity.place = activity_places[activity.place];
+    for (RankActivity& activity : activities.ranks) activity.renumber_places(activity_places);
+    for (CollectiveMismatch& mismatch : activities.mismatches) {
+        for (auto& [call, ranks] : mismatch.groups) call.place = activity_places[call.place];
+    }
     const auto profile_places = name_all(sampling.profiles.places);
     for (RankProfile& profile : sampling.profiles.ranks) Profiles::renumber(profile, profile_places);
 

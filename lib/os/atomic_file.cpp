@@ -13,7 +13,7 @@ AtomicFile::AtomicFile(std::string path, std::string_view purpose)
     : path_(std::move(path)),
       failure_(fmt::format("{}: cannot write {}", purpose, in_quotes(path_))),
       draft_(folder_of(path_) + ".debugger-stop.XXXXXX") {
-    struct stat existing {};
+    struct stat existing{};
     const bool exists = stat(path_.c_str(), &existing) == 0;
     require(exists || errno == ENOENT);
     if (exists && !S_ISREG(existing.st_mode)) throw Error("{}: it is not a regular file", failure_);

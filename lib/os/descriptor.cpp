@@ -55,7 +55,7 @@ bool Descriptor::is_blocking(pid_t thread, int number) {
 }
 
 Descriptor Descriptor::of(pid_t thread, int number) try {
-    struct statx file {};
+    struct statx file{};
     const std::string path = fmt::format("/proc/{}/fd/{}", thread, number);
     if (statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &file) != 0) return {};
     if (S_ISSOCK(file.stx_mode)) return describe_socket(thread, number);

@@ -98,7 +98,7 @@ bool restarts_exactly(pid_t thread, const SystemCall& call) {
 #endif
         SYS_ppoll, SYS_pselect6, SYS_futex,         SYS_nanosleep, SYS_clock_nanosleep,
         SYS_wait4, SYS_waitid,   SYS_rt_sigsuspend, SYS_flock,     SYS_restart_syscall};
-    if (std::ranges::count(exact, call.number) > 0) return true;
+    if (std::ranges::contains(exact, call.number)) return true;
     return (call.number == SYS_read || call.number == SYS_readv) &&
            Descriptor::of(thread, static_cast<int>(call.arguments[0])).kind == Descriptor::Kind::pipe;
 }

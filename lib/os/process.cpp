@@ -64,7 +64,7 @@ std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
     status.parent = number("\nPPid:\t");
     status.tracer = number("\nTracerPid:\t");
     status.users = field("\nUid:\t");
-    if (constexpr std::string_view label = "\nVmLib:\t"; rest.find(label) != std::string_view::npos)
+    if (constexpr std::string_view label = "\nVmLib:\t"; rest.contains(label))
         status.library_kilobytes = parse_number<std::size_t>(split(field(label), " ").at(0)).value_or(0);
     status.threads = number("\nThreads:\t");
     status.pending.bits = mask("\nSigPnd:\t");

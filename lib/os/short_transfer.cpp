@@ -116,7 +116,7 @@ bool is_transfer(long number) {
                                SYS_preadv2,  SYS_recvfrom, SYS_recvmsg,         SYS_write,
                                SYS_writev,   SYS_pwritev2, SYS_sendto,          SYS_sendmsg,
                                SYS_sendmmsg, SYS_sendfile, SYS_copy_file_range, SYS_getrandom};
-    return std::ranges::count(calls, number) > 0;
+    return std::ranges::contains(calls, number);
 }
 
 void finish_transfer(pid_t thread, const SystemCall& call, const Registers& registers) {

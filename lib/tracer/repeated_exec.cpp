@@ -21,7 +21,7 @@ std::string path_to_execute(pid_t process, Address arguments) {
     };
     // The descriptor may have been closed. The kernel has put a script's path among its interpreter's
     // arguments.
-    const bool works_twice = path.find("/fd/") == std::string::npos && !is_argument(1) && !is_argument(2);
+    const bool works_twice = !path.contains("/fd/") && !is_argument(1) && !is_argument(2);
     return works_twice ? path : "/proc/self/exe";
 }
 

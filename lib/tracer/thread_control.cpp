@@ -5,7 +5,7 @@
 
 namespace debugger_stop {
 
-bool ThreadControl::is_held_for(Hold reason) const { return std::ranges::count(holds_, reason) > 0; }
+bool ThreadControl::is_held_for(Hold reason) const { return std::ranges::contains(holds_, reason); }
 
 ThreadControl::State ThreadControl::did_stop(WaitStatus stop) {
     stop_ = stop;

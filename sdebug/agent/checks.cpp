@@ -19,7 +19,7 @@ using Grade = Finding::Grade;
 
 Finding check_helper() {
     const std::string path = installed_beside_us("debugger-stop-helper");
-    struct stat file {};
+    struct stat file{};
     if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || (file.st_mode & S_IXUSR) == 0) {
         return {"helper", Grade::fault, path + " is missing or not executable; install debugger-stop again"};
     }

@@ -116,7 +116,7 @@ std::vector<pid_t> adopted_processes(StepId step) {
     std::erase_if(all, [&](pid_t process) { return ProcessStatus::of(process).users != us; });
     std::vector<pid_t> tops = all;
     std::erase_if(
-        tops, [&](pid_t process) { return std::ranges::count(all, ProcessStatus::of(process).parent) > 0; });
+        tops, [&](pid_t process) { return std::ranges::contains(all, ProcessStatus::of(process).parent); });
     return tops;
 }
 

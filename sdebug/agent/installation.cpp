@@ -18,7 +18,7 @@ std::string ask_srun(std::vector<std::string> arguments) {
 /// Joined into one, or empty.
 std::string lines_with(std::string_view part, std::string_view text) {
     auto lines = split(text, "\n");
-    std::erase_if(lines, [&](std::string_view line) { return line.find(part) == std::string_view::npos; });
+    std::erase_if(lines, [&](std::string_view line) { return !line.contains(part); });
     return fmt::format("{}", fmt::join(lines, "; "));
 }
 

@@ -101,8 +101,8 @@ ProcessState NodeStep::state_of(const Process& process, const std::optional<Proc
     using namespace std::chrono_literals;
     ProcessState state = seen ? seen->rank_state() : process.state();
     const auto state_behind_watch = [&] {
-        return std::ranges::count(watched_and_stopped_, process.pid()) > 0 ? ProcessState::stopped
-                                                                           : ProcessState::running;
+        return std::ranges::contains(watched_and_stopped_, process.pid()) ? ProcessState::stopped
+                                                                          : ProcessState::running;
     };
     if (state == ProcessState::traced && seen && watcher_ != 0 && seen->tracer == watcher_)
         return state_behind_watch();

@@ -25,7 +25,7 @@ bool Profiler::has_moved() const {
 /// A loop that gets nowhere has shown most of its few states by the second half of the looks.
 RankProfile::Motion Profiler::motion() const {
     if (changes_.size() < 2) return RankProfile::Motion::unknown;
-    if (std::ranges::count(changes_, Change::advance) > 0) return RankProfile::Motion::advances;
+    if (std::ranges::contains(changes_, Change::advance)) return RankProfile::Motion::advances;
     const auto later = std::span(changes_).subspan(changes_.size() / 2);
     const bool is_mostly_elsewhere = std::ranges::count(later, Change::none) * 4 < std::ssize(later);
     return is_mostly_elsewhere || std::ranges::count(later, Change::state) >= 2

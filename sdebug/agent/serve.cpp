@@ -44,7 +44,7 @@ private:
     }
 
     void serve(const Request& request) {
-        if (!request.nodes.empty() && std::ranges::count(request.nodes, node_name()) == 0) return;
+        if (!request.nodes.empty() && !std::ranges::contains(request.nodes, node_name())) return;
         Answer reply;
         try {
             reply =

@@ -70,14 +70,10 @@ void DebugSession::connect(Member member, Fd from_client, Fd to_client, bool pre
     if (!prefer_local_files) return;
     client.locator.emplace(LibraryLocator::Links{
         .to_gdb = [&client](const Packet& packet) { client.to_client->write(packet.to_wire()); },
-        .to_server =
-            [this, &client, member](const Packet& packet) {
-                send(client, DebugData{member, packet.to_wire()});
-            },
-        .ask_identities =
-            [this, &client, member](std::vector<NodeFile> files) {
-                send(client, Files{member, std::move(files)});
-            },
+        .to_server = [this, &client,
+                      member](const Packet& packet) { send(client, DebugData{member, packet.to_wire()}); },
+        .ask_identities = [this, &client, member](
+                              std::vector<NodeFile> files) { send(client, Files{member, std::move(files)}); },
     });
 }
 
@@ -170,7 +166,7 @@ void DebugSession::lose_agents(const std::vector<std::string>& nodes) {
     RankSet others;
     for (auto& [member, client] : clients_) {
         if (client.has_ended) continue;
-        if (std::ranges::count(nodes, client.node) == 0) {
+        if (!std::ranges::contains(nodes, client.node)) {
             if (!std::exchange(client.is_told_to_end, true)) others.insert(member.rank);
             send(client, DebugEnded{member});
             continue;
@@ -183,7 +179,7 @@ void DebugSession::lose_agents(const std::vector<std::string>& nodes) {
                          slurm::fold_hosts(nodes)));
     ask_in_background(connection_->orders(selection, removal), "may still have breakpoints");
     for (auto& [member, client] : clients_) {
-        if (std::ranges::count(nodes, client.node) > 0) end(client, "its agent has gone");
+        if (std::ranges::contains(nodes, client.node)) end(client, "its agent has gone");
     }
 }
 

@@ -19,7 +19,7 @@ std::vector<NodeFile> libraries_in(std::string_view list) {
     for (std::size_t at = 0; (at = list.find(name_start, at)) != std::string_view::npos;) {
         at += name_start.size();
         const std::string_view name = list.substr(at, list.find('"', at) - at);
-        if (name.find('/') != std::string_view::npos) files.push_back({std::string(name)});  // Not the vDSO.
+        if (name.contains('/')) files.push_back({std::string(name)});  // Not the vDSO.
     }
     return files;
 }

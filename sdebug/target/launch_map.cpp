@@ -47,7 +47,7 @@ void LaunchMap::add(const std::string& node, const LaunchSurvey& survey) {
         seen.claimed_twice.add(sighting.claimed_twice);
         a_rank_has_program_ |= sighting.has_program;
     }
-    has_stopped_task_ |= std::ranges::count(survey.with_stopped_task, step_.id) > 0;
+    has_stopped_task_ |= std::ranges::contains(survey.with_stopped_task, step_.id);
     with_program_.insert(survey.with_program.begin(), survey.with_program.end());
     for (const pid_t pid : survey.unnumbered) unnumbered_.push_back(fmt::format("{} on {}", pid, node));
 }

@@ -125,7 +125,7 @@ RankSet Target::ranks() const {
 
 bool Target::has_ended() const {
     return std::ranges::none_of(parts, [](const StepPart& part) {
-        return std::ranges::count(slurm::load_steps(part.job.id), part.step.id, &slurm::Step::id) > 0;
+        return std::ranges::contains(slurm::load_steps(part.job.id), part.step.id, &slurm::Step::id);
     });
 }
 
@@ -171,7 +171,7 @@ std::vector<slurm::Job> running_allocations(const StepName& name) {
     } else if (name.step && jobs.front().array_task) {
         std::erase_if(jobs, [&](const slurm::Job& job) { return job.id != name.job; });
     }
-    const auto any_is = [&](State state) { return std::ranges::count(jobs, state, &slurm::Job::state) > 0; };
+    const auto any_is = [&](State state) { return std::ranges::contains(jobs, state, &slurm::Job::state); };
     if (!any_is(State::running)) {
         if (any_is(State::pending))
             throw NotYet("job {} is still pending; add --wait to wait for it to stop", name.job);

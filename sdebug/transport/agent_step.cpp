@@ -125,7 +125,7 @@ void AgentStep::handle_output(std::string_view bytes) {
 /// that it names after that are not at fault.
 void AgentStep::handle_error(std::string_view line) {
     constexpr std::string_view level = "error: ";
-    if (line.find(level) == std::string_view::npos) return;
+    if (!line.contains(level)) return;
     if (first_error_.empty()) first_error_ = line;
     if (!line.starts_with("srun: ") || errors_ == Errors::whole_step) return;
 

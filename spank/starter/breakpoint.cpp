@@ -93,7 +93,7 @@ bool tool_awaits_events() {
 
 void raise_event() {
     sem_init(&finished, 0, 0);
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_sigaction = handle_request;
     action.sa_flags = SA_SIGINFO | SA_RESTART;
     sigaction(request_signal, &action, nullptr);

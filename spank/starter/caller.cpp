@@ -86,7 +86,7 @@ bool is_started_by_a_tool() {
     return std::ranges::any_of(numbers_in_folder("/proc"), [&](pid_t process) {
         if (process == getpid() || file_name(executable_of(process)) != "srun") return false;
         const pid_t tracer = ProcessStatus::of(process).tracer;
-        return tracer != 0 && std::ranges::count(above, ProcessStatus::of(tracer).process) > 0;
+        return tracer != 0 && std::ranges::contains(above, ProcessStatus::of(tracer).process);
     });
 }
 

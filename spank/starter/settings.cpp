@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
@@ -14,8 +15,8 @@ namespace {
 /// Runs `use` on an option's text, if it was given, and puts the option's name before any error.
 template <typename Use>
 void with_option(const OptionValues& request, Option option, Use use) {
-    const OptionSpec& spec = option_specs.at(static_cast<std::size_t>(option));
-    const OptionValues::Value& value = request.values.at(static_cast<std::size_t>(option));
+    const OptionSpec& spec = option_specs.at(std::to_underlying(option));
+    const OptionValues::Value& value = request.values.at(std::to_underlying(option));
     try {
         if (value.text != nullptr) use(value.text);
     } catch (const Error& error) {
@@ -52,7 +53,7 @@ std::optional<Duration> site_timeout(const OptionValues& request, const Settings
 
 void refuse_idle_qualifiers(const OptionValues& request, const Settings& settings) {
     for (const Option option : {Option::ranks, Option::timeout}) {
-        if (request.values.at(static_cast<std::size_t>(option)).from_variable) continue;
+        if (request.values.at(std::to_underlying(option)).from_variable) continue;
         if (option == Option::timeout && settings.keeps_crashed) continue;
         with_option(request, option,
                     [](const char*) { throw Error("nothing is stopped; add --debugger-stop"); });

@@ -309,7 +309,7 @@ void Starter::record(Barrier::HelperId helper, const Report& report) {
     has_launcher_ |= std::ranges::any_of(report.ranks, &RankReport::is_launcher);
     arrivals_.handle(report);
     if (phase_ == Phase::published) {
-        if (std::ranges::count(report.ranks, ProcessState::stopped, &RankReport::state) > 0)
+        if (std::ranges::contains(report.ranks, ProcessState::stopped, &RankReport::state))
             has_continued_ = false;
         tell_modules([&](Module& module) { module.changed(table_, {}); });
     }

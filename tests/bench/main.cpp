@@ -30,7 +30,7 @@ int main(int argc, char** argv) try {
         }
     }
     for (const auto& [name, bench] : sections) {
-        if (chosen.empty() || std::ranges::count(chosen, name) > 0) bench();
+        if (chosen.empty() || std::ranges::contains(chosen, name)) bench();
     }
 } catch (const std::exception& error) {
     std::fprintf(stderr, "bench: %s\n", error.what());

@@ -98,7 +98,7 @@ void bench_analysis() {
                 const Snapshot snapshot = std::move(builder).finish({});
                 const Diagnosis diagnosis = diagnose(snapshot);
                 const std::string text = deadlock_text(snapshot, diagnosis);
-                if (text.find("cycle: ") == std::string::npos) throw Error("no cycle in {}", text);
+                if (!text.contains("cycle: ")) throw Error("no cycle in {}", text);
                 json_sizes[ranks] = deadlock_json(snapshot, diagnosis).size();
                 return watch.elapsed();
             };

@@ -95,8 +95,7 @@ std::string StoppedStep::stopped_ranks() const {
     for (Rank rank = 0; rank < table.size(); ++rank) {
         const auto [pids, is_new] = stopped_pids.try_emplace(table[rank].node);
         if (is_new) pids->second = " " + on_node(pids->first, "pgrep -d ' ' --runstates T || true") + " ";
-        if (pids->second.find(fmt::format(" {} ", table[rank].pid)) != std::string::npos)
-            stopped.insert(rank);
+        if (pids->second.contains(fmt::format(" {} ", table[rank].pid))) stopped.insert(rank);
     }
     return stopped.to_string();
 }

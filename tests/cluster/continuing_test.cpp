@@ -12,7 +12,7 @@ std::multiset<std::string> comparable_lines(const std::string& description) {
     std::multiset<std::string> lines;
     for (std::string_view line : split(description, "\n")) {
         const std::string_view name = line.substr(0, line.find('='));
-        const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+        const auto has = [&](std::string_view part) { return name.contains(part); };
         if (has("_ID") || has("SLUID") || has("JOBID") || has("PORT") || has("_PID") ||
             name.ends_with("_TIME"))
             line = name;

@@ -16,7 +16,7 @@ protected:
     /// A breakpoint that was left behind would kill a ticker within 20 ms, and a stop would keep it from
     /// finishing.
     static void expect_unharmed(Command& srun, std::size_t ranks) {
-        EXPECT_TRUE(eventually([] { return output_of("sdebug ranks").find("traced") == std::string::npos; }));
+        EXPECT_TRUE(eventually([] { return !output_of("sdebug ranks").contains("traced"); }));
         output_of("sleep 0.2; touch finish");
         const Outcome outcome = srun.finish();
         EXPECT_EQ(outcome.status, 0) << outcome;

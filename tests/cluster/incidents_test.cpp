@@ -276,7 +276,7 @@ TEST_F(Hangs, AWorkingStoppedOrSuspendedJobIsNotHung) {
     const auto any_report = [&] {
         return (ticking.so_far().err + spinning.so_far().err + stopped.srun.so_far().err +
                 suspended.so_far().err)
-                   .find("has moved") != std::string::npos;
+            .contains("has moved");
     };
     EXPECT_FALSE(eventually(any_report, 14s));
     output_of("scontrol resume $(squeue -h -n napping -o %i)", "root");

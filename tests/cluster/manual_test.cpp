@@ -70,12 +70,11 @@ std::vector<Example> examples_in(const std::filesystem::path& page) {
 std::string pattern_of(std::string_view shown) {
     std::string pattern;
     for (const char c : with_all_replaced(std::string(trim(shown)), "…", "\n")) {
-        const std::string piece = c == '\n'              ? ".*"
-                                  : c == ' '             ? " +"
-                                  : std::isdigit(c) != 0 ? "[0-9]+"
-                                  : std::string_view("\\^$.|?*+()[]{}").find(c) != std::string_view::npos
-                                      ? std::string{'\\', c}
-                                      : std::string{c};
+        const std::string piece = c == '\n'                                         ? ".*"
+                                  : c == ' '                                        ? " +"
+                                  : std::isdigit(c) != 0                            ? "[0-9]+"
+                                  : std::string_view("\\^$.|?*+()[]{}").contains(c) ? std::string{'\\', c}
+                                                                                    : std::string{c};
         if (!(piece.ends_with('+') && piece != "\\+" && pattern.ends_with(piece))) pattern += piece;
     }
     return pattern;
@@ -92,8 +91,7 @@ protected:
         process.type(input);
         if (!command.starts_with("srun")) return process.finish();
         const auto is_ready = [&] {
-            return process.so_far().err.find("continue:") != std::string::npos ||
-                   count_of(process.so_far().out, "\n") >= 4;
+            return process.so_far().err.contains("continue:") || count_of(process.so_far().out, "\n") >= 4;
         };
         EXPECT_TRUE(eventually([&] { return is_ready() || !process.is_running(); }) && is_ready())
             << process.so_far();

@@ -35,7 +35,7 @@ inline const Mpi mpich_5{"-mpich",          "LD_LIBRARY_PATH=$HOME/lib:/opt/sand
 inline const Mpi intel_mpi{
     "-mpich",
     "LD_LIBRARY_PATH=$HOME/lib:/opt/sandbox/intel/lib I_MPI_ROOT=/opt/sandbox/intel FI_PROVIDER=tcp "
-    "FI_PROVIDER_PATH=/opt/sandbox/intel/lib/prov I_MPI_PIN=0 ",
+    "FI_PROVIDER_PATH=/opt/sandbox/intel/lib I_MPI_PIN=0 ",
     "env I_MPI_PMI_LIBRARY=$(echo /usr/lib/*/libpmi2.so.0) srun --mpi=pmi2",
     "/opt/sandbox/intel/bin/mpiexec.hydra -ppn 1 -n 4",
     "",

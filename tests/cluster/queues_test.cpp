@@ -95,8 +95,7 @@ TEST_F(Queues, ContinueOpensTheGateThatAToolLeftShut) {
     if (!output_of("pkg-config --modversion ompi-c").starts_with("4."))
         GTEST_SKIP() << "Open MPI 5 never waits at the gate";
     Command srun = start("OMPI_MCA_orte_in_parallel_debugger=1 srun -N4 --mpi=pmix ring");
-    ASSERT_TRUE(eventually(
-        [] { return run("sdebug stacks --full").out.find("wait_for_debugger") != std::string::npos; }));
+    ASSERT_TRUE(eventually([] { return run("sdebug stacks --full").out.contains("wait_for_debugger"); }));
     EXPECT_THAT(output_of("sdebug continue"), HasSubstr("continued"));
     EXPECT_EQ(srun.finish().status, 0);
 }

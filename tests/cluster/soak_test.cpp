@@ -112,10 +112,9 @@ protected:
 
         // The user continues only what they asked to have stopped. All else must end by itself.
         output_of("touch finish");
-        const bool asked_to_stop = options.find("--debugger-stop") != std::string::npos;
+        const bool asked_to_stop = options.contains("--debugger-stop");
         const auto has_ended = [&] {
-            if (asked_to_stop && srun.is_running() &&
-                srun.so_far().err.find("continue:") != std::string::npos)
+            if (asked_to_stop && srun.is_running() && srun.so_far().err.contains("continue:"))
                 run("sdebug continue --timeout 5");
             if (run("pgrep -U user1 --runstates R,S,D,T,t", "root").status == 0) return false;
             // An srun that is killed before its first task starts leaves its empty allocation, with or

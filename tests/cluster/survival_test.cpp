@@ -119,8 +119,7 @@ TEST_F(Survival, AReadThatHangsHoldsUpNeitherTheJobNorItsSignals) {
     make_program_whose_read_hangs("awkward");
     Command srun = start_until("srun -w n1 --debugger-crash --debugger-hang=1s ./slow rest", "ready", 1);
     EXPECT_TRUE(eventually([] {
-        return on_node("n1", "ps -L -o wchan= $(pgrep " + helpers_agent + ")").find("wait_for_p") !=
-               std::string::npos;
+        return on_node("n1", "ps -L -o wchan= $(pgrep " + helpers_agent + ")").contains("wait_for_p");
     }));
     on_node("n1", "pkill -TERM -x slow");
     EXPECT_EQ(srun.finish(15s).status, 143);

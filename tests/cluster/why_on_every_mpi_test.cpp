@@ -56,7 +56,7 @@ const std::vector<Case> cases_in_c{
     {"halo reducing", "blocked [-,0-3]+", work},
     {"stall healthy", "progressing ", "// reduce", "", true},
     {"stall mismatch", "deadlock 2", "// mismatch", mismatch, true},
-    {"stall roots", "deadlock 2", "// (roots|reduce)",
+    {"stall roots", "deadlock 2", "// roots",
      "rank 2 calls MPI_Bcast with root 2 where ranks 0-1,3 call MPI_Bcast with root 0"},
     {"stall fifo", "blocked 2", "// fifo", R"(open\("restart.fifo"\))"},
     {"stall slow", "straggler 2", "// slow", shares},
@@ -90,6 +90,8 @@ void expect_answers(const Mpi& mpi, bool of_all_cases = false) {
         const std::vector<std::string_view> words = split(expected.command, " ");
         const std::string command = fmt::format("{}{} {}", words[0], mpi.suffix, words[1]);
         const std::string source = std::string(words[0]) + ".c";
+        if (&mpi == &mpich_5 && words[1] == "ring")
+            continue;  // It buffers the whole message, and the job ends.
         if (is_thorough || of_all_cases || expected.is_for_every_mpi)
             expect_answer(mpi, Launcher::srun, command, source, expected);
         if (is_thorough || words[1] == "mismatch")

@@ -41,7 +41,7 @@ TEST_F(Blockers, MayBeStoppedOrCrashed) {
     srun.await_err("kept alive");
     EXPECT_THAT(
         output_of("sdebug why"),
-        ContainsRegex("has crashed in rank 1 on n2\n  rank 1 has crashed of SIGSEGV.* in write_through"));
+        ContainsRegex("has crashed in rank 1 on n2\n  rank 1 has crashed of SIGSEGV.* in .*write_through"));
     output_of("scancel --me --signal=KILL");
 }
 

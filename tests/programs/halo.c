@@ -256,8 +256,10 @@ static void many(void) {
 }
 
 int main(int argc, char** argv) {
-#define CASE(name) \
-    { #name, name }
+#define CASE(name)  \
+    {               \
+        #name, name \
+    }
     static const struct {
         const char* name;
         void (*run)(void);

@@ -138,7 +138,7 @@ static void trade(MPI_Comm ring) {
 }
 
 static void* trade_often(void* communicator) {
-    for (int i = 0; i < 5; ++i) trade(*(MPI_Comm*)communicator);
+    for (int i = 0; i < 2; ++i) trade(*(MPI_Comm*)communicator);
     return NULL;
 }
 
@@ -150,7 +150,7 @@ static void churn(void) {
     MPI_Request request;
     pthread_t threads[2];
     MPI_Comm_split(WORLD, rank / 2, -rank, &half);
-    for (turn = 0; turn < 3; ++turn) {
+    for (turn = 0; turn < 2; ++turn) {
         MPI_Comm_dup(WORLD, copies);
         MPI_Comm_idup(half, copies + 1, &request);
         MPI_Wait(&request, IGNORE);

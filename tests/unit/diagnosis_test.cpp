@@ -83,7 +83,7 @@ TEST(Diagnosis, ALookThatFailedIsNoMovement) {
 std::vector<bool> goes_on_by_trial(const Snapshot& snapshot) {
     std::vector<bool> goes_on(snapshot.rank_count);
     const auto is_met = [&](const Operation& operation) -> bool {
-        return operation.peer == Operation::any ? std::ranges::count(goes_on, true) > 0
+        return operation.peer == Operation::any ? std::ranges::contains(goes_on, true)
                                                 : goes_on[operation.peer];
     };
     for (std::size_t round = 0; round < snapshot.rank_count; ++round) {

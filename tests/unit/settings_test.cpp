@@ -1,5 +1,7 @@
 #include "spank/starter/settings.hpp"
 
+#include <utility>
+
 #include "spank/starter/output_path.hpp"
 #include "tests/unit/unit.hpp"
 
@@ -8,7 +10,7 @@ namespace {
 
 OptionValues request_of(std::initializer_list<std::pair<Option, OptionValues::Value>> values) {
     OptionValues request;
-    for (const auto& [option, value] : values) request.values.at(static_cast<std::size_t>(option)) = value;
+    for (const auto& [option, value] : values) request.values.at(std::to_underlying(option)) = value;
     return request;
 }
 
@@ -22,9 +24,7 @@ TEST(Settings, TheUsersTimeoutBeatsTheSites) {
 }
 
 TEST(Settings, AnErrorNamesWhereTheValueCameFrom) {
-    EXPECT_EQ(error_of([] {
-                  Settings::parse(request_of({{Option::stop, {"maybe", true}}}));
-              }),
+    EXPECT_EQ(error_of([] { Settings::parse(request_of({{Option::stop, {"maybe", true}}})); }),
               "SLURM_DEBUGGER_STOP: 'maybe' is neither 1 nor 0");
     OptionValues request = request_of({{Option::stop, {""}}});
     request.site_timeout = "later";

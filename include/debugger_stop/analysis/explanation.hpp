@@ -1,6 +1,8 @@
 // Why a step is not getting on, and which ranks are at fault.
 #pragma once
 
+#include <utility>
+
 #include "debugger_stop/analysis/deadlock.hpp"
 
 namespace debugger_stop {
@@ -10,7 +12,7 @@ enum class Cause : std::uint8_t { crashed, deadlock, stopped, blocked, straggler
 constexpr std::string_view name_of(Cause cause) {
     constexpr std::array names{"crashed",   "deadlock",    "stopped", "blocked",
                                "straggler", "progressing", "unknown"};
-    return names.at(static_cast<std::size_t>(cause));
+    return names.at(std::to_underlying(cause));
 }
 
 /// It points into the Snapshot that it was made from.

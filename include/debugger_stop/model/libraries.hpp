@@ -7,6 +7,8 @@ namespace debugger_stop {
 
 bool is_mpi_library(std::string_view path);
 bool is_openmp_library(std::string_view path);
+/// Whether MPI communicates through it. Such a library has threads of its own.
+bool is_transport_library(std::string_view path);
 
 /// Whether a library acts only on the program's behalf: those of languages, MPI, OpenMP and the like.
 bool is_run_time_library(std::string_view path);

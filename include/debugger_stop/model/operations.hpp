@@ -3,6 +3,7 @@
 
 #include <array>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "debugger_stop/base/fields.hpp"
@@ -27,9 +28,15 @@ using RankSets = Pool<PackedRankSet>;
 /// A collective as one rank has called it.
 struct CollectiveCall {
     std::string function;
-    std::int32_t root = -1;  ///< In the communicator. Negative if it has none.
-    WIRE_FIELDS(function, root)
-    auto operator<=>(const CollectiveCall&) const = default;
+    std::int32_t root = -1;                     ///< In the communicator. Negative if it has none.
+    Pool<Frame>::Id place = Pool<Frame>::none;  ///< Known if the program has called it directly.
+    WIRE_FIELDS(function, root, place)
+
+    /// Ranks may call the same collective from different places.
+    auto operator<=>(const CollectiveCall& other) const {
+        return std::tie(function, root) <=> std::tie(other.function, other.root);
+    }
+    bool operator==(const CollectiveCall& other) const { return std::is_eq(*this <=> other); }
 };
 
 struct Communicator {
@@ -106,8 +113,8 @@ struct Queues {
     WIRE_FIELDS(communicators, operations, obstacles, are_recorded, channels)
 
     static Queues unavailable(const std::string& reason) { return {{}, {}, {reason, reason, reason}}; }
-    const std::string& obstacle(Queue queue) const { return obstacles.at(static_cast<std::size_t>(queue)); }
-    std::string& obstacle(Queue queue) { return obstacles.at(static_cast<std::size_t>(queue)); }
+    const std::string& obstacle(Queue queue) const { return obstacles.at(std::to_underlying(queue)); }
+    std::string& obstacle(Queue queue) { return obstacles.at(std::to_underlying(queue)); }
     /// Every MPI that shows anything shows its receives.
     bool are_readable() const { return obstacle(Queue::receive).empty(); }
     const Communicator& communicator_of(const Operation& operation) const {
@@ -144,6 +151,15 @@ struct RankActivity {
     std::optional<std::uint64_t> serial;  ///< As in QueueReading.
     std::uint64_t futile_polls = 0;       ///< With the recorder, `call` may be the last of these.
     WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped, serial, futile_polls)
+
+    /// With the mapping that Pool::add has returned.
+    void renumber_places(const std::vector<Pool<Frame>::Id>& ids) {
+        place = ids.at(place);
+        for (Communicator& communicator : queues.communicators) {
+            for (CollectiveCall& collective : communicator.latest_collectives)
+                collective.place = ids.at(collective.place);
+        }
+    }
 
     bool has_advanced = false;  ///< An operation has started or ended between two looks.
 };

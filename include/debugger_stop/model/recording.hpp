@@ -97,7 +97,8 @@ struct SentMessage {
 };
 
 struct CollectiveCall {
-    Pointer function;   ///< Its name.
+    Pointer function;  ///< Its name.
+    Pointer return_address;
     std::int32_t root;  ///< In the communicator. Negative if it has none.
 };
 

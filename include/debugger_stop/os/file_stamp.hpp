@@ -30,7 +30,7 @@ struct FileStamp {
 
 private:
     static std::optional<FileStamp> read(int folder, const char* path, int flags) {
-        struct statx file {};
+        struct statx file{};
         if (statx(folder, path, flags, STATX_INO | STATX_SIZE | STATX_CTIME, &file) != 0) return std::nullopt;
         return FileStamp{makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino, file.stx_size,
                          file.stx_ctime.tv_sec, file.stx_ctime.tv_nsec};

@@ -21,9 +21,7 @@ std::string pack(const Json& value);
 Json unpack(std::string_view bytes);
 
 template <typename T>
-concept Record = requires(T record) {
-    record.fields();
-};
+concept Record = requires(T record) { record.fields(); };
 
 /// nlohmann-json converts loosely (1.5 and true are integers), so each kind of value is spelled out here.
 template <typename T>
@@ -42,14 +40,15 @@ T read(const Json& value) {
 inline const Json::array_t& items(const Json& value) { return value.get_ref<const Json::array_t&>(); }
 
 template <typename T>
-requires std::same_as<T, bool> || std::same_as<T, std::string>
+    requires std::same_as<T, bool> || std::same_as<T, std::string>
 struct Codec<T> {
     static Json write(const T& value) { return value; }
     static T read(const Json& value) { return value.get_ref<const T&>(); }
 };
 
 template <std::integral T>
-requires(!std::same_as<T, bool>) struct Codec<T> {
+    requires(!std::same_as<T, bool>)
+struct Codec<T> {
     static Json write(T value) { return value; }
     static T read(const Json& value) {
         const bool fits = value.is_number_unsigned()
@@ -61,7 +60,7 @@ requires(!std::same_as<T, bool>) struct Codec<T> {
 };
 
 template <typename T>
-requires std::is_enum_v<T>
+    requires std::is_enum_v<T>
 struct Codec<T> {
     using Number = std::underlying_type_t<T>;
     static Json write(T value) { return static_cast<Number>(value); }

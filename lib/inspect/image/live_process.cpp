@@ -26,8 +26,8 @@ Mapping parse_mapping(std::string_view line) {
     mapping.start = take_number('-');
     mapping.end = take_number(' ');
     const std::string_view permissions = take(' ');
-    mapping.is_code = permissions.find('x') != std::string_view::npos;
-    mapping.is_writable = permissions.find('w') != std::string_view::npos;
+    mapping.is_code = permissions.contains('x');
+    mapping.is_writable = permissions.contains('w');
     mapping.offset = take_number(' ');
     mapping.file = line.substr(0, line.find(' ', line.find(' ') + 1));
     mapping.path = line.substr(std::min(line.find_first_not_of(' ', mapping.file.size()), line.size()));

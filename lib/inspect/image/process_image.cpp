@@ -47,7 +47,7 @@ std::string ProcessImage::first_page_of(const Mapping& mapping) const {
 /// systems give one file two inodes, so a different one is only cause to compare the page with the headers
 /// and the build id.
 bool ProcessImage::is_mapped_file(const Fd& file, const Mapping& mapping) const {
-    struct stat status {};
+    struct stat status{};
     if (fstat(file.get(), &status) == 0 && mapping.file.ends_with(fmt::format(" {}", status.st_ino)))
         return true;
     std::string page(first_page_size, '\0');

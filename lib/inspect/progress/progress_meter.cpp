@@ -75,7 +75,7 @@ public:
         if (look_.change < Change::state && (!has_main || others_may_work())) look_at_other_threads();
         if (look_.change < Change::state && is_alone()) note_data();
         std::erase_if(meter_.threads_, [&](const auto& entry) {
-            return std::ranges::count(stacks_.threads(), entry.first) == 0;
+            return !std::ranges::contains(stacks_.threads(), entry.first);
         });
         return look_;
     }

@@ -19,7 +19,7 @@ bool needs_quiet_network(const Queues& queues) {
 }  // namespace
 
 void ActivityReader::read(Rank rank, AddressSpace& space, Runtime& runtime, bool is_stopped) {
-    RankReading found = runtime.read({rank, space, collector_, with_calls_, is_stopped});
+    RankReading found = runtime.read({rank, space, collector_, result_.places, with_calls_, is_stopped});
     Queues& queues = found.reading.queues;
     if ((operation_count_ += queues.operations.size() + queues.channels.size()) > most_operations_of_a_node) {
         return add_unreadable(rank, fmt::format("its node has more than {} operations; choose fewer ranks",

@@ -19,7 +19,7 @@ std::string library_of(const MpiSymbols& symbols) {
     const auto exists = [&](const std::string& path) {
         return access(symbols.image().resolve(path).c_str(), F_OK) == 0;
     };
-    if (library.find('/') == std::string::npos || exists(library)) return library;
+    if (!library.contains('/') || exists(library)) return library;
 
     // An Open MPI that has been moved still has the path of its build here.
     for (const Mapping& mapping : symbols.image().mappings()) {
@@ -69,8 +69,7 @@ QueueReading QueueLibraryMpi::read_paused(Rank rank, AddressSpace& space, const 
         try {
             MemoryCopy memory(space.image());
             // A bare name is for the loader to look up.
-            const std::string path =
-                library.find('/') != std::string::npos ? space.image().resolve(library) : library;
+            const std::string path = library.contains('/') ? space.image().resolve(library) : library;
             reading = walk(path, {rank, symbols, types_.value(), memory}, call);
             drop_idle_communicators(reading.queues);
         } catch (const std::exception& error) {

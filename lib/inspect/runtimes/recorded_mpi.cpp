@@ -48,6 +48,10 @@ Location caller_of(const recording::Call& call, AddressSpace& space) {
     return {};
 }
 
+bool is_transport(const Backtrace::Call& call) {
+    return call.location.binary != nullptr && is_transport_library(call.location.binary->name());
+}
+
 /// What only the stacks tell: a call that is not recorded, and threads that could still call MPI.
 void examine_threads(const RankToRead& rank, bool may_replace_call, std::size_t recorded_calls,
                      RankReading& found) {
@@ -66,7 +70,9 @@ void examine_threads(const RankToRead& rank, bool may_replace_call, std::size_t 
                 found.doubt = "the recorder does not follow its call";
             recorded_calls = 1;
         }
-        const bool is_own = position.own_frame || !stack.obstacle.empty();
+        // A thread whose callers are not known is a library's if it waits in one of MPI's transports.
+        const bool is_own = position.own_frame || (!stack.obstacle.empty() &&
+                                                   std::ranges::none_of(stack.backtrace.calls, is_transport));
         if (is_own &&
             !ThreadWait::of(rank.space.image(), stack, position, rank.collector).is_for_one_thread())
             ++able_to_act;
@@ -85,7 +91,7 @@ RankReading read_recording(const RankToRead& rank, const RecordingSite& site) {
     const ProcessImage& image = rank.space.image();
     const RecordingCopy copy = whole_copy(image, site.address);
     const std::vector<std::size_t> calls = current_calls(copy);
-    RankReading found{.reading = queues_in(copy, calls, image), .mark = copy.head.summary.progress};
+    RankReading found{.reading = queues_in(copy, calls, rank), .mark = copy.head.summary.progress};
     if (!calls.empty()) {
         const recording::Call& call = copy.calls[calls.front()];
         found.call = function_name_at(call.function, image);

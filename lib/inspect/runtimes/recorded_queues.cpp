@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "debugger_stop/inspect/threads/position.hpp"
+
 namespace debugger_stop {
 namespace {
 
@@ -20,7 +22,7 @@ std::optional<std::uint64_t> known_size(std::int64_t bytes) {
 
 class QueueBuilder {
 public:
-    QueueBuilder(const RecordingCopy& copy, const ProcessImage& image) : copy_(copy), image_(image) {}
+    QueueBuilder(const RecordingCopy& copy, const RankToRead& rank) : copy_(copy), rank_(rank) {}
 
     QueueReading build(const std::vector<std::size_t>& calls) && {
         queues_.are_recorded = true;
@@ -35,7 +37,17 @@ public:
 private:
     const std::string& name_at(recording::Pointer name) {
         const auto [known, is_new] = names_.try_emplace(name);
-        return is_new ? known->second = function_name_at(name, image_) : known->second;
+        return is_new ? known->second = function_name_at(name, rank_.space.image()) : known->second;
+    }
+
+    Pool<Frame>::Id place_before(Address return_address) {
+        const auto [known, is_new] = places_.try_emplace(return_address);
+        const Location location = is_new && rank_.with_call
+                                      ? rank_.space.locate(return_address - 1).value_or(Location())
+                                      : Location();
+        if (location.binary != nullptr && is_programs_own(location))
+            known->second = rank_.places.add(unnamed_frame(location));
+        return known->second;
     }
 
     Communicator translated(const recording::Communicator& recorded) {
@@ -51,8 +63,10 @@ private:
         const auto& latest = recorded.latest_collectives;
         for (std::uint64_t age = 0; age < std::min<std::uint64_t>(recorded.collectives, latest.size());
              ++age) {
-            const auto [function, root] = latest[(recorded.collectives - age) % latest.size()];
-            communicator.latest_collectives.push_back({name_at(function), root});
+            const auto [function, return_address, root] =
+                latest[(recorded.collectives - age) % latest.size()];
+            communicator.latest_collectives.push_back(
+                {name_at(function), root, place_before(return_address)});
         }
         return communicator;
     }
@@ -139,11 +153,12 @@ private:
     }
 
     const RecordingCopy& copy_;
-    const ProcessImage& image_;
+    const RankToRead& rank_;
     QueueReading reading_;
     Queues& queues_ = reading_.queues;
     std::vector<std::uint32_t> numbers_;  ///< In `queues_`, of each of the recorder's communicators.
     std::map<recording::Pointer, std::string> names_;
+    std::map<Address, Pool<Frame>::Id> places_;
 };
 
 }  // namespace
@@ -155,8 +170,8 @@ std::string function_name_at(recording::Pointer name, const ProcessImage& image)
 }
 
 QueueReading queues_in(const RecordingCopy& copy, const std::vector<std::size_t>& calls,
-                       const ProcessImage& image) {
-    return QueueBuilder(copy, image).build(calls);
+                       const RankToRead& rank) {
+    return QueueBuilder(copy, rank).build(calls);
 }
 
 }  // namespace debugger_stop

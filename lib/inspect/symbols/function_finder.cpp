@@ -62,12 +62,11 @@ std::string last_identifier(std::string_view name) {
 bool is_symbol_of(std::string_view symbol, std::string_view name) {
     if (symbol == name) return true;
     // These pieces of a function are jumped to, or run after it has been called.
-    if (symbol.find(".cold") != std::string_view::npos || symbol.find("._omp_fn") != std::string_view::npos)
-        return false;
+    if (symbol.contains(".cold") || symbol.contains("._omp_fn")) return false;
     name = bare_name(name);
     const std::string written = source_name(symbol, longest_name_to_search);
     if (ends_in_name(written, name) || ends_in_name(without_template_arguments(written), name)) return true;
-    const bool is_in_fortran_module = symbol.find("_MOD_") != std::string_view::npos;
+    const bool is_in_fortran_module = symbol.contains("_MOD_");
     return is_in_fortran_module ? ends_in_name(written, lower_case(name)) : written == lower_case(name) + "_";
 }
 
@@ -80,8 +79,7 @@ const std::vector<Address>& FunctionFinder::entries_in(Binary& binary) {
     const std::string lower_word = lower_case(word);
     for (const Binary::Symbol& symbol : binary.symbols()) {
         const std::string_view text = symbol.name;
-        if (text.find(word) == std::string_view::npos && text.find(lower_word) == std::string_view::npos)
-            continue;
+        if (!text.contains(word) && !text.contains(lower_word)) continue;
         // An indirect function's symbol is the code that chooses it, which the loader runs.
         if (!symbol.is_indirect && is_symbol_of(text, name_)) entries.push_back(symbol.start);
     }

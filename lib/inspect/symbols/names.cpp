@@ -64,7 +64,7 @@ std::string mpi_call_name(std::string_view function) {
     // Open MPI's Fortran bindings are called ompi_recv_f.
     const bool is_binding = name.starts_with("ompi_") && name.ends_with("_f");
     if (is_binding || name.starts_with("pmpi_")) name.erase(0, 1);
-    if (!name.starts_with("mpi_") || name.size() < 5 || name.find("::") != std::string::npos) return "";
+    if (!name.starts_with("mpi_") || name.size() < 5 || name.contains("::")) return "";
     name.erase(name.find_last_not_of('_') + 1);
     for (const std::string_view suffix : {"_f08ts", "_f08", "_f"}) {
         if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());

@@ -101,9 +101,9 @@ std::optional<ThreadWait> wait_for_thread(const ProcessImage& image, const Syste
 /// A call with a timeout that was interrupted, as by a pause of ours, goes on under another number.
 long original_number(const SystemCall& call, std::string_view function) {
     if (call.number != SYS_restart_syscall) return call.number;
-    return function.find("sleep") != std::string_view::npos  ? SYS_clock_nanosleep
-           : function.find("poll") != std::string_view::npos ? SYS_ppoll
-                                                             : SYS_futex;
+    return function.contains("sleep")  ? SYS_clock_nanosleep
+           : function.contains("poll") ? SYS_ppoll
+                                       : SYS_futex;
 }
 
 }  // namespace
@@ -158,10 +158,8 @@ ThreadWait ThreadWait::of(const ProcessImage& image, const ThreadStack& stack, c
         }
         case SYS_futex: {
             // Its word is shared, because the kernel wakes it. That of a condition or semaphore is private.
-            const bool is_join = (call.arguments[1] & FUTEX_PRIVATE_FLAG) == 0 &&
-                                 function.find("mutex") == std::string_view::npos;
-            const bool may_be_mutex = function.find("cond") == std::string_view::npos &&
-                                      function.find("sem_") == std::string_view::npos;
+            const bool is_join = (call.arguments[1] & FUTEX_PRIVATE_FLAG) == 0 && !function.contains("mutex");
+            const bool may_be_mutex = !function.contains("cond") && !function.contains("sem_");
             const auto for_thread = may_be_mutex ? wait_for_thread(image, call, is_join) : std::nullopt;
             return for_thread.value_or(ThreadWait{Kind::any_thread, in_function});
         }

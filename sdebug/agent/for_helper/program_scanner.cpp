@@ -51,8 +51,7 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question) {
     const bool follows_loader = seeks_function && (!is_in_program || scan.checks_leaks);
     for (const Mapping* mapping : code) {
         const std::string_view name = file_name(mapping->path);
-        const bool may_have_it = seeks_function || (question.goal == Goal::mpi_abort &&
-                                                    name.find("mpi") != std::string_view::npos);
+        const bool may_have_it = seeks_function || (question.goal == Goal::mpi_abort && name.contains("mpi"));
         if (may_have_it && !is_in_program) add_breakpoints(scan, space, *mapping, function, purpose);
         if (follows_loader && (name.starts_with("ld-") || space.image().is_program(*mapping)))
             add_breakpoints(scan, space, *mapping, "_dl_debug_state", Purpose::loader_event);

@@ -121,7 +121,7 @@ bool PacketFilter::edit_stop_reply(Packet& packet) {
     const auto resumption = packet.kind == Packet::Kind::message && !packet.is("O")
                                 ? std::exchange(resumption_, {})
                                 : std::nullopt;
-    if (!reply.starts_with('T') || reply.find("thread:") == std::string_view::npos) return true;
+    if (!reply.starts_with('T') || !reply.contains("thread:")) return true;
 
     // An exec has replaced the memory that held them.
     if (reply.find(";exec:") != std::string_view::npos || reply.substr(3).starts_with("exec:"))

@@ -61,9 +61,7 @@ public:
 
     /// Why its threads do not show where the program is. Empty if they do.
     std::string_view why_opaque() const {
-        return program_.find("/valgrind/") != std::string::npos
-                   ? "it runs under valgrind, whose stacks cannot be read"
-                   : "";
+        return program_.contains("/valgrind/") ? "it runs under valgrind, whose stacks cannot be read" : "";
     }
 
     /// A file that has been deleted or replaced is rebuilt from memory, as far as that has it.

@@ -19,6 +19,7 @@ struct RankToRead {
     Rank rank = 0;
     AddressSpace& space;
     StackCollector& collector;
+    Pool<Frame>& places;     ///< For the frames that its queues refer to.
     bool with_call = false;  ///< Else only the queues are wanted.
     bool is_stopped = false;
 };

@@ -21,10 +21,11 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  asio-devel
 BuildRequires:  binutils-devel
 BuildRequires:  cli11-devel
-BuildRequires:  cmake >= 3.22
+# It also needs GCC 16 and CMake 4.4 on the PATH, which CMake checks. These two bring the macros and the C++ library.
+BuildRequires:  cmake
+BuildRequires:  gcc-c++
 BuildRequires:  elfutils-devel
 BuildRequires:  fmt-devel
-BuildRequires:  gcc-c++
 BuildRequires:  json-devel
 BuildRequires:  libcap-devel
 BuildRequires:  libdeflate-devel

@@ -120,8 +120,8 @@ public:
         }
         // With no operation known, there is no edge either, and this need is never met.
         const std::uint32_t any = blocked < waiter.operations.size() ? 0 : 1;
-        std::uint32_t& at_best = needs_at_best_[rank];
-        std::uint32_t& at_worst = needs_at_worst_[rank];
+        std::uint32_t at_best = 0;
+        std::uint32_t at_worst = 0;
         switch (waiter.need) {
             case Wait::Need::all: at_best = at_worst = blocked; break;
             case Wait::Need::any: at_best = at_worst = any; break;
@@ -132,7 +132,8 @@ public:
                 at_worst = snapshot_.exited.empty() ? 1 : WaitGraph::never;  // Those may not have called it.
                 break;
         }
-        if (!waiter.doubt.empty()) at_best = 0;
+        needs_at_best_[rank] = waiter.doubt.empty() ? at_best : 0;
+        needs_at_worst_[rank] = at_worst;
     }
 
     void judge(std::vector<Waiter>& waiters) const {

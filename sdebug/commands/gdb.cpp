@@ -86,8 +86,10 @@ std::vector<std::string> opening_commands(const std::vector<Link>& links, const 
         "set remotetimeout 600", "set print thread-events off"};
     if (links.size() > 1) {
         // gdb runs several connections at once only in its internal non-stop mode. There the agent cannot
-        // hide the SIGCONT that ends a rank's stop.
+        // hide the SIGCONT that ends a rank's stop. And gdb would step over a breakpoint in a copy of the
+        // instruction at _start, where it leaves a rank whenever another stops first.
         commands.insert(commands.end(), {"maint set target-non-stop on", "set schedule-multiple on",
+                                         "set displaced-stepping off",
                                          "pipe handle SIGCONT nostop noprint pass | cat >/dev/null"});
     }
     for (std::size_t i = 0; i < links.size(); ++i) {

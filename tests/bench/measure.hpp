@@ -61,5 +61,6 @@ void bench_races();
 void bench_sdebug();
 void bench_scale();
 void bench_stacks();
+void bench_why();
 
 }  // namespace debugger_stop::testing

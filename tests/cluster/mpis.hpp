@@ -29,9 +29,14 @@ inline const Mpi conda_open_mpi_5{"",
                                   "/opt/sandbox/extras/lib/libmpi.so.40"};
 inline const Mpi mpich_4{"-mpich", "", "srun --mpi=pmi2", mpich, "mpif90.mpich"};
 // These two have MPICH's ABI under other file names, which MpiJob links into a folder.
-inline const Mpi mpich_5{"-mpich",          "LD_LIBRARY_PATH=$HOME/lib:/opt/sandbox/mpich/lib ",
-                         "srun --mpi=pmi2", "/opt/sandbox/mpich/bin/mpirun -ppn 1 -n 4",
-                         "mpif90.mpich",    "/opt/sandbox/mpich/lib/libmpi.so.12"};
+// Over UCX, MPICH 5.0 never completes the persistent requests of `stall churn`, also without the recorder.
+inline const Mpi mpich_5{
+    "-mpich",
+    "LD_LIBRARY_PATH=$HOME/lib:/opt/sandbox/mpich/lib MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp ",
+    "srun --mpi=pmi2",
+    "/opt/sandbox/mpich/bin/mpirun -ppn 1 -n 4",
+    "mpif90.mpich",
+    "/opt/sandbox/mpich/lib/libmpi.so.12"};
 inline const Mpi intel_mpi{
     "-mpich",
     "LD_LIBRARY_PATH=$HOME/lib:/opt/sandbox/intel/lib I_MPI_ROOT=/opt/sandbox/intel FI_PROVIDER=tcp "

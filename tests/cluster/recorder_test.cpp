@@ -21,7 +21,7 @@ TEST_F(Recorder, NeedsNothingButAnOldGlibc) {
 TEST_F(Recorder, ChangesNoResultAndSaysNothing) {
     output_of("touch finish");
     for (const std::string job :
-         {"-N4 --mpi=pmix stall churn", "-N4 --mpi=pmi2 stall-mpich churn", "hello", "hello-static",
+         {"-N4 --mpi=pmix stall churn", "hello", "hello-static",
           "-N2 --mpi=pmix --export=ALL,ASAN_OPTIONS=detect_leaks=0 stall-asan healthy",
           "env ASAN_OPTIONS= hello-asan"}) {
         const Outcome outcome = run("srun --debugger-mpi " + job);

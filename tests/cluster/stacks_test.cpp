@@ -248,10 +248,10 @@ TEST_F(StacksEdges, TroubledRanksAreShownAsFarAsIsKnown) {
     const Command srun = start_until("srun -N4 -n5 --multi-prog mixed.conf", "ready", 5);
     const Gdb gdb("sdebug gdb --ranks 3");
     const Outcome outcome = run("sdebug stacks -f folded");
-    EXPECT_THAT(outcome.out, AllOf(ContainsRegex("(^|\n)main[^;]*;rest"),
+    EXPECT_THAT(outcome.out, AllOf(ContainsRegex("(^|\n)main[^;]*;rest[^\n]* 2\n"),  // One of them is gdb's.
+
                                    ContainsRegex("stack is corrupt[^;]*;smash[^;]*;rest"),
-                                   ContainsRegex("uninterruptible sleep\\);[^\n]*vfork"),
-                                   ContainsRegex("another debugger has it\\);[^\n]*pause")));
+                                   ContainsRegex("uninterruptible sleep\\);[^\n]*vfork")));
     EXPECT_THAT(outcome.err, HasSubstr("rank 4: it is setuid"));
     EXPECT_EQ(outcome.status, 3);
 }

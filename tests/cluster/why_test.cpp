@@ -45,6 +45,18 @@ TEST_F(Blockers, MayBeStoppedOrCrashed) {
     output_of("scancel --me --signal=KILL");
 }
 
+TEST_F(Blockers, ThatGdbHoldsShowTheirTrueFrames) {
+    const StoppedStep step("-N4 -n8 --debugger-stop-at=tick ticker");
+    output_of(
+        "sdebug gdb --ranks 0-7 -- -batch -ex 'break tick' -ex continue -ex continue -ex continue -ex "
+        "continue "
+        "-ex 'shell sdebug stacks -f json >stacks.json; sdebug why >why.txt'");
+    EXPECT_EQ(jq(output_of("cat stacks.json"), R"([.tree[].function] | unique)"), R"(["idle","main"])")
+        << output_of("cat stacks.json");
+    EXPECT_THAT(output_of("cat why.txt"),
+                AllOf(HasSubstr("is stopped in ranks 0-7"), HasSubstr("under a debugger, in tick")));
+}
+
 TEST_F(Unrecorded, OpenMpisQueuesStillProveADeadlockOrABlock) {
     EXPECT_WHY(MpiJob(open_mpi_ob1, "", "halo tags"), "^deadlock 0-1\n(.|\n)*has sent it tag 8");
     EXPECT_WHY(MpiJob(open_mpi_ob1, "", "halo skip"), "^deadlock 2\n");

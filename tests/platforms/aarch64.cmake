@@ -1,8 +1,9 @@
 # Cross-compiles against the packages in build/roots/arm64.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
-set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
-set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+get_filename_component(tools ${CMAKE_CURRENT_LIST_DIR}/../../build/cross-toolchain/bin ABSOLUTE)
+set(CMAKE_C_COMPILER ${tools}/aarch64-conda-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER ${tools}/aarch64-conda-linux-gnu-g++)
 set(CMAKE_Fortran_COMPILER aarch64-linux-gnu-gfortran)
 
 get_filename_component(CMAKE_SYSROOT ${CMAKE_CURRENT_LIST_DIR}/../../build/roots/arm64 ABSOLUTE)

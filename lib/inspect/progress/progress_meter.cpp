@@ -89,6 +89,7 @@ private:
         const std::pair now(site->summary.progress, site->summary.futile_polls);
         const auto before = std::exchange(meter_.recorded_, now).value_or(now);
         if (now.first != before.first) note(Change::advance);
+        is_recorded_ = true;
         polls_in_vain_ = now.second != before.second;
     }
 
@@ -159,7 +160,9 @@ private:
             std::exchange(history.place_of_blocking_call, is_blocked ? std::optional(place) : std::nullopt)
                     .value_or(place) != place)
             note(Change::advance);
-        // A loop that only polls may well count its turns.
+        // A loop that only polls may well count its turns. It may not have had a processor since the last
+        // look.
+        polls_in_vain_ |= is_recorded_ && is_polling_call(lead.position.mpi_call);
         if (polls_in_vain_ && (stacks_.of(thread).asleep || !lead.position.mpi_call.empty())) return;
 
         const bool is_first = history.states_by_place.empty() && thread == image_.main_thread();
@@ -193,6 +196,7 @@ private:
     StackCollector& collector_;
     std::set<pid_t> working_;
     bool polls_in_vain_ = false;
+    bool is_recorded_ = false;
     Look look_;
 };
 

@@ -92,8 +92,13 @@ ThreadStack capture_thread(AddressSpace& space, pid_t thread) {
     stack.obstacle = read_paused(space, stack);
     // Without its other registers, /proc still tells where a thread is that a debugger holds.
     if (stack.obstacle == has_another_tracer && stack.asleep) {
-        const Registers registers = stack.asleep->registers();
+        Registers registers = stack.asleep->registers();
+        // On x86-64 it is one byte past a breakpoint until the debugger has heard of that.
+        if (const auto at = space.locate(registers.pc);
+            at && at->binary != nullptr && at->binary->rule_at(at->address) == nullptr)
+            --registers.pc;
         read_in_place(space, stack, registers);
+        if (stack.backtrace.is_complete) stack.obstacle.clear();
         if (auto trace = unwind_without_frame_pointer(registers, space, stack.memory))
             std::tie(stack.backtrace, stack.obstacle) = std::pair(std::move(*trace), "");
     }

@@ -1,7 +1,5 @@
 #include "recorder/abi.hpp"
 
-#include "recorder/lookup.hpp"
-
 namespace debugger_stop::recorder {
 namespace {
 
@@ -36,7 +34,9 @@ constexpr Abi standard_abi{.family = Abi::Family::standard,
                            .request_null = 0x180};
 
 Abi open_mpi_abi() {
-    const auto object = [](const char* name) { return reinterpret_cast<Word>(find_variable(name)); };
+    const auto object = [](const char* name) {
+        return reinterpret_cast<Word>(find_variable(recorded_scope, name));
+    };
     return {.family = Abi::Family::open_mpi,
             .handle_size = 8,
             .status_size = 24,
@@ -53,7 +53,7 @@ Abi open_mpi_abi() {
 
 template <typename Function>
 bool find(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(find_next(name));
+    function = reinterpret_cast<Function*>(find_next(recorded_scope, name));
     return function != nullptr;
 }
 
@@ -66,7 +66,8 @@ bool has_standard_abi() {
 
 }  // namespace
 
-bool identify_mpi() {
+bool identify_mpi(Scope scope) {
+    recorded_scope = scope;
     if (!(find(queries.query_thread, "PMPI_Query_thread") && find(queries.type_size, "PMPI_Type_size_x") &&
           find(queries.test_cancelled, "PMPI_Test_cancelled") &&
           find(queries.comm_test_inter, "PMPI_Comm_test_inter") &&
@@ -79,7 +80,7 @@ bool identify_mpi() {
 
     // A library that translates one ABI into another has the other's symbols beside it, but not in it.
     const auto library_has = [](const char* name) {
-        return are_in_one_file(find_next(name), reinterpret_cast<void*>(queries.comm_group));
+        return are_in_one_file(find_next(recorded_scope, name), reinterpret_cast<void*>(queries.comm_group));
     };
     if (library_has("ompi_mpi_comm_world")) {
         abi = open_mpi_abi();

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "recorder/lookup.hpp"
+
 namespace debugger_stop::recorder {
 
 /// An argument or a handle. On x86-64 and AArch64 each argument of MPI's takes one register or stack slot.
@@ -35,6 +37,7 @@ struct Abi {
 
     static constexpr int undefined = -32766;
     static constexpr int error_count = 2;
+    static constexpr int error_other = 16;  ///< In MPICH the number means another error, which does as well.
 
     /// Only the lower half of an int's word is defined.
     Word handle(Word argument) const {
@@ -72,8 +75,9 @@ struct Queries {
 
 inline Abi abi;
 inline Queries queries;
+inline Scope recorded_scope;
 
-/// Fills in both. False if this MPI is of no family that we know.
-bool identify_mpi();
+/// Fills in those three. False if this MPI is of no family that we know.
+bool identify_mpi(Scope scope);
 
 }  // namespace debugger_stop::recorder

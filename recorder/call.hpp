@@ -13,10 +13,11 @@ struct Call {
     std::array<Word, 12> arguments;
     void* target;
     const char* function;
-    void* return_address;
+    void* volatile return_address;  ///< The agent reads it here.
     void* stack_pointer;
     void* frame_pointer;
     bool has_large_counts;
+    Scope scope;
     recording::Call* record = nullptr;
 
     int pass_on() const {
@@ -76,6 +77,7 @@ private:
         record->return_address = reinterpret_cast<Word>(return_address);
         record->stack_pointer = reinterpret_cast<Word>(stack_pointer);
         record->frame_pointer = reinterpret_cast<Word>(frame_pointer);
+        record->witness = reinterpret_cast<Word>(&return_address);
         record->request_count = 0;
         record->is_active = true;
         record->is_poll = record->polled_probe.is_active = false;

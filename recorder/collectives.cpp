@@ -51,14 +51,16 @@ void add_made_communicator(const Call& call, Constructor kind, Word handle, cons
     Update::suspended([&] {
         // A copy may not be asked about before its request is complete.
         made = describe_communicator(kind == Constructor::immediate_copy ? call.handle(0) : handle);
-        if (!has_parent) members = digest_of_members(handle);
+        if (!has_parent) members = digest_of_members(handle, made.size);
     });
+    // Threads may make several of one group at once, with different tags.
+    if (kind == Constructor::of_group && members != 0) members = mixed(members, call.number(2));
     made.made_by = reinterpret_cast<Word>(call.function);
     if (has_parent) {
         const recording::Communicator& parent = communicator_at(origin.communicator);
         made.id = mixed(mixed(mixed(parent.id, 0), origin.number), made.id);
         made.is_like_world = parent.is_like_world && kind != Constructor::part;
-    } else if (std::uint64_t* count = count_of_parentless(members)) {
+    } else if (std::uint64_t* count = members != 0 ? count_of_parentless(members) : nullptr) {
         made.id = mixed(members, ++*count);
     } else {
         return Update::suspended([&] { queries.group_free(&made.peers); });
@@ -82,8 +84,13 @@ int record_constructor(Call& call, Constructor kind, std::size_t result_at) {
     return call.recorded(
         [&] {
             if (kind != Constructor::of_group) index = start_collective(call, Collective::other, 0, form);
-            // A bridge waits for the other group too, of which this rank knows nothing yet.
-            operation_at(index).is_blocking &= kind != Constructor::bridge;
+            if (kind != Constructor::of_group && kind != Constructor::bridge) return;
+            // It waits for ranks of which we know nothing yet.
+            finish_operation(index, 0);
+            start_operation(index = add_operation({.bytes = -1,
+                                                   .peer = recording::unknown,
+                                                   .kind = Operation::Kind::collective,
+                                                   .is_blocking = true}));
         },
         [&] {
             add_made_communicator(call, kind, call.handle_at(result_at), operation_at(index));

@@ -2,27 +2,44 @@
 // bindings call, and goes on to the next definition of the same name. Only a thread's outermost call is
 // recorded, so another PMPI tool sees all that it would see without us, and nothing is counted twice.
 
+#include <algorithm>
 #include <climits>
 
 #include "recorder/call.hpp"
-#include "recorder/lookup.hpp"
 
 namespace debugger_stop::recorder {
 namespace {
 
 [[gnu::tls_model("initial-exec")]] thread_local const Call* outermost_call;
 
-/// What an exported function goes on to.
+/// What an exported function goes on to, in each scope.
 struct Target {
-    std::atomic<void*> function;
-    bool lacks_large_counts;
+    std::array<std::atomic<void*>, most_scopes> functions;
+    std::array<bool, most_scopes> lacks_large_counts;
 };
 
-/// A program may look for MPI_Send_c to learn whether its MPI has large counts, and would find ours.
-[[gnu::noinline]] void* resolve(Target& target, const char* symbol, const char* with_small_counts) {
-    void* function = find_next(symbol);
-    target.lacks_large_counts = function == nullptr;
-    return target.function = function != nullptr ? function : find_next(with_small_counts);
+/// A program may look for MPI_Send_c to learn whether its MPI has large counts, and would find ours. So that
+/// one goes on to `plain_symbol` if it must.
+bool resolve_in(Scope scope, Target& target, const char* symbol, const char* plain_symbol) {
+    void* function = find_next(scope, symbol);
+    target.lacks_large_counts[scope] = function == nullptr;
+    return (target.functions[scope] = function != nullptr ? function : find_next(scope, plain_symbol)) !=
+           nullptr;
+}
+
+/// Returns the scope whose function the caller is to get.
+[[gnu::noinline]] Scope resolve(Target& target, const char* symbol, const char* plain_symbol,
+                                const void* caller) {
+    const bool is_local =
+        std::ranges::any_of(target.functions, [](const auto& function) { return function != nullptr; });
+    if (!is_local && resolve_in(0, target, symbol, plain_symbol)) return 0;
+    const Scope scope = local_scope_of(caller);
+    if (target.functions[scope] == nullptr) resolve_in(scope, target, symbol, plain_symbol);
+    return scope;
+}
+
+bool is_recorded(const Call& call) {
+    return summary.state == State::recording && (call.scope == recorded_scope || call.scope == 0);
 }
 
 bool counts_are_small(const Call& call, unsigned places) {
@@ -33,11 +50,11 @@ bool counts_are_small(const Call& call, unsigned places) {
 }
 
 template <typename Handler>
-[[gnu::always_inline]] inline int enter(Call& call, Handler handle, bool is_recorded_within_others) {
-    if (summary.state != State::recording) return call.pass_on();
+[[gnu::always_inline]] inline int enter(Call& call, Handler handle) {
+    if (!is_recorded(call)) return call.pass_on();
     if (outermost_call != nullptr) {
         if (&call >= outermost_call) give_up(State::call_was_left);
-        return is_recorded_within_others ? handle() : call.pass_on();
+        return call.pass_on();
     }
     outermost_call = &call;
     const int error = handle();
@@ -45,9 +62,15 @@ template <typename Handler>
     return error;
 }
 
-int after_init(int error) {
-    if (error == 0) start_recording();
+int initialize(const Call& call) {
+    const int error = call.pass_on();
+    if (error == 0) start_recording(call.scope);
     return error;
+}
+
+int pass_on_uncounted(const Call& call) {
+    give_up(State::uncounted_message);
+    return call.pass_on();
 }
 
 template <typename... Places>
@@ -61,29 +84,31 @@ constexpr unsigned counts_at(Places... places) {
 #define ARGUMENT(number) argument##number
 
 // `body` has the Call. `large_counts` has a bit for each argument that is an MPI_Count.
-#define EXPORT(symbol, plain_symbol, name, large_counts, body)                                         \
-    extern "C" [[gnu::visibility("default")]] int symbol(TWELVE(PARAMETER)) {                          \
-        static Target target;                                                                          \
-        void* next = target.function.load(std::memory_order_acquire);                                  \
-        if (next == nullptr && (next = resolve(target, #symbol, #plain_symbol)) == nullptr) return -1; \
-        Call call{{TWELVE(ARGUMENT)},    next,                                                         \
-                  "MPI_" #name,          __builtin_return_address(0),                                  \
-                  __builtin_dwarf_cfa(), *static_cast<void**>(__builtin_frame_address(0)),             \
-                  (large_counts) != 0};                                                                \
-        if ((large_counts) != 0 && target.lacks_large_counts && !counts_are_small(call, large_counts)) \
-            return Abi::error_count;                                                                   \
-        return body;                                                                                   \
+#define EXPORT(symbol, plain_symbol, name, large_counts, body)                                    \
+    extern "C" [[gnu::visibility("default")]] int symbol(TWELVE(PARAMETER)) {                     \
+        static Target target;                                                                     \
+        void* const caller = __builtin_return_address(0);                                         \
+        const Scope scope =                                                                       \
+            target.functions[0] != nullptr ? 0 : resolve(target, #symbol, #plain_symbol, caller); \
+        Call call{{TWELVE(ARGUMENT)},    target.functions[scope],                                 \
+                  "MPI_" #name,          caller,                                                  \
+                  __builtin_dwarf_cfa(), *static_cast<void**>(__builtin_frame_address(0)),        \
+                  (large_counts) != 0,   scope};                                                  \
+        if (call.target == nullptr) return Abi::error_other;                                      \
+        if ((large_counts) != 0 && target.lacks_large_counts[scope] &&                            \
+            !counts_are_small(call, large_counts))                                                \
+            return Abi::error_count;                                                              \
+        return body;                                                                              \
     }
 
 #define BOTH_NAMES(name, suffix, large_counts, body)                 \
     EXPORT(MPI_##name##suffix, MPI_##name, name, large_counts, body) \
     EXPORT(PMPI_##name##suffix, PMPI_##name, name, large_counts, body)
 
-#define ENTER(handler, is_recorded_within_others) \
-    enter(call, [&] { return handler; }, is_recorded_within_others)
-#define RECORD(name, handler) BOTH_NAMES(name, , 0, ENTER(handler, false))
+#define ENTER(handler) enter(call, [&] { return handler; })
+#define RECORD(name, handler) BOTH_NAMES(name, , 0, ENTER(handler))
 #define RECORD_WITH_LARGE(name, large_counts, handler) \
-    RECORD(name, handler) BOTH_NAMES(name, _c, large_counts, ENTER(handler, false))
+    RECORD(name, handler) BOTH_NAMES(name, _c, large_counts, ENTER(handler))
 
 #define TRANSFER(name, immediate_name, transfer)                                                     \
     RECORD_WITH_LARGE(name, counts_at(1), record_transfer(call, Transfer::transfer, Form::blocking)) \
@@ -102,8 +127,8 @@ constexpr unsigned counts_at(Places... places) {
                       record_collective(call, Collective::kind, place, Form::immediate))
 
 // NOLINTBEGIN(readability-identifier-naming, misc-redundant-expression)
-BOTH_NAMES(Init, , 0, after_init(call.pass_on()))
-BOTH_NAMES(Init_thread, , 0, after_init(call.pass_on()))
+BOTH_NAMES(Init, , 0, initialize(call))
+BOTH_NAMES(Init_thread, , 0, initialize(call))
 
 TRANSFER(Send, Isend, send)
 TRANSFER(Bsend, Ibsend, send)
@@ -112,6 +137,8 @@ TRANSFER(Ssend, Issend, synchronous_send)
 TRANSFER(Recv, Irecv, receive)
 RECORD_WITH_LARGE(Sendrecv, counts_at(1, 6), record_exchange(call, 6, 8))
 RECORD_WITH_LARGE(Sendrecv_replace, counts_at(1), record_exchange(call, 1, 5))
+RECORD_WITH_LARGE(Isendrecv, counts_at(1, 6), pass_on_uncounted(call))
+RECORD_WITH_LARGE(Isendrecv_replace, counts_at(1), pass_on_uncounted(call))
 RECORD(Probe, record_probe(call, Form::blocking, false))
 RECORD(Iprobe, record_probe(call, Form::immediate, false))
 RECORD(Mprobe, record_probe(call, Form::blocking, true))
@@ -170,9 +197,9 @@ RECORD(Intercomm_merge, record_constructor(call, Constructor::part, 2))
 RECORD(Comm_create_group, record_constructor(call, Constructor::of_group, 3))
 RECORD(Intercomm_create, record_constructor(call, Constructor::bridge, 5))
 RECORD(Comm_set_name, record_comm_set_name(call))
-// Libraries free their own communicators from the callback of another's attribute.
-BOTH_NAMES(Comm_free, , 0, ENTER(record_comm_free(call), true))
-BOTH_NAMES(Comm_disconnect, , 0, ENTER(record_comm_free(call), true))
+// These run the callbacks of attributes, whose own calls must be recorded too.
+BOTH_NAMES(Comm_free, , 0, is_recorded(call) ? record_comm_free(call) : call.pass_on())
+BOTH_NAMES(Comm_disconnect, , 0, is_recorded(call) ? record_comm_free(call) : call.pass_on())
 // NOLINTEND(readability-identifier-naming, misc-redundant-expression)
 
 }  // namespace debugger_stop::recorder

@@ -46,6 +46,9 @@ void add_predefined(Word handle, const char* name) {
 void release_communicator(Index index) {
     recording::Communicator& communicator = communicator_at(index);
     if (index == 0 || --communicator.users > 0) return;
+    for (recording::SentMessage& message : ledger.head.latest_sends) {
+        if (channel_at(message.channel).communicator == index) message.channel = 0;
+    }
     for (Index channel = communicator.first_channel; channel != 0; channel = channel_at(channel).next)
         table::remove(ledger.channels, channel);
     Word group = communicator.peers;
@@ -73,10 +76,11 @@ bool was_cancelled(Word status) {
 
 }  // namespace
 
-void start_recording() {
-    if (summary.state != State::before_init) return;
+void start_recording(Scope scope) {
+    // The first MPI_Init may have been that of a library's stubs.
+    if (summary.state != State::before_init && summary.state != State::unknown_abi) return;
     summary.version = recording::layout_version;
-    if (!identify_mpi()) return void(summary.state = State::unknown_abi);
+    if (!identify_mpi(scope)) return void(summary.state = State::unknown_abi);
 
     int level = 0;
     queries.query_thread(&level);
@@ -108,7 +112,9 @@ recording::Communicator describe_communicator(Word handle) {
     return communicator;
 }
 
-std::uint64_t digest_of_members(Word handle) {
+std::uint64_t digest_of_members(Word handle, int size) {
+    constexpr std::int64_t most_steps = 1 << 27;
+    if (std::int64_t{size} * size_of(world_group) > most_steps) return 0;
     const auto digest_of = [](Word group) {
         std::uint64_t digest = 0;
         for (int rank = size_of(group); rank-- > 0;) digest = mixed(digest, world_rank_of(group, rank));

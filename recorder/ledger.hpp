@@ -63,14 +63,15 @@ private:
 };
 
 /// After MPI_Init.
-void start_recording();
+void start_recording(Scope scope);
 
 // Communicators. Outside an Update:
 
 /// What MPI says about a communicator that exists.
 recording::Communicator describe_communicator(Word handle);
-/// The same for all members, whichever of an intercommunicator's groups they are in.
-std::uint64_t digest_of_members(Word handle);
+/// The same for all members, whichever of an intercommunicator's groups they are in. 0 if that would take
+/// long.
+std::uint64_t digest_of_members(Word handle, int size);
 
 // All the rest are for use within an Update.
 

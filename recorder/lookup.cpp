@@ -2,8 +2,13 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sched.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstdint>
+#include <span>
 
 // glibc 2.34 gave these new versions, which an older glibc lacks.
 #ifdef __x86_64__
@@ -20,52 +25,103 @@ FIRST_VERSION(dlsym);
 namespace debugger_stop::recorder {
 namespace {
 
-/// Null beyond the last.
-const char* name_of_loaded_file(unsigned number) {
+struct LoadedFile {
+    const char* name = nullptr;  ///< Null beyond the last.
+    std::uintptr_t begin = UINTPTR_MAX;
+    std::uintptr_t end = 0;
+
+    bool has(const void* address) const {
+        return reinterpret_cast<std::uintptr_t>(address) >= begin &&
+               reinterpret_cast<std::uintptr_t>(address) < end;
+    }
+};
+
+LoadedFile loaded_file(unsigned number) {
     struct Search {
         unsigned left;
-        const char* name;
-    } search{number, nullptr};
+        LoadedFile file;
+    } search{number};
     dl_iterate_phdr(
-        [](dl_phdr_info* file, std::size_t, void* state) {
-            auto& [left, name] = *static_cast<Search*>(state);
+        [](dl_phdr_info* info, std::size_t, void* state) {
+            auto& [left, file] = *static_cast<Search*>(state);
             if (left-- > 0) return 0;
-            name = file->dlpi_name;
+            file.name = info->dlpi_name;
+            for (const auto& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+                if (segment.p_type != PT_LOAD) continue;
+                file.begin = std::min<std::uintptr_t>(file.begin, info->dlpi_addr + segment.p_vaddr);
+                file.end =
+                    std::max<std::uintptr_t>(file.end, info->dlpi_addr + segment.p_vaddr + segment.p_memsz);
+            }
             return 1;
         },
         &search);
-    return search.name;
+    return search.file;
 }
 
-/// RTLD_NEXT does not see an MPI that was opened with RTLD_LOCAL, as Python opens its extensions.
-void* find_in_local_library(const char* name) {
-    static std::atomic<void*> known_library;
-    if (void* library = known_library) return dlsym(library, name);
-    for (unsigned number = 1; const char* file = name_of_loaded_file(number); ++number) {
-        void* library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
-        if (library == nullptr) continue;
-        void* found = dlsym(library, name);
-        if (found != nullptr && !are_in_one_file(found, &known_library)) {
-            known_library = library;  // It stays open, because we keep pointers into it.
-            return found;
-        }
-        dlclose(library);
+/// These two only grow. Their libraries stay open, because we keep pointers into them.
+struct LocalMpi {
+    std::atomic<void*> init;
+    std::atomic<void*> library;
+};
+std::array<LocalMpi, most_scopes> local_mpis;
+
+struct Caller {
+    LoadedFile file;
+    std::atomic<Scope> scope;  ///< 0 until the file is there.
+};
+std::array<Caller, 256> callers;
+std::atomic<unsigned> caller_count;
+
+/// 0 unless the file has an MPI, or needs one.
+Scope scope_of(const LoadedFile& file) {
+    void* library = *file.name != '\0' ? dlopen(file.name, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    if (library == nullptr) return 0;
+    void* init = dlsym(library, "PMPI_Init");
+    if (init == nullptr) init = dlsym(library, "MPI_Init");
+    for (Scope scope = 1; scope < most_scopes && init != nullptr && !are_in_one_file(init, &callers);
+         ++scope) {
+        void* known = nullptr;
+        if (local_mpis[scope].init.compare_exchange_strong(known, init)) local_mpis[scope].library = library;
+        while (local_mpis[scope].library == nullptr) sched_yield();
+        if (known == nullptr || known == init) return scope;
     }
-    return nullptr;
+    dlclose(library);
+    return 0;
 }
 
 }  // namespace
 
-void* find_next(const char* name) {
-    void* found = dlsym(RTLD_NEXT, name);
-    if (found == nullptr) found = find_in_local_library(name);
+Scope local_scope_of(const void* caller) {
+    for (const Caller& known :
+         std::span(callers).first(std::min<std::size_t>(caller_count, callers.size()))) {
+        if (known.scope != 0 && known.file.has(caller)) return known.scope;
+    }
+    LoadedFile file;
+    for (unsigned number = 0; (file = loaded_file(number)).name != nullptr && !file.has(caller);) ++number;
+    Scope scope = file.name != nullptr ? scope_of(file) : 0;
+    // A caller that has jumped to us, or leaves linking to its user, gets the MPI that is in use, or else the
+    // first.
+    if (scope == 0 && local_mpis[1].library != nullptr) scope = 1;
+    for (unsigned number = 1; scope == 0 && loaded_file(number).name != nullptr; ++number)
+        scope = scope_of(loaded_file(number));
+    dlerror();
+    if (const unsigned place = scope != 0 && file.name != nullptr ? caller_count++ : callers.size();
+        place < callers.size()) {
+        callers[place].file = file;
+        callers[place].scope = scope;
+    }
+    return scope;
+}
+
+void* find_next(Scope scope, const char* name) {
+    void* found = dlsym(scope == 0 ? RTLD_NEXT : local_mpis[scope].library.load(), name);
     dlerror();  // The program must not find an error of ours there.
     return found;
 }
 
-void* find_variable(const char* name) {
+void* find_variable(Scope scope, const char* name) {
     void* found = dlsym(RTLD_DEFAULT, name);
-    return found != nullptr ? found : find_next(name);
+    return found != nullptr ? found : find_next(scope, name);
 }
 
 bool are_in_one_file(const void* one, const void* other) {

@@ -12,6 +12,7 @@ namespace {
 
 /// MPI overwrites the handles of the requests that it completes, so we need a copy.
 bool copy_requests(recording::Call& record, Word requests, std::size_t count) {
+    if (summary.state != State::recording) return false;  // The record may be another thread's.
     const std::size_t needed = count * (sizeof(Word) + sizeof(Status));
     if (needed > record.room) {
         void* larger = std::realloc(reinterpret_cast<void*>(record.requests), 2 * needed);

@@ -29,6 +29,9 @@ void reconcile(Snapshot& snapshot) {
         if (!activity.call.empty() && activity.doubt.empty() && activity.call != "MPI_Finalize" &&
             !peers_keep_count(activity, ranks))
             activity.doubt = "it or a rank that it waits for has no record of their communicator";
+        // What a rank had sent is not known once it has exited.
+        for (Operation& operation : activity.queues.operations)
+            operation.may_finish_early |= operation.peer >= 0 && snapshot.exited.contains(operation.peer);
         if (activity.queues.are_recorded && !all_are_recorded)
             activity.queues.obstacle(Queue::unexpected) =
                 "they are known only from the ranks whose records were read";

@@ -125,8 +125,9 @@ private:
         const Message blank{channel.peer, *communicator, static_cast<std::int32_t>(sender.rank),
                             Operation::any};
 
-        auto unreceived =
-            count == 0 ? std::vector<Message>() : identify(candidates(blank, channel, sends), count, digest);
+        auto unreceived = count == 0 && digest == 0
+                              ? std::vector<Message>()
+                              : identify(candidates(blank, channel, sends), count, digest);
         const auto lone_tag = static_cast<std::int32_t>(digest & 0xffffffff);
         if (!unreceived && count == 1 && recording::tag_digest(lone_tag) == digest)
             unreceived.emplace(1, blank).front().tag = lone_tag;
@@ -170,6 +171,12 @@ private:
     /// accepts, and to leave them all to later receives too. Returns one of them.
     static const Message* offer_all(std::span<Message> inbox, Operation& receive) {
         const Message* offered = nullptr;
+        if (receive.peer != Operation::any) {
+            const auto key = [](const Message& message) {
+                return std::pair(message.communicator, message.sender);
+            };
+            inbox = std::ranges::equal_range(inbox, std::pair(receive.communicator, receive.peer), {}, key);
+        }
         for (Message& message : inbox) {
             if (message.communicator != receive.communicator || message.is_taken ||
                 (receive.peer != Operation::any && receive.peer != message.sender) ||

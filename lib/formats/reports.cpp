@@ -156,6 +156,7 @@ Lines child_crash_report(const Snapshot& snapshot) {
 }
 
 Lines stacks_report(Lines headlines, const Snapshot& snapshot) {
+    headlines.emplace_back("the ranks are here:");
     append_tree(headlines, snapshot.stacks, Threads::busy, RankSet::first(snapshot.rank_count), snapshot);
     append_unread_files(headlines, snapshot);
     return headlines;

@@ -141,8 +141,7 @@ void LaunchTracker::rescue() {
 
 void LaunchTracker::flush() {
     arrivals_.flush();
-    reports_.print_child_crashes();
-    reports_.print_due_reports();
+    reports_.flush();
 }
 
 }  // namespace debugger_stop

@@ -117,6 +117,7 @@ void Reports::handle(HelperId helper, HangState state) {
     } else {
         hung_.erase(helper);
         hang_was_reported_ = false;
+        if (std::exchange(false_alarms_, 0) > 0) hang_recheck_.cancel();
     }
 }
 
@@ -145,7 +146,7 @@ void Reports::handle(WhyAnswer why) {
     // sdebug can read more than the helpers do, such as Open MPI's own count of its operations.
     if (why.is_progressing == true && std::exchange(due_->is_hung, false)) {
         hang_was_reported_ = false;
-        hang_recheck_.after(*settings_.hang * (1U << std::min(false_alarms_++, 6U)),
+        hang_recheck_.after(*settings_.hang * (1U << std::min(false_alarms_++, 2U)),
                             [this] { check_for_hang(); });
         if (!due_->time_limit) return due_.reset();
     }
@@ -167,7 +168,7 @@ Lines Reports::opening_of(const Standstill& standstill) const {
         lines.push_back(fmt::format("no rank of step {} has moved for {}", table_.name(),
                                     format_duration(settings_.hang.value())));
     lines.insert(lines.end(), why.lines.begin(), why.lines.end());
-    lines.emplace_back("the ranks are here:");
+
     return lines;
 }
 
@@ -252,6 +253,12 @@ void Reports::print_due_reports() {
         broadcast_(CrashReported{++crash_reports_ < most_crash_reports});
     }
     if (has_standstill) host::report(stacks_report(opening_of(*std::exchange(due_, {})), snapshot));
+}
+
+void Reports::flush() {
+    print_child_crashes();
+    print_due_reports();
+    if (due_) host::report(opening_of(*std::exchange(due_, {})));
 }
 
 }  // namespace debugger_stop

@@ -42,8 +42,7 @@ public:
     void handle(HelperId helper, HangState state);
 
     /// Prints what has been gathered, however little.
-    void print_due_reports();
-    void print_child_crashes();
+    void flush();
 
 private:
     /// What is gathered for the next report: first all stacks, and then the names of their frames.
@@ -61,6 +60,8 @@ private:
         std::optional<WhyAnswer> why;  ///< Set once it has come, or taken too long.
     };
 
+    void print_due_reports();
+    void print_child_crashes();
     void ask_why();
     void handle(WhyAnswer why);
     Lines opening_of(const Standstill& standstill) const;

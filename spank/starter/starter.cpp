@@ -112,8 +112,7 @@ void Starter::finish() {
     }
     links_.clear();
     arrivals_.flush();
-    reports_.print_child_crashes();
-    reports_.print_due_reports();
+    reports_.flush();
     launches_.flush();
     // If srun never launched the step, it has said why.
     if (phase_ == Phase::launching && srun::has_launched()) check_stragglers(true);

@@ -52,6 +52,22 @@ TEST_F(Recorder, FindsAnMpiThatPythonHasOpened) {
                "rank 2 calls MPI_Bcast where ranks 0-1,3 call MPI_Barrier");
 }
 
+TEST_F(Recorder, LeavesEachLocalLibraryItsOwnMpi) {
+    write_file("serial.c",
+               "int MPI_Init(int* c, char*** w) { return 0; }\nint MPI_Barrier(int in) { return 40 + in; }\n"
+               "int solve(void) { return MPI_Init(0, 0) + MPI_Barrier(2); }\n");
+    write_file("job.py",
+               "import ctypes\nserial = ctypes.CDLL('./serial.so')\nassert serial.solve() == 42\n"
+               "real = ctypes.CDLL('./real.so')\nreal.start()\nassert serial.solve() == 42\nprint('ready', "
+               "flush=True)\nreal.stall()\n");
+    write_file("real.c",
+               "#include <mpi.h>\nvoid start(void) { MPI_Init(0, 0); }\n"
+               "void stall(void) { MPI_Probe(0, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE); }\n");
+    output_of("cc -shared -fPIC serial.c -o serial.so && mpicc.mpich -g -shared -fPIC real.c -o real.so");
+    EXPECT_WHY(MpiJob(mpich_4, "--debugger-mpi", "/usr/bin/python3 job.py"),
+               "^deadlock 0\n(.|\n)*MPI_Probe \\(real.c:3\\)");
+}
+
 TEST_F(Recorder, ListsUnreceivedMessagesAndProbes) {
     const MpiJob job(mpich_4, "--debugger-mpi", "stall-mpich churn");
     EXPECT_WHY(job, "^deadlock 2\n");

@@ -121,6 +121,15 @@ TEST(Reconciling, ASenderThatHasFreedTheCommunicatorMayHaveSent) {
     EXPECT_THAT(std::string(diagnose(snapshot).waiters.front().doubt), ::testing::HasSubstr("no record"));
 }
 
+TEST(Reconciling, EqualCountsOfOtherTagsProveNothing) {
+    RecordedJob job(2);
+    job.receive(0, 1, 1);  // As for a request that was freed before its message came.
+    job.send(1, 0, 2);
+    job.wait_to_receive(0, 1, 2);
+    job.wait_to_receive(1, 0, 1);
+    EXPECT_NE(diagnose(job.reconciled()).verdict, Verdict::deadlock);
+}
+
 TEST(Reconciling, FindsTheUnreceivedTagsOrSaysThatItCannot) {
     std::mt19937 random(17);
     unsigned found = 0;

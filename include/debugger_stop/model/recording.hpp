@@ -36,6 +36,7 @@ enum class State : std::uint32_t {
     out_of_memory,
     call_failed,
     call_was_left,  ///< By an exception or longjmp.
+    uncounted_message,
 };
 
 struct Summary {
@@ -124,6 +125,7 @@ struct Call {
     Pointer return_address;
     Pointer stack_pointer;  ///< Both as the caller has them.
     Pointer frame_pointer;
+    Pointer witness;   ///< A word on the stack that holds the return address for as long as the call lasts.
     Pointer requests;  ///< A copy of the handles that it waits for or tests, followed by room for statuses.
     std::uint64_t room;
     std::uint32_t request_count;

@@ -52,6 +52,19 @@ bool is_transport(const Backtrace::Call& call) {
     return call.location.binary != nullptr && is_transport_library(call.location.binary->name());
 }
 
+/// Libraries such as HDF5 finish their work in a callback of MPI_Finalize's.
+bool has_called_back(const ThreadStack& stack, const Position& position, StackCollector& collector) {
+    const auto inside = std::span(stack.backtrace.calls).first(position.own_frame.value_or(0));
+    return std::ranges::any_of(inside, [&](const Backtrace::Call& call) {
+        return is_programs_own(call.location) && collector.function_at(call.location) != "sched_yield";
+    });
+}
+
+/// The recorder itself notices an exception or a jump only at a later call.
+bool has_been_left(const recording::Call& call, const ProcessImage& image) {
+    return call.is_active && MemoryCopy(image).word_at(call.witness) != call.return_address;
+}
+
 /// What only the stacks tell: a call that is not recorded, and threads that could still call MPI.
 void examine_threads(const RankToRead& rank, bool may_replace_call, std::size_t recorded_calls,
                      RankReading& found) {
@@ -68,13 +81,16 @@ void examine_threads(const RankToRead& rank, bool may_replace_call, std::size_t 
                 operation.awaited = Operation::Awaited::no;
             if (found.doubt.empty() && found.call != "MPI_Finalize")
                 found.doubt = "the recorder does not follow its call";
+            if (found.doubt.empty() && has_called_back(stack, position, rank.collector))
+                found.doubt = has_called_back_doubt;
             recorded_calls = 1;
         }
         // A thread whose callers are not known is a library's if it waits in one of MPI's transports.
         const bool is_own = position.own_frame || (!stack.obstacle.empty() &&
                                                    std::ranges::none_of(stack.backtrace.calls, is_transport));
         if (is_own &&
-            !ThreadWait::of(rank.space.image(), stack, position, rank.collector).is_for_one_thread())
+            (!position.mpi_call.empty() ||
+             !ThreadWait::of(rank.space.image(), stack, position, rank.collector).is_for_one_thread()))
             ++able_to_act;
     }
     if (found.doubt.empty() && !found.call.empty() && found.call != "MPI_Finalize" &&
@@ -98,6 +114,9 @@ RankReading read_recording(const RankToRead& rank, const RecordingSite& site) {
         found.caller = rank.with_call ? caller_of(call, rank.space) : Location();
         found.futile_polls = call.is_active ? 0 : copy.head.summary.futile_polls;
     }
+    if (std::ranges::any_of(copy.calls,
+                            [&](const recording::Call& call) { return has_been_left(call, image); }))
+        found.doubt = "it seems to have left its MPI call without returning from it";
     if (found.reading.awaits_more) found.doubt = "it waits for a request that the recorder does not follow";
     // Any one of several threads may release the others.
     for (Operation& operation : found.reading.queues.operations) {

@@ -78,6 +78,7 @@ std::string RecordingSite::problem() const {
             return more_than(std::tuple_size_v<decltype(Recording::calls)>, "threads in MPI");
         case State::out_of_memory: return "it has run out of memory";
         case State::call_failed: return "an MPI call of its has returned an error";
+        case State::uncounted_message: return "it has called MPI_Isendrecv, whose messages are not counted";
         case State::call_was_left: return "it has left an MPI call by an exception or a jump";
     }
     return "the recorder's memory is damaged";

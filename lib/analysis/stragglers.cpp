@@ -22,11 +22,11 @@ RankSet find_stragglers(const Profiles& profiles) {
     const double threshold = std::sqrt(2 * std::log(static_cast<double>(shares.size())) + 8);
     RankSet stragglers;
     for (const RankProfile& profile : profiles.ranks) {
-        if (profile.samples == 0 || median < 0.25) continue;
+        if (profile.samples == 0) continue;
         const double share = share_in_mpi(profile);
         const double pooled = (share + median) / 2;
         const double deviation = std::sqrt(2 * pooled * (1 - pooled) / profile.samples);
-        if (share <= median / 2 && median - share >= threshold * deviation) stragglers.insert(profile.rank);
+        if (median - share >= std::max(0.25, threshold * deviation)) stragglers.insert(profile.rank);
     }
     return stragglers;
 }

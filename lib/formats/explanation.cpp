@@ -34,7 +34,9 @@ std::string summary_of(const Snapshot& snapshot, const Explanation& explanation)
         case Cause::blocked:
             return fmt::format("{} is {}blocked by {}{}", step, explanation.is_certain ? "" : "likely ", who,
                                scope);
-        case Cause::straggler: return fmt::format("{} is slowed by a straggler: {}{}", step, who, scope);
+        case Cause::straggler:
+            return fmt::format("{} is slowed by {}: {}{}", step,
+                               explanation.culprits.size() == 1 ? "a straggler" : "stragglers", who, scope);
         case Cause::progressing: return fmt::format("{} is progressing{}", step, scope);
         case Cause::unknown: break;
     }
@@ -177,7 +179,9 @@ private:
                 return !activity.call.empty() && !activity.queues.are_recorded &&
                        !activity.doubt.contains("recorder");
             });
-        return would_help ? "to know who waits for whom on any MPI, start the job with --debugger-mpi\n" : "";
+        return would_help ? "these ranks have not loaded the recorder, which tells who waits for whom on any "
+                            "MPI; start the job with --debugger-mpi\n"
+                          : "";
     }
 
     const Snapshot& snapshot_;

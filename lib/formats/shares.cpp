@@ -49,8 +49,9 @@ std::string shares_of_time(const Profiles& profiles, const RankSet& stragglers) 
         const std::string pastime =
             group->is_in_mpi
                 ? "waiting in " + call_at_place(first.in_mpi.what, profiles.places.at(first.in_mpi.place))
-            : own.function.empty() ? "outside MPI"
-                                   : "in " + shortened(describe(own), 200);
+            : own.function.empty()
+                ? "outside MPI"
+                : (first.outside_mpi.what.empty() ? "in " : "asleep in ") + shortened(describe(own), 200);
         text += fmt::format("{}{}: {}% {}", text.empty() ? "" : "; ", group->ranks.described(),
                             (100 * group->samples + group->all_samples / 2) / group->all_samples,
                             printable(pastime));

@@ -103,6 +103,8 @@ std::string agreeing(const RankSet& ranks, std::string_view singular, std::strin
 }
 
 std::string short_place(const Frame& frame) {
+    if (frame.line == 0 && frame.function.starts_with("0x"))
+        return fmt::format("{}+{}", file_name(frame.module), frame.function);
     return frame.line > 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line) : frame.function;
 }
 

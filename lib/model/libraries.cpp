@@ -29,4 +29,10 @@ bool is_polling_call(std::string_view call) {
     return call.starts_with("MPI_Test") || call == "MPI_Iprobe" || call == "MPI_Improbe";
 }
 
+bool is_local_call(std::string_view call) {
+    return starts_with_one_of(call,
+                              "MPI_Wti MPI_Comm_rank MPI_Comm_size MPI_Type_ MPI_Get_count MPI_Pack "
+                              "MPI_Unpack MPI_Group_ MPI_Reduce_local");
+}
+
 }  // namespace debugger_stop

@@ -1,8 +1,19 @@
 #include "debugger_stop/model/snapshot.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace debugger_stop {
+namespace {
+
+/// Of a function and the calls that are inlined in it. Those from libc's and libstdc++'s headers say little.
+const Frame& innermost_of_the_program(const std::vector<Frame>& frames) {
+    const auto own = std::find_if(frames.rbegin(), frames.rend(),
+                                  [](const Frame& frame) { return !frame.file.contains("/bits/"); });
+    return own != frames.rend() ? *own : frames.back();
+}
+
+}  // namespace
 
 RankSet Snapshot::chosen() const {
     RankUnion all;
@@ -27,7 +38,7 @@ void Snapshot::apply_names(const Naming& naming, bool full) {
         const Pool<Frame> unnamed = std::exchange(places, {});
         std::vector<Pool<Frame>::Id> ids;
         for (const Frame& place : unnamed.values())
-            ids.push_back(places.add(naming.named({&place, 1}).back()));
+            ids.push_back(places.add(innermost_of_the_program(naming.named({&place, 1}))));
         return ids;
     };
     const auto activity_places = name_all(activities.places);

@@ -19,8 +19,7 @@ namespace debugger_stop {
 namespace {
 
 /// Of the line that starts with `label`. 0 if there is none.
-std::uint64_t last_number_in(const std::string& path, std::string_view label) {
-    const std::string text = read_file(path).value_or("");
+std::uint64_t last_number_in(std::string_view text, std::string_view label) {
     for (const std::string_view line : split(text, "\n")) {
         if (line.starts_with(label))
             return parse_number<std::uint64_t>(split(line, " \t").back()).value_or(0);
@@ -107,11 +106,13 @@ std::string own_name_of_thread(pid_t process, pid_t thread) {
 }
 
 pid_t id_within_namespace(pid_t thread) {
-    return static_cast<pid_t>(last_number_in(fmt::format("/proc/{}/status", thread), "NSpid:"));
+    return static_cast<pid_t>(
+        last_number_in(read_file(fmt::format("/proc/{}/status", thread)).value_or(""), "NSpid:"));
 }
 
-std::uint64_t bytes_written_by(pid_t process, pid_t thread) {
-    return last_number_in(fmt::format("/proc/{}/task/{}/io", process, thread), "wchar:");
+Traffic Traffic::of(pid_t process, pid_t thread) {
+    const std::string text = read_file(fmt::format("/proc/{}/task/{}/io", process, thread)).value_or("");
+    return {last_number_in(text, "rchar:"), last_number_in(text, "wchar:")};
 }
 
 std::vector<pid_t> children_of(pid_t process) {

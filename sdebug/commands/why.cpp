@@ -33,6 +33,8 @@ Snapshot observe(Connection& connection, const Invocation& invocation, const Sna
 ExitStatus run_why(const Invocation& invocation) {
     auto connection = connect_to_chosen_step(invocation);
     const Snapshot first = read_operations(*connection, invocation, true);
+    if (first.activities.ranks.empty() && first.exited.empty() && invocation.format == Format::text)
+        return conclude(first);
     // A rank that is not running may have crashed, which says more than the deadlock that follows.
     const bool all_run = std::ranges::none_of(first.activities.ranks, &RankActivity::is_stopped);
     auto deadlocked = all_run ? confirm_by_counts(*connection, invocation, first) : std::nullopt;

@@ -75,8 +75,10 @@ void Arrivals::announce() {
 }
 
 void Arrivals::flush() {
-    for (const auto& [text, ranks] : std::exchange(notices_, {}))
-        host::report({fmt::format("{}: {}", ranks.described(), text)});
+    for (const auto& [text, ranks] : std::exchange(notices_, {})) {
+        if (!text.starts_with(unrecorded_notice) || told_once_.insert(text).second)
+            host::report({fmt::format("{}: {}", ranks.described(), text)});
+    }
     if (never_arrived_.empty()) return;
     host::complain(fmt::format("{} ended without reaching {}{}",
                                std::exchange(never_arrived_, {}).described(), settings_.place(),

@@ -34,6 +34,7 @@ private:
 
     const Settings& settings_;
     Announce announce_;
+    std::set<std::string> told_once_;
     Timer quiet_;
     Timer reminder_;
     Timer notices_due_;

@@ -100,8 +100,9 @@ TEST_F(Unrecorded, AMessageOnADelayedLinkIsNoDeadlock) {
 
 TEST_F(Progress, HealthyLoopsAreNotCalledHung) {
     std::vector<Command> sruns;
-    for (const std::string job : {"-N4 --mpi=pmix stall healthy", "-N2 --mpi=pmi2 stall-mpich healthy",
-                                  "sleeper register", "sleeper global", "sleeper heap", "sleeper worker"})
+    for (const std::string job :
+         {"-N4 --mpi=pmix stall healthy", "-N2 --mpi=pmi2 stall-mpich healthy", "sleeper register",
+          "sleeper global", "sleeper heap", "sleeper worker", "sleeper reader"})
         sruns.push_back(start_until("srun --debugger-hang=1s " + job, "ready", 1));
     std::string reports;
     EXPECT_FALSE(eventually(

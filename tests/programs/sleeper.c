@@ -1,6 +1,8 @@
-// Usage: sleeper CASE. A healthy loop that sleeps and prints, with its counter where the case says; or one of
-// two programs that are stuck beside a busy thread. Nothing is flushed, so little is ever written.
+// Usage: sleeper CASE. A healthy loop that sleeps and prints, with its counter where the case says, or that
+// reads; or one of two programs that are stuck beside a busy thread. Nothing is flushed, so little is ever
+// written.
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +31,11 @@ int main(int argc, char** argv) {
     if (strcmp(chosen, "global") == 0) count_at(&global);
     if (strcmp(chosen, "heap") == 0) count_at(calloc(1, sizeof(long)));
     for (long count = 0; strcmp(chosen, "register") == 0; usleep(100000)) printf("%ld\n", ++count);
+
+    for (int zeros = open("/dev/zero", O_RDONLY); strcmp(chosen, "reader") == 0; usleep(100000)) {
+        static char block[1 << 17];
+        if (read(zeros, block, sizeof block) < 0) return 1;
+    }
 
     pthread_t thread;
     pthread_create(&thread, NULL, strcmp(chosen, "spinner") == 0 ? spin : work, NULL);

@@ -4,8 +4,8 @@
 
 namespace debugger_stop {
 
-/// The ranks that wait in MPI less than half as much as the median rank does, if that waits a quarter of its
-/// time or more, and the difference is more than chance would give.
+/// The ranks that spend at least a quarter of their time less in MPI than the median rank does, where that is
+/// more than chance would give.
 RankSet find_stragglers(const Profiles& profiles);
 
 }  // namespace debugger_stop

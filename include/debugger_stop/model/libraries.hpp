@@ -16,4 +16,7 @@ bool is_run_time_library(std::string_view path);
 /// Takes a name such as "MPI_Test". Such a call returns at once, and the program is likely to repeat it.
 bool is_polling_call(std::string_view call);
 
+/// Whether the call only asks about the rank itself, as MPI_Wtime does.
+bool is_local_call(std::string_view call);
+
 }  // namespace debugger_stop

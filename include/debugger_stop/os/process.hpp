@@ -55,8 +55,13 @@ pid_t living_thread_of(pid_t process);
 std::string own_name_of_thread(pid_t process, pid_t thread);
 /// What gettid() gives the thread itself, in its own pid namespace.
 pid_t id_within_namespace(pid_t thread);
-/// To files, pipes, terminals and sockets, by write() and its kin. 0 if the kernel does not count them.
-std::uint64_t bytes_written_by(pid_t process, pid_t thread);
+/// By read(), write() and their kin, but not by send() or recv(). Zeros if the kernel does not count them.
+struct Traffic {
+    std::uint64_t bytes_read = 0;
+    std::uint64_t bytes_written = 0;
+
+    static Traffic of(pid_t process, pid_t thread);
+};
 
 std::vector<pid_t> children_of(pid_t process);
 

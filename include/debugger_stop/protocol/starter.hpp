@@ -88,6 +88,10 @@ struct Notice {
     WIRE_FIELDS(rank, text)
 };
 
+/// How the notices of --debugger-mpi start. srun prints each once, though nodes find it out at different
+/// times.
+inline constexpr std::string_view unrecorded_notice = "MPI calls are not recorded, because ";
+
 /// Something other than us has continued all the ranks that we stopped here, as scancel --signal=CONT does.
 struct ContinuedFromOutside {
     WIRE_FIELDS()

@@ -7,7 +7,6 @@
 #include "debugger_stop/inspect/runtimes/mpi_symbols.hpp"
 #include "debugger_stop/inspect/runtimes/recording_copy.hpp"
 #include "debugger_stop/model/libraries.hpp"
-#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -90,7 +89,11 @@ private:
         const auto before = std::exchange(meter_.recorded_, now).value_or(now);
         if (now.first != before.first) note(Change::advance);
         is_recorded_ = true;
-        polls_in_vain_ = now.second != before.second;
+        // It may have slept, or had no processor, since the last look.
+        const auto time = std::chrono::steady_clock::now();
+        if (now.second != before.second) meter_.last_futile_poll_ = time;
+        polls_in_vain_ =
+            meter_.last_futile_poll_ && time - *meter_.last_futile_poll_ < std::chrono::seconds(1);
     }
 
     Lead describe(pid_t thread) {
@@ -105,7 +108,7 @@ private:
         std::optional<Lead> first_at_a_mutex;
         for (; working_.insert(thread).second; thread = look_.lead.wait.thread) {
             const Lead& lead = look_.lead = describe(thread);
-            note_output(thread);
+            note_traffic(thread);
             note_state(thread, lead);
             if (first_at_a_mutex) {
                 first_at_a_mutex->beyond += lead.wait.text.empty() ? "" : "; that waits " + lead.wait.text;
@@ -134,7 +137,7 @@ private:
             const bool is_in_mpi = !other.position.mpi_call.empty();
             const bool runs = other.wait.kind == ThreadWait::Kind::none;
             if (!other.position.own_frame && !runs) continue;
-            note_output(thread);
+            note_traffic(thread);
             if (runs) note_state(thread, other);
             if (runs && other.position.own_frame && (is_in_mpi || !leads) &&
                 look_.lead.position.mpi_call.empty() &&
@@ -145,9 +148,12 @@ private:
         }
     }
 
-    void note_output(pid_t thread) {
-        const std::uint64_t now = bytes_written_by(image_.main_thread(), thread);
-        if (std::exchange(meter_.threads_[thread].bytes_written, now).value_or(now) != now)
+    void note_traffic(pid_t thread) {
+        // A loop that polls reads a little too.
+        constexpr std::uint64_t much = 64 << 10;
+        const Traffic now = Traffic::of(image_.main_thread(), thread);
+        const Traffic before = std::exchange(meter_.threads_[thread].traffic, now).value_or(now);
+        if (now.bytes_written != before.bytes_written || now.bytes_read >= before.bytes_read + much)
             note(Change::advance);
     }
 

@@ -17,6 +17,7 @@ Position Position::of(const ThreadStack& stack, StackCollector& collector) {
     for (std::size_t frame = calls.size(); frame-- > 0;) {
         const Location location = calls[frame].location;
         if (const std::string& call = collector.mpi_call_at(location); !call.empty()) {
+            if (position.mpi_call.empty() && is_local_call(call)) break;
             if (position.mpi_call.empty()) position.mpi_call = call;
             // Where MPI is linked in, its insides cannot be told from the program.
             if (location.binary == position.own_location.binary && !is_mpi_library(location.binary->name()))

@@ -128,8 +128,9 @@ ThreadWait ThreadWait::of(const ProcessImage& image, const ThreadStack& stack, c
     if (function.starts_with("libc_")) function.remove_prefix(5);
     const long number =
         original_number(call, collector.function_at(calls.empty() ? entry : calls[0].location));
-    const std::string in_function =
-        function.empty() ? fmt::format("in system call {}", number) : fmt::format("in {}", function);
+    const std::string in_function = !function.empty()     ? fmt::format("in {}", function)
+                                    : number == SYS_futex ? "on a lock or a condition"
+                                                          : fmt::format("in system call {}", number);
     MemoryCopy memory(image);
 
     if (const char* name = name_of_call_on_descriptor(number)) {

@@ -4,6 +4,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
+#include "debugger_stop/model/recording.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -102,7 +103,14 @@ std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack) {
     std::vector<Location> calls;
     for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {
         calls.push_back(call->location);
-        if (detail_ != Detail::full && !mpi_call_at(call->location).empty()) break;
+        if (detail_ == Detail::full || mpi_call_at(call->location).empty()) continue;
+        // The call is shown as MPI's own, and not as that of the recorder through which it has passed.
+        const auto real = std::find_if(call, stack.backtrace.calls.rend(), [&](const Backtrace::Call& inner) {
+            return mpi_call_at(inner.location) == mpi_call_at(call->location) &&
+                   file_name(inner.location.binary->name()) != recording::library_name;
+        });
+        if (real != stack.backtrace.calls.rend()) calls.back() = real->location;
+        break;
     }
 
     std::vector<std::optional<Location>> shown(calls.begin(), calls.end());

@@ -167,7 +167,7 @@ private:
                 const std::string cause = why_unrecorded(space);
                 if (!cause.empty())
                     problems.notices.push_back(
-                        {selected.member.rank, "MPI calls are not recorded, because " + cause});
+                        {selected.member.rank, std::string(unrecorded_notice) + cause});
             }
         }
         return problems;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "debugger_stop/inspect/threads/thread_wait.hpp"
+#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
 
@@ -19,7 +20,7 @@ public:
         none,
         place,    ///< A thread is somewhere for the first time, which also happens to one that polls.
         state,    ///< It is at a known place, with registers or variables that it has never had there.
-        advance,  ///< It has completed an MPI call, or written something.
+        advance,  ///< It has completed an MPI call, written something, or read much.
     };
 
     /// The thread that tells most about the process: the main one, or the one that this waits for.
@@ -44,13 +45,14 @@ private:
         std::map<std::size_t, std::set<std::size_t>> states_by_place;
         std::size_t state_count = 0;
         std::optional<std::size_t> place_of_blocking_call;
-        std::optional<std::uint64_t> bytes_written;
+        std::optional<Traffic> traffic;
     };
 
     std::map<pid_t, History> threads_;
     std::set<std::size_t> data_digests_;
     std::optional<std::pair<std::uint64_t, std::uint64_t>>
         recorded_;  ///< Its progress, and its futile polls.
+    std::optional<std::chrono::steady_clock::time_point> last_futile_poll_;
 };
 
 }  // namespace debugger_stop

@@ -35,7 +35,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done for only some ranks.)";
 /// An option whose text goes to `take`, which throws if it is wrong.
 template <typename Take>
 CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& value,
-                        const std::string& help, Take take) {
+                        const std::string& help, const Take& take) {
     const auto guarded = [name, take](const std::string& text) {
         try {
             take(text);
@@ -48,7 +48,7 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::s
 
 template <typename Value, typename Result>
 void add_choice(CLI::App& command, const std::string& name, const std::string& help,
-                std::vector<std::pair<std::string, Value>> choices, Result& result) {
+                const std::vector<std::pair<std::string, Value>>& choices, Result& result) {
     std::string names;
     for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
     add_parsed(command, name, names, help, [&result, choices, names](const std::string& text) {
@@ -240,7 +240,7 @@ private:
 
     void add_formats(CLI::App& command, std::vector<std::pair<std::string, Format>> formats = {}) {
         formats.insert(formats.begin(), {{"text", Format::text}, {"json", Format::json}});
-        add_choice(command, "-f,--format", "The output's format", std::move(formats), invocation_.format);
+        add_choice(command, "-f,--format", "The output's format", formats, invocation_.format);
     }
 
     CLI::App app_{"Debug the ranks of a running Slurm job step.", "sdebug"};

@@ -13,7 +13,7 @@ namespace debugger_stop {
 Site::Site(int argc, char** argv) {
     constexpr std::string_view timeout_is = "timeout=";
     for (const std::string_view argument : std::span(argv, argc)) {
-        if (argument.rfind(timeout_is, 0) == 0) {
+        if (argument.starts_with(timeout_is)) {
             timeout = argument.data() + timeout_is.size();
         } else if (argument == "attach=all-steps") {
             attach_all_steps = true;

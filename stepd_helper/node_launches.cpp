@@ -6,7 +6,7 @@
 
 namespace debugger_stop {
 
-NodeLaunches::NodeLaunches(EventLoop& loop, std::vector<Process> tasks, int signal_on_failure,
+NodeLaunches::NodeLaunches(EventLoop& loop, std::vector<Process>&& tasks, int signal_on_failure,
                            InspectionClient& scanner, InspectionClient& inspector, Events events)
     : loop_(loop), scanner_(scanner), inspector_(inspector), events_(std::move(events)), clean_up_(loop) {
     parts_.try_emplace("", std::move(tasks), signal_on_failure);

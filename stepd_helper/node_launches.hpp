@@ -19,7 +19,7 @@ public:
     };
 
     /// Takes tasks that are stopped at exec.
-    NodeLaunches(EventLoop& loop, std::vector<Process> tasks, int signal_on_failure,
+    NodeLaunches(EventLoop& loop, std::vector<Process>&& tasks, int signal_on_failure,
                  InspectionClient& scanner, InspectionClient& inspector, Events events);
 
     void follow(const Plan& plan);

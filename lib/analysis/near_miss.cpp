@@ -1,6 +1,7 @@
 #include "near_miss.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace debugger_stop {
 namespace {
@@ -15,7 +16,7 @@ void consider(Waiter& waiter, Rank sender, std::int32_t tag, const Communicator&
         const bool is_of_a_message =
             receive.kind == Operation::Kind::message || receive.kind == Operation::Kind::probe;
         if (receive.queue != Queue::receive || !is_of_a_message || receive.is_matched ||
-            (receive.peer != Operation::any && receive.peer != static_cast<std::int32_t>(sender)))
+            (receive.peer != Operation::any && std::cmp_not_equal(receive.peer, sender)))
             continue;
         const bool has_the_tag = receive.tag == Operation::any || receive.tag == tag;
         const bool has_the_communicator =

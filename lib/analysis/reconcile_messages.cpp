@@ -3,6 +3,7 @@
 #include <bit>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "debugger_stop/model/recording.hpp"
 #include "recorded_ranks.hpp"
@@ -44,7 +45,7 @@ std::optional<std::vector<Message>> identify(std::vector<Message> candidates, st
     }
     constexpr std::size_t most_combined = 10;
     for (unsigned choice = 0; choice < 1U << std::min(candidates.size(), most_combined); ++choice) {
-        if (static_cast<std::uint64_t>(std::popcount(choice)) != count) continue;
+        if (std::cmp_not_equal(std::popcount(choice), count)) continue;
         std::vector<Message> chosen;
         for (unsigned left = choice; left != 0; left &= left - 1)
             chosen.push_back(candidates[std::countr_zero(left)]);

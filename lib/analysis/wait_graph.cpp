@@ -40,7 +40,7 @@ std::vector<std::vector<WaitNode>> cycles_of(const std::vector<std::optional<Wai
 
         std::vector<WaitNode>& cycle = cycles.emplace_back(1, *node);
         while (successors[cycle.back()] != node) cycle.push_back(*successors[cycle.back()]);
-        std::rotate(cycle.begin(), std::ranges::min_element(cycle), cycle.end());
+        std::ranges::rotate(cycle, std::ranges::min_element(cycle));
     }
     std::ranges::sort(cycles);
     return cycles;

@@ -42,7 +42,7 @@ std::string format_ranges(std::span<const RankSet::Range> ranges) {
 }  // namespace
 
 RankSet::RankSet(std::vector<Range> ranges) {
-    std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.first < b.first; });
+    std::ranges::sort(ranges, [](Range a, Range b) { return a.first < b.first; });
     for (const Range range : ranges) insert(range);
 }
 
@@ -65,8 +65,8 @@ void RankSet::insert(Range range) {
         last.last = std::max(last.last, range.last);
         return;
     }
-    const auto begin = std::partition_point(ranges_.begin(), ranges_.end(),
-                                            [&](Range other) { return other.last + 1 < range.first; });
+    const auto begin =
+        std::ranges::partition_point(ranges_, [&](Range other) { return other.last + 1 < range.first; });
     auto end = begin;
     for (; end != ranges_.end() && end->first <= range.last + 1; ++end) {
         range = {std::min(range.first, end->first), std::max(range.last, end->last)};
@@ -89,8 +89,8 @@ RankSet RankSet::without(const RankSet& other) const {
     RankSet result;
     for (const auto [first, last] : ranges_) {
         Rank next = first;
-        auto hole = std::partition_point(other.ranges_.begin(), other.ranges_.end(),
-                                         [&](Range range) { return range.last < next; });
+        auto hole =
+            std::ranges::partition_point(other.ranges_, [&](Range range) { return range.last < next; });
         for (; hole != other.ranges_.end() && hole->first <= last; ++hole) {
             if (hole->first > next) result.ranges_.push_back({next, hole->first - 1});
             next = hole->last + 1;
@@ -101,8 +101,8 @@ RankSet RankSet::without(const RankSet& other) const {
 }
 
 bool RankSet::touches(Range wanted) const {
-    const auto found = std::partition_point(ranges_.begin(), ranges_.end(),
-                                            [&](Range range) { return range.last < wanted.first; });
+    const auto found =
+        std::ranges::partition_point(ranges_, [&](Range range) { return range.last < wanted.first; });
     return found != ranges_.end() && found->first <= wanted.last;
 }
 

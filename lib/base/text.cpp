@@ -124,7 +124,7 @@ std::optional<std::string> nearest(std::string_view word, const std::vector<std:
     std::size_t fewest = std::max<std::size_t>(word.size() / 2, 2) + 1;
     for (const std::string& candidate : candidates) {
         std::vector<std::size_t> edits(candidate.size() + 1);
-        std::iota(edits.begin(), edits.end(), 0);
+        std::ranges::iota(edits, 0);
         for (const char letter : word) {
             std::size_t diagonal = edits[0]++;
             for (std::size_t i = 1; i < edits.size(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -109,7 +110,7 @@ Lines crash_report(const Snapshot& snapshot) {
     const std::vector<CrashKind> kinds = kinds_of(snapshot.crashes);
     for (const CrashKind& kind : kinds) {
         crashed.insert(kind.ranks);
-        if (static_cast<std::size_t>(&kind - kinds.data()) >= most_kinds_of_crash) {
+        if (std::cmp_greater_equal(&kind - kinds.data(), most_kinds_of_crash)) {
             not_shown.insert(kind.ranks);
             continue;
         }

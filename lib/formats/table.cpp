@@ -33,9 +33,8 @@ void visit_rows(const Snapshot& snapshot,
     std::vector<ProcessInfo> exited;
     for (const Rank rank : snapshot.exited.to_vector()) exited.push_back({{rank}, 0, ProcessState::exited});
     std::vector<std::reference_wrapper<const ProcessInfo>> rows;
-    std::merge(snapshot.processes.begin(), snapshot.processes.end(), exited.begin(), exited.end(),
-               std::back_inserter(rows),
-               [](const ProcessInfo& a, const ProcessInfo& b) { return a.member < b.member; });
+    std::ranges::merge(snapshot.processes, exited, std::back_inserter(rows),
+                       [](const ProcessInfo& a, const ProcessInfo& b) { return a.member < b.member; });
     for (const ProcessInfo& row : rows)
         visit(row, *std::prev(node_from.upper_bound(row.member.rank))->second);
 }

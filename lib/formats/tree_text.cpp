@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -95,7 +96,7 @@ std::string whereabouts(const StackSet& set, const StackSet::Stack& stack) {
     const auto outermost_code =
         std::ranges::find_if(stack.frames, [&](std::uint32_t frame) { return set.frames[frame].line > 0; });
     if (outermost_code == stack.frames.end()) return describe(innermost);
-    const auto own = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](std::uint32_t frame) {
+    const auto own = std::ranges::find_if(std::views::reverse(stack.frames), [&](std::uint32_t frame) {
         return set.frames[frame].module == set.frames[*outermost_code].module;
     });
     if (own == stack.frames.rbegin()) return describe(innermost);

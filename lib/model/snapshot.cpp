@@ -1,6 +1,7 @@
 #include "debugger_stop/model/snapshot.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace debugger_stop {
@@ -8,8 +9,8 @@ namespace {
 
 /// Of a function and the calls that are inlined in it. Those from libc's and libstdc++'s headers say little.
 const Frame& innermost_of_the_program(const std::vector<Frame>& frames) {
-    const auto own = std::find_if(frames.rbegin(), frames.rend(),
-                                  [](const Frame& frame) { return !frame.file.contains("/bits/"); });
+    const auto own = std::ranges::find_if(std::views::reverse(frames),
+                                          [](const Frame& frame) { return !frame.file.contains("/bits/"); });
     return own != frames.rend() ? *own : frames.back();
 }
 

@@ -134,7 +134,7 @@ Stream::Stream(EventLoop& loop, Fd fd, OnData on_data, Callback on_close) : Stre
 
 Stream::~Stream() {
     asio::error_code ignored;
-    if (state_) state_->descriptor.close(ignored);
+    if (state_) std::ignore = state_->descriptor.close(ignored);
 }
 
 void Stream::write(std::string_view bytes) {

@@ -76,8 +76,8 @@ Snapshot SnapshotBuilder::finish(Missing lost) && {
     snapshot_.sampling.moving = moving_.result();
     snapshot_.sampling.samples = std::max(fewest_samples_.value_or(snapshot_.sampling.samples), 1U);
     std::ranges::sort(snapshot_.sampling.pauses_in_microseconds);
-    std::sort(snapshot_.processes.begin(), snapshot_.processes.end(),
-              [](const ProcessInfo& a, const ProcessInfo& b) { return a.member < b.member; });
+    std::ranges::sort(snapshot_.processes,
+                      [](const ProcessInfo& a, const ProcessInfo& b) { return a.member < b.member; });
     sort_by_rank(snapshot_.activities.ranks);
     sort_by_rank(snapshot_.sampling.profiles.ranks);
     return std::move(snapshot_);

@@ -99,7 +99,7 @@ std::vector<std::string> Barrier::nodes_to_inquire_after() const {
     std::vector<std::string> nodes = absent_nodes();
     const auto turn =
         static_cast<std::ptrdiff_t>(beats_without_arrival_ / timeout_in_beats * few % nodes.size());
-    std::rotate(nodes.begin(), nodes.begin() + turn, nodes.end());
+    std::ranges::rotate(nodes, nodes.begin() + turn);
     nodes.resize(std::min(nodes.size(), few));
     return nodes;
 }

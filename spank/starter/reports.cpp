@@ -127,7 +127,7 @@ void Reports::check_for_hang() {
     if (was_lately_suspended(table_.step, *settings_.hang))
         return hang_recheck_.after(*settings_.hang, [this] { check_for_hang(); });
     hang_was_reported_ = true;
-    (due_ ? *due_ : due_.emplace()).is_hung = true;
+    (due_ ? *due_ : due_.emplace(Standstill())).is_hung = true;
     ask_why();
 }
 
@@ -181,7 +181,7 @@ void Reports::check_time_limit() {
         const std::time_t left = *end - std::time(nullptr);
         if (left <= lead) {
             reported_limit_ = *end;
-            (due_ ? *due_ : due_.emplace()).time_limit = *end;
+            (due_ ? *due_ : due_.emplace(Standstill())).time_limit = *end;
             ask_why();
         } else {
             pause = std::min(pause, std::chrono::seconds(left - lead));

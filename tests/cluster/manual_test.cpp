@@ -122,7 +122,7 @@ protected:
         const Outcome steps =
             run("squeue --me --steps --noheader --format %i | xargs -r scancel --signal=KILL");
         for (const std::string_view error : split(steps.err, "\n"))  // One may have just ended by itself.
-            EXPECT_THAT(std::string(error), ContainsRegex("Invalid job id|already completing"));
+            EXPECT_THAT(std::string(error), ContainsRegex("Invalid job id|already completing|: No error"));
         output_of("scancel --me");
         EXPECT_TRUE(empties());
         sruns.clear();

@@ -36,8 +36,8 @@ public:
     /// Lets srun run, and gives MPIR_debug_state at its next event, or "exit".
     std::string next_event() {
         const std::string answer = ask("continue");
-        if (answer.find(" MPIR_Breakpoint (") != std::string::npos) return value("MPIR_debug_state");
-        return answer.find(") exited ") != std::string::npos ? "exit" : answer;
+        if (answer.contains(" MPIR_Breakpoint (")) return value("MPIR_debug_state");
+        return answer.contains(") exited ") ? "exit" : answer;
     }
 
     std::vector<Row> table() {

@@ -40,7 +40,7 @@ static void huge_frame(void) {
 
 // vfork's parent sleeps uninterruptibly until the child is done.
 static void deep_sleep(void) {
-    if (vfork() == 0) rest();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (vfork() == 0) rest();  // NOLINT(bugprone-unsafe-functions)
 }
 
 static void in_library(const char* path) {

@@ -40,7 +40,7 @@ int main(int argc, char** argv) {
         _exit(0);
     }
     report("forked", child);
-    child = vfork();
+    child = vfork();  // NOLINT(bugprone-unsafe-functions)
     if (child == 0) {
         meet();
         _exit(0);

@@ -6,14 +6,15 @@
 
 static int reductions;
 
-int MPI_Allreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm communicator) {
+int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                  MPI_Comm comm) {
     ++reductions;
-    return PMPI_Allreduce(in, out, count, type, op, communicator);
+    return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
 }
 
-int MPI_Bcast(void* buffer, int count, MPI_Datatype type, int root, MPI_Comm communicator) {
-    __typeof__(PMPI_Bcast)* next = dlsym(RTLD_NEXT, "PMPI_Bcast");
-    return next(buffer, count, type, root, communicator);
+int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
+    int (*next)(void*, int, MPI_Datatype, int, MPI_Comm) = dlsym(RTLD_NEXT, "PMPI_Bcast");
+    return next(buffer, count, datatype, root, comm);
 }
 
 int MPI_Finalize(void) {

@@ -80,6 +80,7 @@ static void misbehave(void) {
     }
     if (is("slow")) forces();
     if (is("socket")) read_socket();
+    // NOLINTNEXTLINE(bugprone-command-processor)
     if (is("child")) flag = system("sleep 1000; true");  // child
     if (is("test")) poll_in_vain();
     if (is("mutex")) {

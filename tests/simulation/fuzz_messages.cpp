@@ -15,7 +15,9 @@
 #include "stepd_helper/session.hpp"
 #include "tests/simulation/stand_in_srun.hpp"
 
-static std::atomic<bool> has_complained;
+namespace {
+std::atomic<bool> has_complained;
+}  // namespace
 
 // These replace Slurm's, to keep the fuzzer's output readable.
 extern "C" void slurm_info(const char* /*format*/, ...) {}

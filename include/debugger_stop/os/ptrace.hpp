@@ -17,7 +17,8 @@ public:
 
     template <typename T>
     T as() const {
-        return (T)value_;  // The one cast that serves integers and pointers alike.
+        // The one cast that serves integers and pointers alike.
+        return (T)value_;  // NOLINT(modernize-avoid-c-style-cast)
     }
 
 private:

@@ -18,7 +18,7 @@ template <typename Value>
 Value take(std::string_view& note) {
     if (note.size() < sizeof(Value)) throw Error("the core file has a note that is cut short");
     Value value;
-    std::memcpy(&value, note.data(), sizeof value);
+    note.copy(reinterpret_cast<char*>(&value), sizeof value);
     note.remove_prefix(sizeof value);
     return value;
 }

@@ -177,6 +177,9 @@ private:
             history.state_count = 0;
         }
         std::set<std::size_t>& states = history.states_by_place[place];
+        const bool is_new = states.empty() && !is_first && stacks_.of(thread).asleep;
+        if (std::exchange(history.new_place, is_new ? std::optional(place) : std::nullopt) == place)
+            note(Change::state);
         if (!states.insert(state).second) return;
         ++history.state_count;
         if (!is_first) note(states.size() == 1 ? Change::place : Change::state);

@@ -1,6 +1,7 @@
 #include "debugger_stop/inspect/python/py_spy.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <nlohmann/json.hpp>
 
@@ -55,9 +56,10 @@ void PySpy::add_frames(const ProcessImage& image, ProcessStacks& stacks) {
 
     for (const auto& [thread, frames] : *python) {
         std::vector<std::uint32_t>& native = stacks.threads[thread];
-        const auto evaluation = std::find_if(native.rbegin(), native.rend(), [this](std::uint32_t frame) {
-            return collector_.function_of(frame).starts_with("_PyEval_EvalFrame");
-        });
+        const auto evaluation =
+            std::ranges::find_if(std::views::reverse(native), [this](std::uint32_t frame) {
+                return collector_.function_of(frame).starts_with("_PyEval_EvalFrame");
+            });
         std::vector<std::uint32_t> combined(native.begin(),
                                             keeps_interpreter_ ? evaluation.base() : native.begin());
         for (const Frame& frame : frames) {

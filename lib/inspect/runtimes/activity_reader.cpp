@@ -21,7 +21,8 @@ bool needs_quiet_network(const Queues& queues) {
 void ActivityReader::read(Rank rank, AddressSpace& space, Runtime& runtime, bool is_stopped) {
     RankReading found = runtime.read({rank, space, collector_, result_.places, with_calls_, is_stopped});
     Queues& queues = found.reading.queues;
-    if ((operation_count_ += queues.operations.size() + queues.channels.size()) > most_operations_of_a_node) {
+    operation_count_ += queues.operations.size() + queues.channels.size();
+    if (operation_count_ > most_operations_of_a_node) {
         return add_unreadable(rank, fmt::format("its node has more than {} operations; choose fewer ranks",
                                                 most_operations_of_a_node));
     }

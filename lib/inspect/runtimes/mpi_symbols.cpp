@@ -1,5 +1,7 @@
 #include "debugger_stop/inspect/runtimes/mpi_symbols.hpp"
 
+#include <algorithm>
+
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
@@ -29,6 +31,11 @@ std::optional<MpiSymbols::Symbol> MpiSymbols::find(const std::string& name) cons
 }
 
 std::optional<MpiSymbols::Symbol> MpiSymbols::find_init() const {
+    // To look a symbol up may open a separate debug file, which a program without MPI must be spared.
+    if (std::ranges::none_of(loaded_, [](const Loaded& file) {
+            return file.binary->defines("PMPI_Init") || file.binary->defines("PMPI_Init_thread");
+        }))
+        return std::nullopt;
     const auto init = find("PMPI_Init");
     return init ? init : find("PMPI_Init_thread");
 }

@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <deque>
+#include <utility>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
@@ -154,7 +155,7 @@ private:
     /// Peers are ranks of MPI_COMM_WORLD, and must not be taken for the step's if those are others.
     void check_numbering(const Communicator& communicator) const {
         if (text_in(communicator.name) == "MPI_COMM_WORLD" &&
-            communicator.local_rank != process_.image.target.rank)
+            std::cmp_not_equal(communicator.local_rank, process_.image.target.rank))
             throw Error(
                 "its rank in MPI is not its rank in the step; start it with srun and the right --mpi");
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/inspect/threads/all_paused.hpp"
@@ -101,7 +102,7 @@ void examine_threads(const RankToRead& rank, bool may_replace_call, std::size_t 
 RankReading read_recording(const RankToRead& rank, const RecordingSite& site) {
     if (const std::string problem = site.problem(); !problem.empty())
         throw Error("the recorder has given up, because {}", problem);
-    if (site.summary.world_rank != static_cast<std::int32_t>(rank.rank))
+    if (std::cmp_not_equal(site.summary.world_rank, rank.rank))
         throw Error("its rank in MPI_COMM_WORLD is another; the ranks are not one MPI job");
 
     const ProcessImage& image = rank.space.image();

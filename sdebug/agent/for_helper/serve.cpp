@@ -35,14 +35,14 @@ public:
         std::thread([this] {
             pollfd hangup{STDIN_FILENO, POLLRDHUP, 0};
             poll(&hangup, 1, -1);
-            const std::lock_guard lock(mutex_);
+            const std::scoped_lock lock(mutex_);
             traps_.remove_from_code();
             _exit(EXIT_SUCCESS);
         }).detach();
     }
 
     void note(const PlantedTrap& trap) {
-        const std::lock_guard lock(mutex_);
+        const std::scoped_lock lock(mutex_);
         traps_.add(trap);
     }
 

@@ -124,8 +124,7 @@ bool PacketFilter::edit_stop_reply(Packet& packet) {
     if (!reply.starts_with('T') || !reply.contains("thread:")) return true;
 
     // An exec has replaced the memory that held them.
-    if (reply.find(";exec:") != std::string_view::npos || reply.substr(3).starts_with("exec:"))
-        breakpoints_.clear();
+    if (reply.contains(";exec:") || reply.substr(3).starts_with("exec:")) breakpoints_.clear();
     const std::string_view signal = reply.substr(1, 2);
     const bool is_of_earlier_stop = earlier_stop_ == EarlierStop::being_undone &&
                                     (signal == sigcont || (signal == sigstop && !is_interrupting_));

@@ -19,7 +19,7 @@ public:
     enum class Change : std::uint8_t {
         none,
         place,    ///< A thread is somewhere for the first time, which also happens to one that polls.
-        state,    ///< It is at a known place, with registers or variables that it has never had there.
+        state,    ///< It has stayed at a new place, or has new registers or variables at a known one.
         advance,  ///< It has completed an MPI call, written something, or read much.
     };
 
@@ -45,6 +45,7 @@ private:
         std::map<std::size_t, std::set<std::size_t>> states_by_place;
         std::size_t state_count = 0;
         std::optional<std::size_t> place_of_blocking_call;
+        std::optional<std::size_t> new_place;  ///< Where it was at the last look, if for the first time.
         std::optional<Traffic> traffic;
     };
 

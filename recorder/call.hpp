@@ -97,6 +97,7 @@ int record_transfer(Call& call, Transfer transfer, Form form);
 int record_exchange(Call& call, std::size_t count_at, std::size_t source_at);
 int record_probe(Call& call, Form form, bool takes_message);
 int record_matched_receive(Call& call, Form form);
+int record_type_free(Call& call);
 
 // requests.cpp
 enum class Requests : std::uint8_t { one, all, any, some };

@@ -86,7 +86,7 @@ constexpr unsigned counts_at(Places... places) {
 // `body` has the Call. `large_counts` has a bit for each argument that is an MPI_Count.
 #define EXPORT(symbol, plain_symbol, name, large_counts, body)                                    \
     extern "C" [[gnu::visibility("default")]] int symbol(TWELVE(PARAMETER)) {                     \
-        static Target target;                                                                     \
+        static constinit Target target{};                                                         \
         void* const caller = __builtin_return_address(0);                                         \
         const Scope scope =                                                                       \
             target.functions[0] != nullptr ? 0 : resolve(target, #symbol, #plain_symbol, caller); \
@@ -196,6 +196,7 @@ RECORD(Dist_graph_create_adjacent, record_constructor(call, Constructor::part, 9
 RECORD(Intercomm_merge, record_constructor(call, Constructor::part, 2))
 RECORD(Comm_create_group, record_constructor(call, Constructor::of_group, 3))
 RECORD(Intercomm_create, record_constructor(call, Constructor::bridge, 5))
+BOTH_NAMES(Type_free, , 0, record_type_free(call))
 RECORD(Comm_set_name, record_comm_set_name(call))
 // These run the callbacks of attributes, whose own calls must be recorded too.
 BOTH_NAMES(Comm_free, , 0, is_recorded(call) ? record_comm_free(call) : call.pass_on())

@@ -43,9 +43,8 @@ void add_predefined(Word handle, const char* name) {
     add_communicator(handle, communicator);
 }
 
-void release_communicator(Index index) {
-    recording::Communicator& communicator = communicator_at(index);
-    if (index == 0 || --communicator.users > 0) return;
+[[gnu::noinline]] void remove_communicator(Index index) {
+    const recording::Communicator& communicator = communicator_at(index);
     for (recording::SentMessage& message : ledger.head.latest_sends) {
         if (channel_at(message.channel).communicator == index) message.channel = 0;
     }
@@ -54,6 +53,10 @@ void release_communicator(Index index) {
     Word group = communicator.peers;
     table::remove(ledger.communicators, index);
     Update::suspended([&] { queries.group_free(&group); });
+}
+
+void release_communicator(Index index) {
+    if (index != 0 && --communicator_at(index).users == 0) remove_communicator(index);
 }
 
 [[gnu::noinline]] Index add_channel(Index communicator, int peer, std::uint64_t key) {
@@ -68,7 +71,7 @@ void release_communicator(Index index) {
     return owner.first_channel = index;
 }
 
-bool was_cancelled(Word status) {
+[[gnu::noinline]] bool was_cancelled(Word status) {
     int flag = 0;
     Update::suspended([&] { queries.test_cancelled(status, &flag); });
     return flag != 0;

@@ -47,8 +47,13 @@ public:
     }
 
 private:
+    [[gnu::noinline]] static void lock() {
+        while (is_taken.test_and_set(std::memory_order_acquire)) sched_yield();
+    }
+
     static void begin() {
-        while (summary.allows_threads && is_taken.test_and_set(std::memory_order_acquire)) sched_yield();
+        if (summary.allows_threads) [[unlikely]]
+            lock();
         ++summary.serial;
         std::atomic_thread_fence(std::memory_order_release);
     }
@@ -76,7 +81,10 @@ std::uint64_t digest_of_members(Word handle, int size);
 // All the rest are for use within an Update.
 
 /// None if it was made by a call that is not recorded.
-inline Index find_communicator(Word handle) { return table::find(ledger.communicators, handle); }
+inline Index find_communicator(Word handle) {
+    constexpr Index world = 1;  // It is the first to be added, and is never freed.
+    return handle == abi.comm_world ? world : table::find(ledger.communicators, handle);
+}
 void add_communicator(Word handle, const recording::Communicator& communicator);
 /// Its operations go on.
 void forget_communicator(Word handle);

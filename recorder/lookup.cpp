@@ -63,13 +63,13 @@ struct LocalMpi {
     std::atomic<void*> init;
     std::atomic<void*> library;
 };
-std::array<LocalMpi, most_scopes> local_mpis;
+constinit std::array<LocalMpi, most_scopes> local_mpis{};
 
 struct Caller {
     LoadedFile file;
     std::atomic<Scope> scope;  ///< 0 until the file is there.
 };
-std::array<Caller, 256> callers;
+constinit std::array<Caller, 256> callers{};
 std::atomic<unsigned> caller_count;
 
 /// 0 unless the file has an MPI, or needs one.

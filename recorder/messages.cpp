@@ -5,13 +5,26 @@
 namespace debugger_stop::recorder {
 namespace {
 
+/// The datatype that was last asked about, where only one thread at a time calls MPI.
+struct KnownType {
+    Word handle = 0;
+    std::int64_t size = -1;
+};
+constinit KnownType last_type;
+
+std::int64_t size_of_type(Word handle) {
+    if (handle == last_type.handle) return last_type.size;
+    std::int64_t size = -1;
+    if (abi.is_datatype(handle)) queries.type_size(handle, &size);
+    if (!summary.allows_threads) last_type = {handle, size};
+    return size;
+}
+
 /// Of the count at that place, and the datatype after it.
 std::int64_t bytes_at(const Call& call, std::size_t count_at) {
     const auto count =
         call.has_large_counts ? static_cast<std::int64_t>(call.arguments[count_at]) : call.number(count_at);
-    const Word type = call.handle(count_at + 1);
-    std::int64_t size = -1;
-    if (abi.is_datatype(type)) queries.type_size(type, &size);
+    const std::int64_t size = size_of_type(call.handle(count_at + 1));
     std::int64_t bytes = 0;
     return size < 0 || __builtin_mul_overflow(count, size, &bytes) ? -1 : bytes;
 }
@@ -62,7 +75,7 @@ void take_message(Word communicator, Word status, Word message) {
 
 }  // namespace
 
-int record_transfer(Call& call, Transfer transfer, Form form) {
+[[gnu::flatten]] int record_transfer(Call& call, Transfer transfer, Form form) {
     constexpr std::size_t last = 6;
     const std::int64_t bytes = bytes_at(call, 1);
     const auto add = [&] { return add_transfer(call, transfer, form, bytes, 3, 5); };
@@ -74,7 +87,7 @@ int record_transfer(Call& call, Transfer transfer, Form form) {
     return call.recorded([&] { index = add(); }, [&] { finish_operation(index, status); });
 }
 
-int record_exchange(Call& call, std::size_t count_at, std::size_t source_at) {
+[[gnu::flatten]] int record_exchange(Call& call, std::size_t count_at, std::size_t source_at) {
     const std::size_t communicator_at = source_at + 2;
     const std::int64_t bytes_out = bytes_at(call, 1);
     const std::int64_t bytes_in = bytes_at(call, count_at);
@@ -129,6 +142,11 @@ int record_matched_receive(Call& call, Form form) {
             operation_at(index).is_blocking = form == Form::blocking;
         },
         [&] { form == Form::blocking ? finish_operation(index, 0) : give_handle(index, call.handle_at(4)); });
+}
+
+int record_type_free(Call& call) {
+    if (!summary.allows_threads) last_type = {};
+    return call.pass_on();
 }
 
 }  // namespace debugger_stop::recorder

@@ -20,15 +20,19 @@ bool copy_requests(recording::Call& record, Word requests, std::size_t count) {
         record.requests = reinterpret_cast<Word>(larger);
         record.room = 2 * needed;
     }
-    std::memcpy(reinterpret_cast<void*>(record.requests), reinterpret_cast<const void*>(requests),
-                count * abi.handle_size);
+    if (count == 1) {
+        *reinterpret_cast<Word*>(record.requests) = abi.handle_at(requests);
+    } else {
+        std::memcpy(reinterpret_cast<void*>(record.requests), reinterpret_cast<const void*>(requests),
+                    count * abi.handle_size);
+    }
     record.request_count = count;
     return true;
 }
 
 }  // namespace
 
-int record_completion(Call& call, Requests which, bool is_test) {
+[[gnu::flatten]] int record_completion(Call& call, Requests which, bool is_test) {
     // After the requests come an index, or a count and indices; then a test's flag; and then the statuses.
     const std::size_t requests_at = which == Requests::one ? 0 : 1;
     const bool has_flag = is_test && which != Requests::some;

@@ -112,7 +112,8 @@ enum class Collective : std::uint8_t {
     rooted,         ///< The argument before the communicator is a root.
     other,
 };
-int record_collective(Call& call, Collective kind, std::size_t communicator_at, Form form);
+/// `place` is that of the communicator among the arguments.
+int record_collective(Call& call, Collective kind, std::size_t place, Form form);
 
 enum class Constructor : std::uint8_t {
     copy,

@@ -36,8 +36,10 @@ Index start_collective(const Call& call, Collective kind, std::size_t place, For
 /// Nothing once there have been too many kinds. The communicator then stays unknown.
 std::uint64_t* count_of_parentless(std::uint64_t members) {
     Index index = table::find(parentless_counts, members);
-    if (index == 0 && (index = table::add(parentless_counts)) != 0)
-        table::set_key(parentless_counts, index, members);
+    if (index == 0) {
+        index = table::add(parentless_counts);
+        if (index != 0) table::set_key(parentless_counts, index, members);
+    }
     return index != 0 ? &parentless_counts.entries[index].value : nullptr;
 }
 

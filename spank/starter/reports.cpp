@@ -181,7 +181,7 @@ void Reports::check_time_limit() {
         const std::time_t left = *end - std::time(nullptr);
         if (left <= lead) {
             reported_limit_ = *end;
-            (due_ ? *due_ : due_.emplace(Standstill())).time_limit = *end;
+            (due_ ? *due_ : due_.emplace(Standstill())).time_limit = end;
             ask_why();
         } else {
             pause = std::min(pause, std::chrono::seconds(left - lead));

@@ -217,8 +217,8 @@ TEST_F(Names, AreReadOnOneNodeIfThisHostLacksTheFileOrItsDebugFile) {
     readers();
 
     Command srun = start_until("srun -N4 --debugger-hang=5s /tmp/app rest", "ready", 4);
-    srun.await_err("rest (awkward.c:");
-    EXPECT_EQ(readers(), 1);
+    srun.await_err("main (awkward.c:");
+    EXPECT_THAT(readers(), ::testing::AnyOf(1, 2));  // One for sdebug why, and one for the stacks.
     for (const char* here : {"true", "cp app /tmp"}) {
         output_of(here);
         EXPECT_THAT(folded(), ContainsRegex("^main \\(awkward.c:[0-9]+\\);rest[^;]*;pause[^;]* 4$"));

@@ -200,8 +200,12 @@ Blame follow_waits(const Snapshot& snapshot, const Diagnosis& diagnosis, const R
     if (const RankSet pollers = futile_pollers(diagnosis, kinds.waiting);
         !pollers.empty() && kinds.unknown.empty())
         return {Cause::blocked, pollers, false};
-    if (!kinds.unknown.empty())
-        return {Cause::unknown, kinds.waiting.empty() ? RankSet() : kinds.still, false};
+    if (!kinds.unknown.empty()) {
+        const RankSet unread = awaited.needed.common(kinds.unknown);
+        return {Cause::unknown,
+                !unread.empty() || kinds.waiting.empty() || awaited.all_are_known ? unread : kinds.still,
+                false};
+    }
     if (kinds.waiting.empty() && !kinds.still.empty()) {
         const RankSet odd = minority_by_profile(snapshot, kinds.still);
         return {Cause::blocked, odd.empty() ? kinds.still : odd, odd.empty()};

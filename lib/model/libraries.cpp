@@ -14,7 +14,9 @@ bool is_openmp_library(std::string_view path) {
 }
 
 bool is_transport_library(std::string_view path) {
-    return starts_with_one_of(file_name(path),
+    const bool is_libfabrics_provider = path.ends_with("-fi.so");
+    return is_libfabrics_provider ||
+           starts_with_one_of(file_name(path),
                               "libevent libopen-pal libopen-rte mca_ libmca_ libpmi libuc libfabric libpsm");
 }
 

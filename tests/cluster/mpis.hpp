@@ -59,13 +59,16 @@ public:
                                   "${{library/libmpi.so/libmpifort.so}} lib/libmpichfort.so.12\n"
                                   "export {}RECEIVES=10000\n{} {}",
                                   mpi.library.empty() ? "none" : mpi.library, mpi.variables,
-                                  launcher == Launcher::srun ? mpi.srun : mpi.mpirun, command)) {
+                                  launcher == Launcher::srun ? mpi.srun : mpi.mpirun, command)),
+          launcher_(launcher) {
         await("ready", 4);
     }
 
-    /// Its steps first, for the fault in PMIx that the administrators' page describes.
+    /// srun's step first, for the fault in PMIx that the administrators' page describes.
     ~MpiJob() {
-        run("squeue --me --steps --noheader --format %i | grep -v batch | xargs -r scancel --signal=KILL");
+        if (launcher_ == Launcher::srun)
+            run("squeue --me --steps --noheader --format %i | grep -v batch | xargs -r scancel "
+                "--signal=KILL");
     }
 
     /// "deadlock 0-1", and then the first three lines of the text. It asks again until that has `pattern`,
@@ -81,6 +84,9 @@ public:
             20s);
         return answer;
     }
+
+private:
+    Launcher launcher_;
 };
 
 #define EXPECT_WHY(job, pattern) EXPECT_TRUE(::debugger_stop::testing::says((job).why(pattern), pattern))

@@ -90,12 +90,18 @@ void expect_answers(const Mpi& mpi, bool of_all_cases = false) {
         const std::vector<std::string_view> words = split(expected.command, " ");
         const std::string command = fmt::format("{}{} {}", words[0], mpi.suffix, words[1]);
         const std::string source = std::string(words[0]) + ".c";
-        // These two buffer the whole message, and the job ends.
-        if ((&mpi == &mpich_5 || &mpi == &intel_mpi) && words[1] == "ring") continue;
+        // These two buffer the whole message, so nothing waits.
+        if ((&mpi == &mpich_5 || &mpi == &intel_mpi) && is_one_of(words[1], "ring roots")) continue;
         if (is_thorough || of_all_cases || expected.is_for_every_mpi)
             expect_answer(mpi, Launcher::srun, command, source, expected);
-        if (is_thorough || words[1] == "mismatch")
-            expect_answer(mpi, Launcher::mpirun, command, source, expected);
+        if (!is_thorough && words[1] != "mismatch") continue;
+        // Open MPI's mpirun ends the job when a rank exits. Under hydra, a rank that has exited is only known
+        // to be missing, and MPICH's MPI_Finalize may or may not wait for the others.
+        if (words[1] == "gone" && mpi.suffix.empty()) continue;
+        Case under_mpirun = expected;
+        if (words[1] == "gone") under_mpirun = {"", "unknown 1", receive};
+        if (words[1] == "early" && !mpi.suffix.empty()) under_mpirun.verdict = "(deadlock|unknown) 2";
+        expect_answer(mpi, Launcher::mpirun, command, source, under_mpirun);
     }
     for (const char* binding : {"-UF08", "-DF08"}) {
         if (mpi.fortran.empty()) break;

@@ -32,9 +32,12 @@ std::vector<std::vector<StepPart>> load_all_step_parts(const std::vector<slurm::
     std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<StepPart>> by_step;
     for (const slurm::Job& job : allocations) {
         std::vector<slurm::Step> steps = slurm::load_steps(job.id);
-        // Such a job always has its extern step, and Slurm's library takes silence for an empty list.
-        if (steps.empty() && job.batch_node_keeps_steps && job.state == slurm::Job::State::running &&
-            std::time(nullptr) > job.start_time + 2)
+        // The controller knows only such a job's batch and extern steps, and Slurm's library takes the node's
+        // silence for an empty list of others.
+        const auto is_numbered = [](const slurm::Step& step) { return step.id.is_numbered(); };
+        if (job.batch_node_keeps_steps && job.state == slurm::Job::State::running &&
+            std::ranges::none_of(steps, is_numbered) && std::time(nullptr) > job.start_time + 2 &&
+            !slurm::node_answers(job.batch_node, {job.id, StepId::external}))
             throw Error("{} keeps the steps of job {}, and does not answer", job.batch_node, job.id);
         for (slurm::Step& step : steps) {
             auto& parts = by_step[{job.leader, step.id.step}];

@@ -221,6 +221,15 @@ std::vector<Step> load_steps(std::uint32_t job) {
     return steps;
 }
 
+bool node_answers(const std::string& node, StepId step) {
+    slurm_step_id_t id = make_step_id(step.job, step.step);
+    std::string nodes = node;
+    job_step_pids_response_msg_t* reply = nullptr;
+    const bool has_answered = slurm_job_step_get_pids(&id, nodes.data(), &reply) == SLURM_SUCCESS;
+    if (has_answered) slurm_job_step_pids_response_msg_free(reply);
+    return has_answered;
+}
+
 std::vector<NodeTasks> load_layout(const Step& step) {
     slurm_step_id_t id = make_step_id(step.id.job, step.id.step, step.het_component.value_or(NO_VAL));
     const std::unique_ptr<slurm_step_layout_t, decltype(&slurm_job_step_layout_free)> layout(

@@ -49,7 +49,7 @@ void expect_inspection(const Way& way, const ScriptedJob& job, const std::string
                  R"([.. | objects | select(.function? // "" | test("^(__libc_)?pause$")).ranks])"),
               R"(["2"])");
 
-    const Outcome gdb = job.sdebug("gdb", "--ranks 2 -- -batch -ex 'backtrace 2' -ex 'info inferiors'");
+    const Outcome gdb = job.sdebug("gdb", "--ranks 2 -- -batch -ex 'backtrace 5' -ex 'info inferiors'");
     EXPECT_THAT(gdb.out, AllOf(HasSubstr("pause"),
                                HasSubstr("process " + captured(account, "\n2 [^ ]+ ([0-9]+)") + " ")))
         << gdb;

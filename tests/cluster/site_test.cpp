@@ -157,7 +157,7 @@ TEST_F(Sites, ASlurmdThatMayNotTraceIsNamedAsThat) {
 }
 
 TEST_F(FewPorts, ASideStepNeedsNoReservedPort) {
-    const Command srun = start_ticking("srun -N2 --mpi=pmix ticker", 2);
+    const Command srun = start_ticking("srun -N2 --resv-ports=4 --mpi=pmix ticker", 2);
     EXPECT_EQ(jq(output_of("sdebug ranks -f json"), "[.ranks[].node]"), R"(["n1","n2"])");
 }
 
@@ -172,7 +172,8 @@ TEST_F(FewPorts, TheExternStepIsNamedButNeverChosen) {
 TEST_F(StepManager, ASilentBatchHostIsNotAJobWithoutSteps) {
     if (run("grep enable_stepmgr /etc/slurm/slurm.conf").status != 0)
         GTEST_SKIP() << "it takes Slurm 24.05; ./dev slurm runs it";
-    const Command srun = start_ticking("srun -N2 ticker", 2);
+    Command salloc = start("salloc -N2 sh -c 'sleep 4; sdebug ranks 2>&1; srun ticker'");
+    EXPECT_THAT(salloc.await_out("ticking"), HasSubstr("has no running step"));
     afterwards("n1", "restart-slurmd n1");
     on_node("n1", "pkill -KILL -x slurmd");
     EXPECT_TRUE(

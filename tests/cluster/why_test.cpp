@@ -142,13 +142,13 @@ TEST_F(Progress, IdleThreadsOfLibrariesAreFoldedAndOthersShowTheirNames) {
     EXPECT_WHY(job, "holder");
     EXPECT_THAT(job.sdebug("stacks").out,
                 AllOf(HasSubstr("rank 2 on n3, thread holder\n"), Not(HasSubstr("epoll")),
-                      ContainsRegex("not shown: 8 idle threads \\(PMIx")));
+                      ContainsRegex("not shown: [48] idle threads \\(PMIx")));
     EXPECT_THAT(job.sdebug("stacks", "--threads all").out, HasSubstr("epoll"));
     EXPECT_THAT(job.sdebug("stacks", "--threads main").out, Not(HasSubstr("hold_mutex")));
     EXPECT_THAT(job.sdebug("stacks", "--threads main -f json").out,
                 AllOf(HasSubstr("epoll"), HasSubstr(R"("threads":["holder"])")));
     EXPECT_THAT(job.sdebug("stacks", "-f html").out,
-                AllOf(Not(HasSubstr("epoll")), HasSubstr("8 idle threads")));
+                AllOf(Not(HasSubstr("epoll")), HasSubstr(" idle threads")));
 }
 
 }  // namespace

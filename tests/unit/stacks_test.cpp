@@ -91,6 +91,7 @@ TEST(StackTree, IsTheSameInWhateverOrderNodesAnswer) {
         for (const StackSet& answer : answers) merger.add(answer);
         const StackSet set = merger.result();
         const TreeStyle style{[](const RankSet&) { return "n1"; }};
+        setenv("LC_ALL", "C.UTF-8", 1);
         ASSERT_THAT(tree_lines(StackTree::of(set), style),
                     ElementsAre("└─ 5 ranks: 0-4 on n1", "   main", "   └─ 4 ranks: 0-3 on n1", "      solve",
                                 "      ├─ 3 ranks: 1-3 on n1", "      │  receive", "      └─ rank 0 on n1",

@@ -83,6 +83,9 @@ struct Step {
 /// The steps of one allocation, in order.
 std::vector<Step> load_steps(std::uint32_t job);
 
+/// Whether the slurmd of a node that has the step answers a question about it.
+bool node_answers(const std::string& node, StepId step);
+
 /// Slurm's number for a task. It starts at 0 in each component of a step, so it is not a Rank.
 enum class Task : std::uint32_t {};
 

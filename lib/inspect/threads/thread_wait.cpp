@@ -126,8 +126,7 @@ ThreadWait ThreadWait::of(const ProcessImage& image, const ThreadStack& stack, c
     std::string_view function = collector.function_at(entry);
     function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
     if (function.starts_with("libc_")) function.remove_prefix(5);
-    const long number =
-        original_number(call, collector.function_at(calls.empty() ? entry : calls[0].location));
+    const long number = original_number(call, function);
     const std::string in_function = !function.empty()     ? fmt::format("in {}", function)
                                     : number == SYS_futex ? "on a lock or a condition"
                                                           : fmt::format("in system call {}", number);

@@ -17,7 +17,7 @@ install(TARGETS sdebug)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS agent/*.cpp)
 list(FILTER sources EXCLUDE REGEX "agent/(installation|main).cpp")
 add_library(agent_core STATIC ${sources})
-target_link_libraries(agent_core PUBLIC sdebug_shared layer_inspect_python layer_inspect_progress)
+target_link_libraries(agent_core PUBLIC sdebug_shared layer_inspect_progress)
 
 add_executable(sdebug-agent agent/main.cpp)
 target_link_libraries(sdebug-agent PRIVATE agent_core)

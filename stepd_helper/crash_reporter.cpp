@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/libraries.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -27,6 +28,7 @@ std::string name_of(const Fault& fault) {
 std::string cause_of(const Watcher::Failure& failure) {
     const FatalEvent& event = failure.event;
     if (event.kind == FatalEvent::Kind::mpi_abort) return "MPI_Abort";
+    if (event.kind == FatalEvent::Kind::exception) return "an uncaught exception";
     if (event.kind != FatalEvent::Kind::exit) return name_of(event.fault);
     if (failure.process == failure.ranks_process) return fmt::format("exit status {}", event.exit_status);
     return fmt::format("exit status {} (the last command to exit so was {})", event.exit_status,
@@ -39,6 +41,19 @@ bool has_only_wrappers_above(const Watcher::Failure& failure) {
         if (!runs_wrapper(process)) return false;
     }
     return true;
+}
+
+bool is_in_process_group(pid_t process) {
+    return std::ranges::any_of(threads_of(process), [&](pid_t thread) {
+        return is_process_groups_thread(own_name_of_thread(process, thread));
+    });
+}
+
+/// "ValueError: shard 7 is corrupt"
+std::string summary_of(const Crash& crash) {
+    return crash.text.empty() ? crash.cause
+                              : fmt::format("{}: {}", crash.cause,
+                                            shortened(crash.text.substr(0, crash.text.find('\n')), 200));
 }
 
 }  // namespace
@@ -56,6 +71,9 @@ CrashReporter::CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, Inspe
 
 bool CrashReporter::handle_failure(const Watcher::Failure& failure) {
     if (!is_enabled_) return false;
+    if (failure.event.kind == FatalEvent::Kind::exception && failure.thread != failure.process) return false;
+    if (failure.event.kind == FatalEvent::Kind::exit && with_exception_.erase(failure.process) > 0)
+        return false;
     return is_ranks_failure(failure) ? handle_rank_failure(failure) : handle_child_failure(failure);
 }
 
@@ -64,9 +82,10 @@ bool CrashReporter::is_ranks_failure(const Watcher::Failure& failure) const {
     if (failure.process == failure.ranks_process || failure.event.kind == FatalEvent::Kind::mpi_abort)
         return true;
     if (failure.event.kind == FatalEvent::Kind::exit) return false;
-    // MPI_Init starts threads. MPI cannot replace a process that has called it.
-    const bool is_mpi_rank = failure.has_mpi && ProcessStatus::of(failure.process).threads > 1;
-    return is_mpi_rank || (plan_.keeps_crashed && has_only_wrappers_above(failure));
+    // MPI_Init starts threads. Neither MPI nor PyTorch can replace a process that has joined the others.
+    const bool has_joined = (failure.has_mpi && ProcessStatus::of(failure.process).threads > 1) ||
+                            is_in_process_group(failure.process);
+    return has_joined || (plan_.keeps_crashed && has_only_wrappers_above(failure));
 }
 
 bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
@@ -82,17 +101,25 @@ bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
                   [&](const CrashedChild& child) { return child.examination == examination; });
 
     held_.push_back({failure, examination});
-    examination->then([this, examination, can_be_kept = failure.event.can_be_halted()] {
-        examination->crash->can_be_kept = can_be_kept;
-        report_children();
-        if (wants_report()) send_(*examination->crash);
-        timeout_.after(wants_report() ? starter_timeout : 0s, [this] { release_examined(); });
-    });
+    examination->then([this, held = held_.back()] { report_rank(held); });
     return true;
 }
 
+void CrashReporter::report_rank(const HeldRank& held) {
+    if (!held.examination->is_failure) {
+        held_.remove_if([&](const HeldRank& other) { return other.examination == held.examination; });
+        ranks_.watcher()->let_die(held.failure.thread);
+        return on_change_();
+    }
+    Crash& crash = *held.examination->crash;
+    crash.can_be_kept = held.failure.event.can_be_halted();
+    report_children();
+    if (wants_report()) send_(crash);
+    timeout_.after(wants_report() ? starter_timeout : 0s, [this] { release_examined(); });
+}
+
 bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
-    const bool is_exit = failure.event.kind == FatalEvent::Kind::exit;
+    const bool is_exit = failure.event.exit_status != 0;  // An exception is one too.
     // A script passes on its command's status, and timeout(1) its signal.
     const bool only_passes_it_on =
         runs_wrapper(failure.process) &&
@@ -121,24 +148,34 @@ CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& 
                                                         Callback on_overdue) {
     const FatalEvent& event = failure.event;
     auto examination = std::make_shared<Examination>();
-    const ExamineFailure question{
-        failure.thread, processor::read_registers(failure.thread).value_or(Registers{}),
-        event.handled ? std::optional(event.handled->place) : std::nullopt, with_names};
+    const ExamineFailure question{failure.thread,
+                                  processor::read_registers(failure.thread).value_or(Registers{}),
+                                  event.handled ? std::optional(event.handled->place) : std::nullopt,
+                                  with_names, event.kind == FatalEvent::Kind::exception};
     const auto on_answer =
-        [examination, handled = event.handled,
+        [this, examination, handled = event.handled, process = failure.process,
+         is_exception = question.is_at_excepthook,
          plain = Crash{failure.key.rank, cause_of(failure), event.fault.address}](InspectionAnswer answer) {
             Crash& crash = examination->crash.emplace(plain);
             if (auto* stack = std::get_if<FailedStack>(&answer)) {
                 crash.frames = std::move(stack->frames);
                 examination->own_pc = stack->own_pc;
+                if (!stack->exception_type.empty()) {
+                    crash.cause = std::move(stack->exception_type);
+                    crash.text = std::move(stack->exception_text);
+                    std::erase_if(with_exception_, [](pid_t earlier) { return kill(earlier, 0) != 0; });
+                    with_exception_.insert(process);
+                }
                 // MPI, Fortran and Python catch a fault, print something, and raise it again.
                 if (stack->is_in_handler && handled) {
                     crash.cause = name_of(*handled);
                     crash.address = handled->address;
                 }
-            } else {
-                crash.frames = {Frame::remark("no stack: " + std::get<InspectionFailure>(answer).reason)};
+            } else if (const auto* trouble = std::get_if<InspectionFailure>(&answer)) {
+                crash.frames = {Frame::remark("no stack: " + trouble->reason)};
             }
+            // Of an exception that could not be read, the exit that follows is reported.
+            examination->is_failure = !is_exception || std::holds_alternative<FailedStack>(answer);
             for (const Callback& callback : std::exchange(examination->when_done, {})) callback();
         };
     inspector_.ask(question, crash_stack_timeout, on_answer, std::move(on_overdue));
@@ -170,8 +207,8 @@ void CrashReporter::release_examined() {
         const bool is_to_keep = plan_.keeps_crashed && failure.event.can_be_halted() && is_enabled_;
         if (is_to_keep && !crash) return false;
         if (!is_to_keep ||
-            !ranks_.keep_crashed(failure.key.rank, {failure.thread, held.examination->own_pc, crash->cause,
-                                                    failure.event.fault.signal})) {
+            !ranks_.keep_crashed(failure.key.rank, {failure.thread, held.examination->own_pc,
+                                                    summary_of(*crash), failure.event.fault.signal})) {
             ranks_.watcher()->let_die(failure.thread);
         } else if (plan_.crash_timeout && !crash_timeout_.is_set()) {
             crash_timeout_.after(*plan_.crash_timeout, [this] {

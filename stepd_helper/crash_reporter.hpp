@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "stepd_helper/node_ranks.hpp"
 
@@ -31,6 +32,7 @@ private:
     /// A failure's stack, which the agent may still be working on.
     struct Examination {
         std::optional<Crash> crash;
+        bool is_failure = true;  ///< An exception may turn out to be none.
         Address own_pc = 0;
         std::vector<Callback> when_done;
 
@@ -53,6 +55,7 @@ private:
 
     bool is_ranks_failure(const Watcher::Failure& failure) const;
     bool handle_rank_failure(const Watcher::Failure& failure);
+    void report_rank(const HeldRank& held);
     bool handle_child_failure(const Watcher::Failure& failure);
     SharedExamination examine(const Watcher::Failure& failure, bool with_names, Callback on_overdue = {});
     bool wants_report() const { return wants_reports_ && NodeRanks::Clock::now() >= quiet_until_; }
@@ -67,6 +70,8 @@ private:
     std::list<HeldRank> held_;
     /// For each rank that is a script, and each status as a shell gives it: the last command to end so.
     std::map<std::pair<Rank, int>, SharedExamination> failed_commands_;
+    /// The processes that are ending of an exception. Their exit is no further failure.
+    std::set<pid_t> with_exception_;
     std::vector<CrashedChild> crashed_children_;  ///< Not reported yet.
     unsigned child_crashes_ = 0;
     bool wants_reports_ = true;

@@ -74,12 +74,12 @@ void LocalLaunch::check_recorder_after(Duration pause) {
 
 void LocalLaunch::send_stacks() {
     RankList rank_list = ranks_.rank_list();
-    std::erase_if(rank_list.ranks, [failing = crashes_.failing_ranks()](const RankReport& rank) {
-        return rank.state == ProcessState::exited || failing.contains(rank.rank);
-    });
+    std::erase_if(rank_list.ranks, [](const RankReport& rank) { return rank.state == ProcessState::exited; });
+    const RankSet failing = crashes_.failing_ranks();
     RankSet chosen;
     for (const RankReport& rank : rank_list.ranks) chosen.insert(rank.rank);
-    inspector_.ask(CollectStacks{std::move(rank_list)}, stacks_timeout,
+    chosen = chosen.without(failing);
+    inspector_.ask(CollectStacks{std::move(rank_list), failing}, stacks_timeout,
                    [this, chosen](const InspectionAnswer& answer) {
                        if (const auto* stacks = std::get_if<NodeStacks>(&answer))
                            return events_.send(*stacks);

@@ -88,7 +88,7 @@ bool Watcher::guard(const RankKey& key, pid_t process) {
         const Moment moment = ProcessStatus::of(member).state == 'T' ? Moment::stopped : Moment::running;
         watches_.at(group).has_launcher |= events_.on_launched && launcher_run_by(member);
         if (tracer_.seize(member, group, false))
-            scans_.begin(member, events_.on_failure ? Goal::mpi_abort : Goal::nothing, moment);
+            scans_.begin(member, events_.on_failure ? Goal::failures : Goal::nothing, moment);
     }
     return is_tracing(process);
 }
@@ -153,7 +153,7 @@ void Watcher::handle_program(const Thread& thread, Moment moment) {
     if (is_of_no_interest) return tracer_.let_go(process);
     if (!is_the_rank || is_launcher) {
         const bool guards = watch.phase == Phase::guarding && events_.on_failure;
-        return scans_.begin(process, guards ? Goal::mpi_abort : Goal::nothing, moment);
+        return scans_.begin(process, guards ? Goal::failures : Goal::nothing, moment);
     }
     const bool is_task = process == watch.process && watch.key.launch.empty();
     const bool must_admit = is_under_yama_ && !is_task;
@@ -195,7 +195,7 @@ void Watcher::take_as_rank(Group group, pid_t process, Moment moment) {
     if (!stays_traced) return end_watch(group, Outcome::arrived);
     watch.phase = watch.aim == Aim::guard ? Phase::guarding : Phase::finding_function;
     let_go([&](const Thread& thread) { return thread.group == group && thread.process != process; });
-    scans_.begin(process, watch.aim == Aim::guard ? Goal::mpi_abort : Goal::function, moment);
+    scans_.begin(process, watch.aim == Aim::guard ? Goal::failures : Goal::function, moment);
     if (watch.aim == Aim::guard) events_.on_ended(watch.key, Outcome::arrived);
 }
 
@@ -222,6 +222,8 @@ void Watcher::handle_scan(const Thread& thread, const ProgramScan& scan, bool is
 void Watcher::handle_breakpoint(const Thread& thread, Purpose purpose) {
     const RankWatch& watch = watches_.at(thread.group);
     if (purpose == Purpose::mpi_abort) return handle_fatal(thread, {FatalEvent::Kind::mpi_abort});
+    if (purpose == Purpose::python_exception)
+        return handle_fatal(thread, {.kind = FatalEvent::Kind::exception, .exit_status = 1});
     if (thread.process != watch.process) return;  // A child that shares its memory.
     if (purpose == Purpose::leak_check) return give_up_on_process(thread, runs_leak_check);
     // The loader holds its lock, so no other thread can pass this place while the breakpoint is out.
@@ -239,14 +241,13 @@ void Watcher::handle_fatal(const Thread& thread, const FatalEvent& event) {
     if (thread.is_leaving() || (watch.phase == Phase::finding_program && thread.process != watch.process))
         return;
     // A launcher's status only repeats that of a rank.
-    if (watch.phase == Phase::finding_ranks || (watch.has_ranks && event.kind == FatalEvent::Kind::exit))
-        return;
+    if (watch.phase == Phase::finding_ranks || (watch.has_ranks && event.exit_status != 0)) return;
     if (tracer_.is_held(thread.id, Hold::siblings_failure)) return tracer_.hold(thread.id, Hold::failure);
 
     const bool has_mpi = thread.breakpoints->has(Purpose::mpi_abort);
     if (!events_.on_failure({watch.key, thread.process, thread.id, watch.process, has_mpi, event})) return;
     tracer_.hold(thread.id, Hold::failure);
-    if (!is_signal) return;  // MPI_Abort needs MPI's threads.
+    if (!is_signal) return;  // MPI_Abort needs MPI's threads, and an exception ends nothing yet.
     // Another thread could else end the process in its own way.
     for (const pid_t sibling : threads_of(thread.process)) {
         if (sibling != thread.id) tracer_.hold(sibling, Hold::siblings_failure);

@@ -74,7 +74,8 @@ public:
     /// Traces a launcher or a script, and whatever that starts, for their ranks. Returns false if we may not.
     bool follow(const RankKey& key, pid_t process);
     /// Traces a process and all beneath it, for as long as they live. They get a breakpoint on MPI_Abort,
-    /// after which Slurm kills the whole step at once. Returns false if we may not.
+    /// after which Slurm kills the whole step at once, and one for Python's uncaught exceptions. Returns
+    /// false if we may not.
     bool guard(const RankKey& key, pid_t process);
 
     void let_die(pid_t thread);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -230,8 +231,9 @@ std::vector<std::vector<Rank>> find_cycles(const std::vector<Waiter>& waiters, c
 
 bool rests_on_time(const Waiter& waiter) {
     return !waiter.activity->queues.are_recorded ||
-           std::ranges::any_of(waiter.operations, [](const Operation* operation) {
-               return operation->may_finish_early && !operation->is_mismatched;
+           std::ranges::any_of(waiter.operations, [&](const Operation* operation) {
+               return (operation->may_finish_early || waiter.activity->other_work) &&
+                      !operation->is_mismatched;
            });
 }
 
@@ -261,7 +263,9 @@ Snapshot confirmed(const Snapshot& first, Snapshot second) {
         } else if (activity.futile_polls != 0 && activity.futile_polls == before->futile_polls) {
             activity.call = activity.doubt = "";  // It has polled once, and gone on.
         } else if (activity.doubt.empty()) {
-            activity.doubt = before->doubt;
+            activity.doubt = activity.other_work != before->other_work
+                                 ? "it is at work while its call is pending"
+                                 : before->doubt;
         }
     }
     // What a rank sent just before it exited may still be on its way.
@@ -279,6 +283,12 @@ RankSet Waiter::on(std::size_t most_ranges) const {
             all.insert(set->size() > 1 ? set->without(RankSet::only(activity->rank)) : *set);
     }
     return all;
+}
+
+RankSet Diagnosis::ranks_in_cycles() const {
+    RankUnion ranks;
+    for (const Rank rank : cycles | std::views::join) ranks.add(rank);
+    return ranks.result();
 }
 
 Diagnosis diagnose(const Snapshot& snapshot) {

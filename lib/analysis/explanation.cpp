@@ -22,29 +22,33 @@ struct RankKinds {
     RankSet still;    ///< The same outside MPI.
     RankSet unknown;
 
-    explicit RankKinds(const Snapshot& snapshot) : unknown(snapshot.missing.ranks()) {
+    RankKinds(const Snapshot& snapshot, const Diagnosis& diagnosis) {
         RankSet has_advanced;
         RankSet polls;
         for (const RankActivity& activity : snapshot.activities.ranks) {
             if (activity.has_advanced) has_advanced.insert(activity.rank);
             if (is_polling_call(activity.call)) polls.insert(activity.rank);
         }
-        RankSet unjudged;
-        for (const RankProfile& profile : snapshot.sampling.profiles.ranks) {
-            const Rank rank = profile.rank;
-            RankSet& kind = profile.state == ProcessState::crashed ? crashed
-                            : profile.state == ProcessState::stopped || profile.state == ProcessState::traced
-                                ? stopped
-                            : profile.motion == Motion::advances || has_advanced.contains(rank) ||
-                                    profile.state == ProcessState::exited
-                                ? advancing
-                            : profile.motion == Motion::computes                 ? computing
-                            : profile.motion == Motion::unknown                  ? unjudged
-                            : profile.is_mostly_in_mpi() || polls.contains(rank) ? waiting
-                                                                                 : still;
-            kind.insert(rank);
+        RankSet is_held_up;
+        for (const Waiter& waiter : diagnosis.waiters) {
+            if (waiter.waits_in_background()) is_held_up.insert(waiter.activity->rank);
         }
-        unknown.insert(unjudged);
+
+        const auto kind_of = [&](const RankProfile& profile) -> RankSet& {
+            if (profile.state == ProcessState::crashed) return crashed;
+            if (profile.state == ProcessState::stopped || profile.state == ProcessState::traced)
+                return stopped;
+            if (profile.motion == Motion::advances || has_advanced.contains(profile.rank) ||
+                profile.state == ProcessState::exited)
+                return advancing;
+            if (is_held_up.contains(profile.rank)) return waiting;
+            if (profile.motion == Motion::computes) return computing;
+            if (profile.motion == Motion::unknown) return unknown;
+            return profile.is_mostly_in_call() || polls.contains(profile.rank) ? waiting : still;
+        };
+        for (const RankProfile& profile : snapshot.sampling.profiles.ranks)
+            kind_of(profile).insert(profile.rank);
+        unknown.insert(snapshot.missing.ranks());
     }
 };
 
@@ -89,26 +93,18 @@ struct AwaitedRanks {
 };
 
 /// The ranks that do not do what most of them do. None if there is no majority.
-template <typename Key>
-RankSet minority_of(const std::map<Key, RankSet>& groups) {
-    RankUnion ranks;
-    for (const auto& [key, group] : groups) ranks.add(group);
-    const RankSet all = ranks.result();
-    for (const auto& [key, group] : groups) {
-        if (group.size() * 2 > all.size()) return all.without(group);
-    }
-    return {};
-}
-
 RankSet minority_by_profile(const Snapshot& snapshot, const RankSet& ranks) {
     std::map<std::pair<Pool<Frame>::Id, std::string_view>, RankSet> groups;
     for (const RankProfile& profile : snapshot.sampling.profiles.ranks) {
         if (ranks.contains(profile.rank))
             groups[{profile.commonest().place,
-                    profile.is_mostly_in_mpi() ? profile.in_mpi.what : std::string_view()}]
+                    profile.is_mostly_in_call() ? profile.in_call.what : std::string_view()}]
                 .insert(profile.rank);
     }
-    return minority_of(groups);
+    for (const auto& [pastime, group] : groups) {
+        if (group.size() * 2 > ranks.size()) return ranks.without(group);
+    }
+    return {};
 }
 
 RankSet culprits_of_deadlock(const Snapshot& snapshot, const Diagnosis& diagnosis) {
@@ -132,16 +128,12 @@ RankSet culprits_of_deadlock(const Snapshot& snapshot, const Diagnosis& diagnosi
                 culprits.add(operation->peer);
         }
     }
-    RankUnion in_cycles;
-    for (const auto& cycle : diagnosis.cycles) {
-        for (const Rank rank : cycle) in_cycles.add(rank);
-    }
     RankUnion blameless;
     for (const auto& [latecomers, members] : by_latecomers) {
         if (members.size() > latecomers->size()) blameless.add(members);
         culprits.add(latecomers->common(snapshot.exited));
     }
-    RankSet cyclic = in_cycles.result();
+    RankSet cyclic = diagnosis.ranks_in_cycles();
     // A wildcard in a cycle waits for each of its senders as much as for the one that the cycle passes
     // through.
     std::set<const RankSet*> wildcards;
@@ -149,8 +141,7 @@ RankSet culprits_of_deadlock(const Snapshot& snapshot, const Diagnosis& diagnosi
         if (!waiter.awaits_latecomers && cyclic.contains(waiter.activity->rank))
             wildcards.insert(waiter.shared_peers.begin(), waiter.shared_peers.end());
     }
-    for (const RankSet* senders : wildcards) in_cycles.add(senders->common(diagnosis.deadlocked));
-    cyclic = in_cycles.result();
+    for (const RankSet* senders : wildcards) cyclic.insert(senders->common(diagnosis.deadlocked));
     const RankSet blamed = cyclic.without(blameless.result());
     culprits.add(blamed.empty() ? cyclic : blamed);
     const RankSet all = culprits.result();
@@ -218,7 +209,7 @@ Blame follow_waits(const Snapshot& snapshot, const Diagnosis& diagnosis, const R
 
 Explanation explain(const Snapshot& snapshot) {
     Diagnosis diagnosis = diagnose(snapshot);
-    const RankKinds kinds(snapshot);
+    const RankKinds kinds(snapshot, diagnosis);
     Blame blame = !kinds.crashed.empty() ? Blame{Cause::crashed, kinds.crashed}
                   : diagnosis.verdict == Verdict::deadlock
                       ? Blame{Cause::deadlock, culprits_of_deadlock(snapshot, diagnosis)}

@@ -33,7 +33,7 @@ public:
         Collective& collective = known->second;
         if (is_new) collective = examine(operation.number, snapshot);
 
-        const CollectiveCall* call = call_in(own, operation.number);
+        const CollectiveCall* call = own.collective(operation.number);
         if (const auto others =
                 call != nullptr ? collective.others_than.find(*call) : collective.others_than.end();
             others != collective.others_than.end()) {
@@ -56,21 +56,19 @@ private:
         std::map<CollectiveCall, RankSets::Id> others_than;  ///< Empty unless it is mismatched.
     };
 
-    /// Null if it is no longer remembered.
-    static const CollectiveCall* call_in(const Communicator& communicator, std::uint64_t number) {
-        const std::uint64_t age = communicator.collectives - number;
-        return age < communicator.latest_collectives.size() ? &communicator.latest_collectives[age] : nullptr;
-    }
-
     /// Those that have exited, or were not read, or have no record of it. Nothing if they cannot be told.
     std::optional<RankSet> unread_members(const Snapshot& snapshot) const {
         const Communicator& any = *members_.front().second;
         if (members_.size() == any.size) return RankSet();
-        if (any.size != snapshot.rank_count || any.is_inter) return std::nullopt;
+        if (any.members == RankSets::none && (any.size != snapshot.rank_count || any.is_inter))
+            return std::nullopt;
         RankSet read;
         for (const auto& [rank, communicator] : members_) read.insert(rank);
         // A rank that was read and has no record of it may have done its part, and freed it.
-        const RankSet unread = RankSet::first(snapshot.rank_count).without(read);
+        const RankSet unread =
+            (any.members != RankSets::none ? snapshot.activities.rank_sets.at(any.members).unpack()
+                                           : RankSet::first(snapshot.rank_count))
+                .without(read);
         const bool any_was_read =
             std::ranges::any_of(snapshot.activities.ranks,
                                 [&](const RankActivity& activity) { return unread.contains(activity.rank); });
@@ -83,7 +81,7 @@ private:
         for (const auto& [rank, communicator] : members_) {
             if (communicator->collectives < number) {
                 late.insert(rank);
-            } else if (const CollectiveCall* call = call_in(*communicator, number)) {
+            } else if (const CollectiveCall* call = communicator->collective(number)) {
                 by_call[*call].insert(rank);
             }
         }

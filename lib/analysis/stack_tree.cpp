@@ -18,6 +18,8 @@ void grow(StackTree& node, const StackSet& set, std::span<const StackSet::Stack>
             node.workers.insert(first.workers.begin(), first.workers.end());
             node.count += first.count;
             node.has_main_thread |= first.is_main_thread;
+            node.has_rank_itself |= first.workers.empty();
+            node.with_gil.insert(first.with_gil);
             node.thread_names.insert(first.thread_names.begin(), first.thread_names.end());
         } else {
             while (taken < stacks.size() && stacks[taken].frames[depth] == first.frames[depth]) ++taken;
@@ -27,10 +29,12 @@ void grow(StackTree& node, const StackSet& set, std::span<const StackSet::Stack>
             node.workers.insert(child.workers.begin(), child.workers.end());
             node.count += child.count;
             node.has_main_thread |= child.has_main_thread;
+            node.has_rank_itself |= child.has_rank_itself;
             node.thread_names.insert(child.thread_names.begin(), child.thread_names.end());
         }
         stacks = stacks.subspan(taken);
     }
+    if (node.has_rank_itself) node.workers.clear();
     std::ranges::stable_sort(node.children, std::greater(), [](const StackTree& child) {
         return std::pair(child.has_main_thread, child.ranks.size());
     });

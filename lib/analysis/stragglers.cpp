@@ -6,12 +6,12 @@
 namespace debugger_stop {
 
 RankSet find_stragglers(const Profiles& profiles) {
-    const auto share_in_mpi = [](const RankProfile& profile) {
-        return static_cast<double>(profile.samples_in_mpi) / profile.samples;
+    const auto share_in_calls = [](const RankProfile& profile) {
+        return static_cast<double>(profile.samples_in_call) / profile.samples;
     };
     std::vector<double> shares;
     for (const RankProfile& profile : profiles.ranks) {
-        if (profile.samples > 0) shares.push_back(share_in_mpi(profile));
+        if (profile.samples > 0) shares.push_back(share_in_calls(profile));
     }
     if (shares.empty()) return {};
     const auto middle = shares.begin() + std::ssize(shares) / 2;
@@ -23,7 +23,7 @@ RankSet find_stragglers(const Profiles& profiles) {
     RankSet stragglers;
     for (const RankProfile& profile : profiles.ranks) {
         if (profile.samples == 0) continue;
-        const double share = share_in_mpi(profile);
+        const double share = share_in_calls(profile);
         const double pooled = (share + median) / 2;
         const double deviation = std::sqrt(2 * pooled * (1 - pooled) / profile.samples);
         if (median - share >= std::max(0.25, threshold * deviation)) stragglers.insert(profile.rank);

@@ -4,22 +4,23 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/libraries.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
 
-/// PyTorch has the loops of gloo and of its store linked in.
-bool is_pytorch_loop(const Frame& frame) {
-    return starts_with_one_of(frame.function,
-                              "gloo::transport::tcp::Loop::run c10d::ProcessGroupGloo::runLoop "
-                              "c10d::detail::TCPStoreMasterDaemon::run "
-                              "c10d::detail::LibUVStoreDaemon::run uv_run uv__io_poll");
+/// The threads that feed a multiprocessing.Queue, and a DataLoader's that pins memory.
+bool is_python_service(const Frame& frame) {
+    return is_python(frame) && author_of(frame) == Author::framework &&
+           is_one_of(frame.function, "_feed _pin_memory_loop");
 }
 
 bool is_unknown_callers(const Frame& frame) { return frame.function.starts_with("(callers unknown"); }
 
 bool is_plumbing(const Frame& frame) {
-    return is_run_time_library(frame.module) || is_pytorch_loop(frame) || frame.function.starts_with('[') ||
+    if (is_python(frame)) return author_of(frame) == Author::framework;
+    return is_run_time_library(frame.module) || is_pytorch_library(frame.module) ||
+           file_name(frame.module).starts_with("libuv.so") || frame.function.starts_with('[') ||
            is_unknown_callers(frame) ||
            starts_with_one_of(frame.function,
                               "std::thread:: std::condition_variable:: execute_native_thread_routine");
@@ -45,9 +46,12 @@ std::string owner_if_idle(const StackSet& set, const StackSet::Stack& stack) {
         has_unknown_callers |= is_unknown_callers(frame);
         is_in_transport |= is_transport_library(file);
         // Only what is beneath the owner's last frame tells: its loop may well have such a word in its name.
-        waits = only_waits(frame) || (waits && starts_with_one_of(file, "libc.so libpthread"));
-        if (!owner.empty()) continue;
-        if (is_pytorch_loop(frame)) {
+        waits = (!is_python(frame) && only_waits(frame)) ||
+                (waits && starts_with_one_of(file, "libc.so libpthread"));
+        if (!owner.empty() || (is_python(frame) && !is_python_service(frame))) continue;
+        if (is_python_service(frame)) {
+            owner = "multiprocessing";
+        } else if (is_pytorch_library(file)) {
             owner = lower_case(frame.function).contains("gloo") ? "gloo" : "PyTorch";
         } else if (is_openmp_library(file)) {
             owner = "OpenMP";

@@ -126,6 +126,9 @@ std::optional<Wait> Wait::of(const RankActivity& activity) {
     wait.need = is_recorded ? narrow_recorded(wait.operations, activity.call) : narrow(wait.operations, call);
 
     const auto is_known = [&](const Operation* operation) { return wait.has_known_peers(*operation); };
+    // Whatever else the program does, that collective will never finish.
+    if (activity.other_work && std::ranges::any_of(wait.operations, &Operation::is_mismatched))
+        wait.doubt = "";
     if (!wait.doubt.empty()) return wait;
     if (call == CallKind::poll) {
         wait.doubt = "it polls, and may stop doing so";

@@ -58,7 +58,7 @@ std::string deadlock_text(const Snapshot& snapshot, const Diagnosis& diagnosis) 
     constexpr std::array colours{Colour::green, Colour::yellow, Colour::red};
     std::string text =
         paint(colours.at(std::to_underlying(diagnosis.verdict)), headline_of(snapshot, diagnosis)) + "\n";
-    return text + mismatch_lines(diagnosis) +
+    return text + mismatch_lines(snapshot, diagnosis) +
            wait_lines(snapshot, by_importance(diagnosis), most_wait_lines, "--format json lists all") +
            other_lines(snapshot) + cycle_lines(diagnosis) + doubt_lines(snapshot, diagnosis);
 }
@@ -119,7 +119,8 @@ std::string deadlock_json(const Snapshot& snapshot, const Diagnosis& diagnosis) 
         for (const auto& [call, ranks] : mismatch->groups)
             calls.push_back({{"ranks", ranks.to_string()},
                              {"call", call.function},
-                             {"root", call.root >= 0 ? Json(call.root) : Json()}});
+                             {"root", call.root >= 0 ? Json(call.root) : Json()},
+                             {"data", text_or_null(call.data)}});
         json["mismatches"].push_back(
             {{"communicator", mismatch->communicator}, {"number", mismatch->number}, {"calls", calls}});
     }

@@ -70,9 +70,9 @@ std::string profile_lines(const Profiles& profiles,
 Predicate doing(const RankProfile& profile, const Profiles& profiles, std::string_view for_whom = "") {
     const RankProfile::Pastime& pastime = profile.commonest();
     const Frame& place = profiles.places.at(pastime.place);
-    const std::string where = profile.is_mostly_in_mpi() ? " in " + call_at_place(pastime.what, place)
-                              : place.function.empty()   ? ""
-                                                         : ", in " + describe(place);
+    const std::string where = profile.is_mostly_in_call() ? " in " + call_at_place(pastime.what, place)
+                              : place.function.empty()    ? ""
+                                                          : ", in " + describe(place);
     if (profile.state == ProcessState::crashed)
         return {"has crashed", "have crashed", " of " + profile.remark + where};
     if (profile.state == ProcessState::stopped) return {"is stopped", "are stopped", where};
@@ -80,8 +80,8 @@ Predicate doing(const RankProfile& profile, const Profiles& profiles, std::strin
     if (profile.motion == Motion::unknown)
         return {"cannot be judged", "cannot be judged", ": " + profile.remark};
     if (profile.motion != Motion::none) return {"is running", "are running", ""};
-    if (profile.is_mostly_in_mpi() && is_polling_call(pastime.what)) return {"polls", "poll", where};
-    if (profile.is_mostly_in_mpi()) return {"waits", "wait", std::string(for_whom) + where};
+    if (profile.is_mostly_in_call() && is_polling_call(pastime.what)) return {"polls", "poll", where};
+    if (profile.is_mostly_in_call()) return {"waits", "wait", std::string(for_whom) + where};
     if (pastime.what.empty()) return {"spins", "spin", " without changing anything" + where};
     return {"waits", "wait", " " + pastime.what + where + pastime.beyond};
 }
@@ -131,7 +131,8 @@ private:
         std::erase_if(waiters, [](const Waiter* waiter) { return waiter->verdict != Verdict::deadlock; });
         std::ranges::stable_partition(waiters, is_in_a_mismatch);
         const bool is_their_fault = explanation_.culprits.overlaps(snapshot_.exited);
-        return mismatch_lines(diagnosis_) + finished_mismatch(waiters) + (is_their_fault ? exited() : "") +
+        return mismatch_lines(snapshot_, diagnosis_) + finished_mismatch(waiters) +
+               (is_their_fault ? exited() : "") +
                wait_lines(snapshot_, waiters, most_lines_of_a_kind, more_waits) +
                (diagnosis_.mismatches.empty() ? cycle_lines(diagnosis_) : "");
     }
@@ -143,6 +144,7 @@ private:
                                   (explanation_.cause == Cause::blocked && !explanation_.is_certain);
         std::vector<const Waiter*> waiters = by_importance(diagnosis_, culprits);
         std::erase_if(waiters, [&](const Waiter* waiter) {
+            if (waiter->waits_in_background()) return false;
             return !is_by_a_wait || waiter->operations.empty() || waiter->verdict == Verdict::none;
         });
         RankUnion told;
@@ -152,10 +154,10 @@ private:
         const std::string_view for_whom = is_by_a_wait || explanation_.cause != Cause::blocked ? ""
                                           : culprits.size() == 1                               ? " for it"
                                                                                                : " for them";
-        const auto lines_of = [&](bool are_culprits, bool are_in_mpi) {
+        const auto lines_of = [&](bool are_culprits, bool are_in_call) {
             return profile_lines(profiles_, [&](const RankProfile& profile) {
                 const bool is_wanted = culprits.contains(profile.rank) == are_culprits &&
-                                       (are_culprits || profile.is_mostly_in_mpi() == are_in_mpi);
+                                       (are_culprits || profile.is_mostly_in_call() == are_in_call);
                 return is_wanted && !by_operations.contains(profile.rank)
                            ? std::optional(doing(profile, profiles_, for_whom))
                            : std::nullopt;
@@ -168,7 +170,7 @@ private:
     /// Those that stand still while others get on.
     std::string laggards() const {
         return profile_lines(profiles_, [&](const RankProfile& profile) {
-            const bool lags = profile.motion <= Motion::none && !profile.is_mostly_in_mpi();
+            const bool lags = profile.motion <= Motion::none && !profile.is_mostly_in_call();
             return lags ? std::optional(doing(profile, profiles_)) : std::nullopt;
         });
     }
@@ -176,7 +178,7 @@ private:
     std::string advice() const {
         const bool would_help =
             std::ranges::any_of(snapshot_.activities.ranks, [](const RankActivity& activity) {
-                return !activity.call.empty() && !activity.queues.are_recorded &&
+                return activity.call.starts_with("MPI_") && !activity.queues.are_recorded &&
                        !activity.doubt.contains("recorder");
             });
         return would_help ? "these ranks have not loaded the recorder, which tells who waits for whom on any "

@@ -1,13 +1,18 @@
 #include "debugger_stop/formats/reports.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "debugger_stop/analysis/failed_collective.hpp"
+#include "debugger_stop/analysis/pytorch_view.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/tree_text.hpp"
+#include "debugger_stop/model/python.hpp"
+#include "waits.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -16,6 +21,7 @@ constexpr std::size_t most_kinds_of_crash = 3;
 constexpr std::size_t most_frames_of_a_crash = 30;
 constexpr std::size_t most_tree_lines = 60;
 constexpr std::size_t most_reasons = 5;
+constexpr std::size_t most_lines_of_a_text = 6;
 
 struct CrashKind {
     const Crash* first = nullptr;
@@ -23,6 +29,7 @@ struct CrashKind {
     RankSet ranks;
     std::size_t count = 0;
     bool addresses_differ = false;
+    bool texts_differ = false;
 };
 
 std::string nodes_of(const RankSet& ranks, const Snapshot& snapshot) {
@@ -31,7 +38,8 @@ std::string nodes_of(const RankSet& ranks, const Snapshot& snapshot) {
 
 Lines frames_of(const Crash& crash) {
     Lines frames;
-    for (const Frame& frame : crash.frames) frames.push_back("    " + shortened(describe(frame), 300));
+    for (const Frame& frame : without_pytorch_wrappers(crash.frames))
+        frames.push_back("    " + shortened(describe(frame), 300));
     if (frames.size() > most_frames_of_a_crash) {
         constexpr std::ptrdiff_t half = most_frames_of_a_crash / 2;
         frames.insert(frames.erase(frames.begin() + half, frames.end() - half), "    ...");
@@ -49,6 +57,7 @@ std::vector<CrashKind> kinds_of(const std::vector<Crash>& crashes) {
         kind.ranks.insert(crash.rank);
         ++kind.count;
         kind.addresses_differ |= crash.address != kind.first->address;
+        kind.texts_differ |= crash.text != kind.first->text;
     }
     return kinds;
 }
@@ -57,7 +66,19 @@ std::string cause_of(const CrashKind& kind) {
     const Crash& first = *kind.first;
     std::string where = first.address ? fmt::format(" at address {:#x}", *first.address) : "";
     if (kind.addresses_differ && first.address) where += fmt::format(" in rank {}", first.rank);
+    if (const auto text = split(first.text, "\n"); !text.empty())
+        where = fmt::format("{}: {}", kind.texts_differ ? fmt::format(", in rank {}", first.rank) : "",
+                            shortened(text.front(), 300));
     return shortened(first.cause, 100) + where;
+}
+
+/// An exception that passes on another process's, as a DataLoader does, has that one's place at its end.
+void append_rest_of_text(Lines& lines, const Crash& crash) {
+    const std::vector<std::string_view> text = split(crash.text, "\n");
+    const std::size_t first = std::max(text.size(), most_lines_of_a_text + 1) - most_lines_of_a_text;
+    if (first > 1) lines.emplace_back("    | ...");
+    for (const std::string_view line : text | std::views::drop(first))
+        lines.push_back("    | " + shortened(line, 300));
 }
 
 void append_unread_files(Lines& lines, const Snapshot& snapshot) {
@@ -72,7 +93,8 @@ void append_tree(Lines& lines, const StackSet& all, Threads wanted, const RankSe
     const ChosenThreads chosen = choose_threads(all, wanted);
     const StackSet& stacks = chosen.stacks;
     const TreeStyle style{[&](const RankSet& ranks) { return nodes_of(ranks, snapshot); }};
-    const StackTree tree = StackTree::of(stacks);
+    const StackSet shown = without_pytorch_insides(stacks);
+    const StackTree tree = StackTree::of(shown);
     const Lines drawn = tree_lines(tree, style);
     for (const std::string& line : std::span(drawn).first(std::min(drawn.size(), most_tree_lines)))
         lines.push_back("  " + line);
@@ -101,15 +123,43 @@ void append_tree(Lines& lines, const StackSet& all, Threads wanted, const RankSe
     if (!unread.empty()) tell_of_unread(unread, "");
 }
 
+/// The stacks of only these ranks.
+StackSet stacks_of(const RankSet& ranks, StackSet set) {
+    for (StackSet::Stack& stack : set.stacks) {
+        stack.ranks = stack.ranks.common(ranks);
+        stack.with_gil = stack.with_gil.common(ranks);
+        std::erase_if(stack.workers, [&](Member worker) { return !ranks.contains(worker.rank); });
+        stack.count = stack.workers.empty() ? stack.ranks.size() : stack.workers.size();
+    }
+    std::erase_if(set.stacks, [](const StackSet::Stack& stack) { return stack.ranks.empty(); });
+    return set;
+}
+
+/// The ranks that have caused the failures, where those are only a collective's.
+void append_cause(Lines& lines, const FailedCollective& failed, const Snapshot& snapshot) {
+    const Pool<Frame>& places = snapshot.activities.places;
+    if (failed.mismatch)
+        return lines.push_back(
+            fmt::format("in step {}, {}", snapshot.name(), mismatch_text(*failed.mismatch, places)));
+    lines.push_back(fmt::format("{} of step {} on {} never arrived at {}, collective {} of {}",
+                                failed.absent.described(), snapshot.name(), nodes_of(failed.absent, snapshot),
+                                call_at_place(failed.call.function, places.at(failed.call.place)),
+                                failed.number, failed.communicator));
+    append_tree(lines, stacks_of(failed.absent, snapshot.stacks), Threads::main, failed.absent, snapshot);
+}
+
 }  // namespace
 
 Lines crash_report(const Snapshot& snapshot) {
     Lines lines;
-    RankSet crashed;
+    const auto collective = find_failed_collective(snapshot);
+    if (collective) append_cause(lines, *collective, snapshot);
+
+    RankSet told = collective ? collective->absent : RankSet();
     RankSet not_shown;
     const std::vector<CrashKind> kinds = kinds_of(snapshot.crashes);
     for (const CrashKind& kind : kinds) {
-        crashed.insert(kind.ranks);
+        told.insert(kind.ranks);
         if (std::cmp_greater_equal(&kind - kinds.data(), most_kinds_of_crash)) {
             not_shown.insert(kind.ranks);
             continue;
@@ -118,13 +168,14 @@ Lines crash_report(const Snapshot& snapshot) {
                                     nodes_of(kind.ranks, snapshot), lines.empty() ? "failed" : "then failed",
                                     cause_of(kind)));
         lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
+        append_rest_of_text(lines, *kind.first);
     }
     if (!not_shown.empty())
         lines.push_back(fmt::format("{} then failed in other ways", not_shown.described()));
 
-    if (const RankSet rest = RankSet::first(snapshot.rank_count).without(crashed); !rest.empty()) {
+    if (const RankSet rest = RankSet::first(snapshot.rank_count).without(told); !rest.empty()) {
         lines.emplace_back("the other ranks' main threads were here:");
-        append_tree(lines, snapshot.stacks, Threads::main, rest, snapshot);
+        append_tree(lines, stacks_of(rest, snapshot.stacks), Threads::main, rest, snapshot);
     }
     append_unread_files(lines, snapshot);
     return lines;
@@ -142,9 +193,11 @@ Lines child_crash_report(const Snapshot& snapshot) {
     for (const CrashKind& kind : std::span(kinds).first(std::min(kinds.size(), most_kinds_of_crash))) {
         const ChildCrash& child = crashes[kind.first - plain.data()];
         const RankSet rank = RankSet::only(child.crash.rank);
+        const bool is_worker = std::ranges::any_of(child.crash.frames, is_data_loader_worker);
         lines.push_back(fmt::format("process {} ({}), a child of {} of step {} on {}, crashed: {}", child.pid,
-                                    shortened(child.program, 200), rank.described(), snapshot.name(),
-                                    nodes_of(rank, snapshot), cause_of(kind)));
+                                    is_worker ? "a DataLoader worker" : shortened(child.program, 200),
+                                    rank.described(), snapshot.name(), nodes_of(rank, snapshot),
+                                    cause_of(kind)));
         lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
         if (kind.count > 1)
             lines.push_back(

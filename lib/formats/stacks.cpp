@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "debugger_stop/analysis/pytorch_view.hpp"
 #include "debugger_stop/analysis/stack_tree.hpp"
 #include "debugger_stop/analysis/stragglers.hpp"
 #include "debugger_stop/base/text.hpp"
@@ -44,7 +45,6 @@ std::uint32_t longest_pause(const Snapshot& snapshot) {
 }
 
 Json children_json(const StackTree& parent, const std::string& parents_nodes, const Snapshot& snapshot) {
-    const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
     Json children = Json::array();
     for (const StackTree& node : parent.children) {
         const std::string nodes = node.ranks == parent.ranks ? parents_nodes : snapshot.nodes_of(node.ranks);
@@ -57,6 +57,7 @@ Json children_json(const StackTree& parent, const std::string& parents_nodes, co
         json["ranks"] = node.ranks.to_string();
         if (!node.workers.empty()) json["workers"] = node.workers_text();
         if (!node.has_main_thread && !node.thread_names.empty()) json["threads"] = node.thread_names;
+        if (!node.with_gil.empty()) json["gil"] = node.with_gil.to_string();
         json["nodes"] = nodes;
         json["count"] = node.count;
         json["children"] = children_json(node, nodes, snapshot);
@@ -95,9 +96,10 @@ void append_dot(const StackTree& parent, std::size_t& last_id, std::size_t rank_
 
 }  // namespace
 
-std::string stacks_text(const Snapshot& snapshot, Threads wanted) {
+std::string stacks_text(const Snapshot& snapshot, Threads wanted, bool is_full) {
     const ChosenThreads chosen = choose_threads(snapshot.stacks, wanted);
-    const StackTree tree = StackTree::of(chosen.stacks);
+    const StackSet shown = is_full ? chosen.stacks : without_pytorch_insides(chosen.stacks);
+    const StackTree tree = StackTree::of(shown);
     if (tree.ranks.empty()) return "";
     const TreeStyle style{[&](const RankSet& ranks) { return snapshot.nodes_of(ranks); }, paint_part};
     std::string text = paint(

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -17,7 +18,7 @@ using Part = TreeStyle::Part;
 
 std::string place_of(const Frame& frame) {
     return frame.line > 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line)
-                          : std::string(file_name(frame.module));
+                          : std::string(file_name(is_python(frame) ? frame.file : frame.module));
 }
 
 std::string ranks_and_nodes(const RankSet& ranks, const std::string& workers, const TreeStyle& style) {
@@ -36,6 +37,12 @@ std::string threads_in(const StackTree& node, const StackTree& parent) {
     for (const std::string& name : node.thread_names) names += (names.empty() ? "" : ", ") + name;
     return fmt::format(", thread{} {}", node.thread_names.size() > 1 ? "s" : "",
                        printable(shortened(names, 60)));
+}
+
+std::string gil_mark(const StackTree& node) {
+    if (node.with_gil.empty()) return "";
+    return node.with_gil == node.ranks ? ", holds the GIL"
+                                       : ", holds the GIL in " + node.with_gil.described();
 }
 
 struct Branches {
@@ -74,9 +81,9 @@ private:
         const StackTree* node = &start;
         while (true) {
             const std::string place = printable(place_of(*node->frame));
-            lines.push_back(indent +
-                            style_.paint(Part::function, printable(shortened(node->frame->function, 200))) +
-                            (place.empty() ? "" : style_.paint(Part::place, " (" + place + ")")));
+            lines.push_back(
+                indent + style_.paint(Part::function, printable(shortened(node->frame->function, 200))) +
+                (place.empty() ? "" : style_.paint(Part::place, " (" + place + ")")) + gil_mark(*node));
             if (node->children.size() != 1 || node->children[0].ranks != node->ranks ||
                 node->children[0].workers != node->workers)
                 break;
@@ -92,6 +99,15 @@ private:
 
 /// The innermost frame, and the one that the user wrote if that is another.
 std::string whereabouts(const StackSet& set, const StackSet::Stack& stack) {
+    const std::vector<Frame> frames = set.frames_of(stack);
+    if (const auto own = own_python_frame(frames)) {
+        const auto callee = std::find_if_not(frames.begin() + static_cast<std::ptrdiff_t>(*own) + 1,
+                                             frames.end(), is_pytorch_wrapper);
+        return callee == frames.end()
+                   ? describe(frames[*own])
+                   : fmt::format("{}, called from {}", callee->function, describe(frames[*own]));
+    }
+
     const Frame& innermost = set.frames.at(stack.frames.back());
     const auto outermost_code =
         std::ranges::find_if(stack.frames, [&](std::uint32_t frame) { return set.frames[frame].line > 0; });
@@ -122,7 +138,13 @@ std::vector<std::string> odd_ranks_lines(const StackSet& set, const TreeStyle& s
     std::map<std::string, RankSet> by_place;
     RankSet all;
     for (const StackSet::Stack& stack : set.stacks) {
-        if (!stack.is_main_thread || stack.frames.empty()) continue;
+        // Python starts processes of its own beside a rank, such as a DataLoader's workers.
+        const auto is_pythons = [&](std::uint32_t frame) {
+            return is_python(set.frames[frame]) && set.frames[frame].file.contains("/multiprocessing/");
+        };
+        if (!stack.is_main_thread || stack.frames.empty() ||
+            (!stack.workers.empty() && std::ranges::any_of(stack.frames, is_pythons)))
+            continue;
         by_place[whereabouts(set, stack)].insert(stack.ranks);
         all.insert(stack.ranks);
     }

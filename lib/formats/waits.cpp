@@ -4,6 +4,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/libraries.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::size_t most_compared_in_vain = 10'000;
 
 std::string in_communicator(const RankActivity& activity, const Operation& operation) {
     const std::string& name = activity.queues.communicator_of(operation).name;
-    return name == "MPI_COMM_WORLD" ? "" : fmt::format(", in '{}'", name);
+    return name == "MPI_COMM_WORLD" || name == default_process_group ? "" : fmt::format(", in '{}'", name);
 }
 
 /// "rank 1, tag 7"
@@ -59,14 +60,6 @@ std::string object_of(const Waiter& waiter) {
     if (waiter.operations.size() > most_operations_named)
         text += fmt::format("{}{} more", joint, waiter.operations.size() - most_operations_named);
     return text;
-}
-
-RankSet ranks_in_cycles(const Diagnosis& diagnosis) {
-    std::vector<RankSet::Range> ranks;
-    for (const auto& cycle : diagnosis.cycles) {
-        for (const Rank rank : cycle) ranks.push_back({rank, rank});
-    }
-    return RankSet(std::move(ranks));
 }
 
 /// Whether their lines are sure to be the same, which is quicker to tell than to write them.
@@ -121,7 +114,7 @@ std::string tag_of(const Operation& operation) {
 }
 
 std::vector<const Waiter*> by_importance(const Diagnosis& diagnosis, const RankSet& first) {
-    const RankSet in_cycles = ranks_in_cycles(diagnosis);
+    const RankSet in_cycles = diagnosis.ranks_in_cycles();
     std::map<std::tuple<bool, Verdict, bool>, std::vector<const Waiter*>, std::greater<>> classes;
     for (const Waiter& waiter : diagnosis.waiters) {
         const Rank rank = waiter.activity->rank;
@@ -158,27 +151,33 @@ std::map<std::string_view, RankSet> doubts_in(const Snapshot& snapshot, const Di
     return doubts;
 }
 
-std::string mismatch_lines(const Diagnosis& diagnosis) {
+std::string mismatch_text(const CollectiveMismatch& mismatch, const Pool<Frame>& places) {
+    const auto& groups = mismatch.groups;
+    const auto doing = [&](const auto& group) {
+        const auto& [call, ranks] = group;
+        const bool function_is_shared = std::ranges::count(groups, call.function, [](const auto& other) {
+                                            return other.first.function;
+                                        }) > 1;
+        const std::string difference = !function_is_shared ? ""
+                                       : call.data.empty() ? fmt::format(" with root {}", call.root)
+                                                           : " with " + call.data;
+        // A native place is known only for some of the calls, and the lines for the waits have it.
+        const Frame& place = places.at(call.place);
+        return fmt::format("{} {}{}", agreeing(ranks, "calls", "call"),
+                           call_at_place(call.function, is_python(place) ? place : Frame()), difference);
+    };
+    std::string few;
+    for (std::size_t group = 0; group < std::min(groups.size() - 1, most_operations_named); ++group)
+        few += (group > 0 ? ", " : "") + doing(groups[group]);
+    if (groups.size() - 1 > most_operations_named) few += " and so on,";
+    return fmt::format("{} where {}, as collective {} of {}", few, doing(groups.back()), mismatch.number,
+                       mismatch.communicator);
+}
+
+std::string mismatch_lines(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     std::string lines;
-    for (const CollectiveMismatch* mismatch : at_most(diagnosis.mismatches, most_mismatches)) {
-        const auto& groups = mismatch->groups;
-        const auto doing = [&](const auto& group) {
-            const auto& [call, ranks] = group;
-            const bool root_differs = std::ranges::count(groups, call.function, [](const auto& other) {
-                                          return other.first.function;
-                                      }) > 1;
-            return fmt::format("{} {}{}", agreeing(ranks, "calls", "call"), call.function,
-                               root_differs ? fmt::format(" with root {}", call.root) : "");
-        };
-        std::string few;
-        for (std::size_t group = 0; group < std::min(groups.size() - 1, most_operations_named); ++group)
-            few += (group > 0 ? ", " : "") + doing(groups[group]);
-        if (groups.size() - 1 > most_operations_named) few += " and so on,";
-        lines += "  " +
-                 printable(fmt::format("{} where {}, as collective {} of {}", few, doing(groups.back()),
-                                       mismatch->number, mismatch->communicator)) +
-                 '\n';
-    }
+    for (const CollectiveMismatch* mismatch : at_most(diagnosis.mismatches, most_mismatches))
+        lines += "  " + printable(mismatch_text(*mismatch, snapshot.activities.places)) + '\n';
     return lines;
 }
 

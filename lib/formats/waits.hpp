@@ -31,8 +31,11 @@ RankSet ranks_seen(const Snapshot& snapshot, const RankSet& others = {});
 /// What stands in the way of a verdict, with the ranks that it concerns.
 std::map<std::string_view, RankSet> doubts_in(const Snapshot& snapshot, const Diagnosis& diagnosis);
 
+/// "rank 3 calls barrier where ranks 0-2 call all_reduce, as collective 9 of the default group"
+std::string mismatch_text(const CollectiveMismatch& mismatch, const Pool<Frame>& places);
+
 // Each of these lines ends in a newline, and is safe for a terminal.
-std::string mismatch_lines(const Diagnosis& diagnosis);
+std::string mismatch_lines(const Snapshot& snapshot, const Diagnosis& diagnosis);
 /// Ranks of which the same is to be said share a line. `remedy` tells how to see those that do not fit.
 std::string wait_lines(const Snapshot& snapshot, std::span<const Waiter* const> waiters,
                        std::size_t most_lines, std::string_view remedy);

@@ -4,6 +4,8 @@
 
 namespace debugger_stop {
 
+bool is_c_library(std::string_view path) { return file_name(path).starts_with("libc.so"); }
+
 bool is_mpi_library(std::string_view path) {
     const std::string_view name = file_name(path);
     return name.contains("mpi") && name.contains(".so");
@@ -35,6 +37,10 @@ bool is_local_call(std::string_view call) {
     return starts_with_one_of(call,
                               "MPI_Wti MPI_Comm_rank MPI_Comm_size MPI_Type_ MPI_Get_count MPI_Pack "
                               "MPI_Unpack MPI_Group_ MPI_Reduce_local");
+}
+
+bool is_process_groups_thread(std::string_view name) {
+    return starts_with_one_of(name, "pt_gloo gloo_tcp pt_nccl");
 }
 
 }  // namespace debugger_stop

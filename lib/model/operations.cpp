@@ -12,7 +12,7 @@ void Activities::append(Activities other) {
     const std::vector<RankSets::Id> our_sets = rank_sets.add(other.rank_sets);
     const std::vector<Pool<Frame>::Id> our_places = places.add(other.places);
     for (RankActivity& activity : other.ranks) {
-        activity.queues.renumber_senders(our_sets);
+        activity.queues.renumber_sets(our_sets);
         activity.renumber_places(our_places);
         for (const Operation& operation : activity.queues.operations) {
             if (operation.communicator >= activity.queues.communicators.size() ||

@@ -6,6 +6,13 @@
 
 namespace debugger_stop {
 
+std::vector<Frame> StackSet::frames_of(const Stack& stack) const {
+    std::vector<Frame> found;
+    found.reserve(stack.frames.size());
+    for (const std::uint32_t frame : stack.frames) found.push_back(frames.at(frame));
+    return found;
+}
+
 std::uint32_t StackMerger::intern(const Frame& frame) {
     const auto [entry, is_new] = frames_.try_emplace(frame, static_cast<std::uint32_t>(frames_.size()));
     if (is_new) by_number_.push_back(&entry->first);
@@ -13,12 +20,13 @@ std::uint32_t StackMerger::intern(const Frame& frame) {
 }
 
 void StackMerger::add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames,
-                      const std::string& thread_name) {
+                      const std::string& thread_name, bool holds_gil) {
     Tally& tally = stacks_[{std::move(frames), member.worker.has_value(), is_main_thread}];
     if (member.worker) tally.workers.insert(member);
     tally.ranks.add(member.rank);
     ++tally.count;
     if (!thread_name.empty()) tally.thread_names.insert(thread_name);
+    if (holds_gil) tally.with_gil.add(member.rank);
 }
 
 void StackMerger::add(const StackSet& other) {
@@ -37,6 +45,7 @@ void StackMerger::add(const StackSet& other) {
         tally.ranks.add(stack.ranks);
         tally.count += stack.count;
         tally.thread_names.insert(stack.thread_names.begin(), stack.thread_names.end());
+        tally.with_gil.add(stack.with_gil);
     }
 }
 
@@ -58,7 +67,8 @@ StackSet StackMerger::result() const {
              tally.ranks.result(),
              tally.count,
              {tally.thread_names.begin(),
-              std::ranges::next(tally.thread_names.begin(), most_thread_names, tally.thread_names.end())}});
+              std::ranges::next(tally.thread_names.begin(), most_thread_names, tally.thread_names.end())},
+             tally.with_gil.result()});
     }
     std::ranges::stable_sort(set.stacks, {}, &StackSet::Stack::frames);
     return set;

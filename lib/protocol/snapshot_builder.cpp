@@ -60,7 +60,6 @@ void SnapshotBuilder::add(const RankSet& ranks, Stacks stacks) {
     fewest_samples_ = std::min(stacks.sampling.samples, fewest_samples_.value_or(stacks.sampling.samples));
     std::ranges::copy(stacks.sampling.pauses_in_microseconds,
                       std::back_inserter(snapshot_.sampling.pauses_in_microseconds));
-    snapshot_.sampling.lacks_python_frames |= stacks.sampling.lacks_python_frames;
 }
 
 void SnapshotBuilder::add(const RankSet& ranks, Activities activities) {

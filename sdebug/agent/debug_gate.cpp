@@ -17,7 +17,8 @@ bool DebugGates::open(pid_t process, const ProcessStatus& status) {
     if (!gate && !image.mappings().empty()) without_gate_.insert(kind);
     if (!gate || MemoryCopy(image).word_at(gate->address, sizeof(int)) != 0) return false;
 
-    const ThreadStack stack = capture_thread(space, process);
+    ThreadStacks threads(space);
+    const ThreadStack& stack = threads.of(process);
     const bool is_starting = std::ranges::any_of(stack.backtrace.calls, [&](const Backtrace::Call& call) {
         return collector_.mpi_call_at(call.location).starts_with("MPI_Init");
     });

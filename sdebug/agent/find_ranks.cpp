@@ -10,6 +10,7 @@
 #include "debugger_stop/inspect/image/memory_copy.hpp"
 #include "debugger_stop/inspect/symbols/address_space.hpp"
 #include "debugger_stop/model/launchers.hpp"
+#include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/os/process.hpp"
 #include "debugger_stop/slurm/local_tasks.hpp"
 #include "sdebug/agent/sdebug_link.hpp"
@@ -24,16 +25,11 @@ std::string current_environment(pid_t process) try {
     BinaryCache binaries(Binary::SymbolSource::own_file);
     AddressSpace space(image, binaries);
     MemoryCopy memory(image);
-    // The program comes first, and has a copy of its own if it uses the variable.
-    for (const Mapping& mapping : image.mappings()) {
-        if (!mapping.is_code ||
-            !(image.is_program(mapping) || file_name(mapping.path).starts_with("libc.so")))
-            continue;
-        const Location start = space.locate(mapping.start).value();
-        const auto symbol = start.binary != nullptr ? start.binary->address_of("__environ") : std::nullopt;
+    for (const LoadedBinary& file : space.program_and(is_c_library)) {
+        const auto symbol = file.address_of("__environ");
         if (!symbol) continue;
         std::string environment;
-        Address next = memory.word_at(*symbol + mapping.start - start.address).value_or(0);
+        Address next = memory.word_at(*symbol).value_or(0);
         for (std::size_t i = 0; i < most_variables && memory.word_at(next).value_or(0) != 0;
              ++i, next += sizeof(Address))
             environment.append(memory.text_at(memory.word_at(next).value_or(0))) += '\0';

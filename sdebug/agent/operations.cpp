@@ -1,5 +1,6 @@
 #include "sdebug/agent/operations.hpp"
 
+#include "debugger_stop/inspect/pytorch/flight_recorder.hpp"
 #include "debugger_stop/inspect/runtimes/activity_reader.hpp"
 
 namespace debugger_stop {
@@ -23,9 +24,12 @@ Activities OperationsReader::read(NodeStep& step, bool with_calls) {
         } else if (!image.why_opaque().empty()) {
             reader.add_unreadable(rank, std::string(image.why_opaque()));
         } else if (runtime == nullptr) {
-            reader.add_unreadable(rank, "no MPI library is loaded in it");
+            reader.add_unreadable(
+                rank, PythonProcess::find(space)
+                          ? "no MPI library is loaded in it, and it is in no process group of PyTorch's"
+                          : "no MPI library is loaded in it");
         } else if (found.mapped().size() > 1) {
-            reader.add_unreadable(rank, "it is several MPI processes, of a launcher that is not known");
+            reader.add_unreadable(rank, "it is several parallel processes, of a launcher that is not known");
         } else {
             reader.read(rank, space, *runtime, step.state_of(process) != ProcessState::running);
         }
@@ -40,6 +44,22 @@ void OperationsReader::find_processes(pid_t pid, std::vector<pid_t>& found) {
     AddressSpace space(image, binaries_);
     if (runtimes_.find(space) != nullptr) return found.push_back(pid);
     for (const pid_t child : children_of(pid)) find_processes(child, found);
+}
+
+Activities read_pytorch_ranks(NodeStep& step, BinaryCache& binaries) {
+    ActivityReader reader(true);
+    PyTorch pytorch;
+    for (const SelectedProcess& selected : step.processes()) {
+        for (const pid_t pid : family_of(selected.process.pid())) {
+            const LiveProcess image = step.image_of(pid);
+            if (!has_process_group(image)) continue;
+            AddressSpace space(image, binaries);
+            reader.read(selected.member.rank, space, pytorch, false);
+            release_late_threads();
+            break;
+        }
+    }
+    return reader.take_result();
 }
 
 }  // namespace debugger_stop

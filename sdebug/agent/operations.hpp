@@ -20,4 +20,8 @@ private:
     Runtimes runtimes_;
 };
 
+/// Only the ranks that are in a process group of PyTorch's. Reading those loads no library of the job's, so
+/// the helper's agent may do it.
+Activities read_pytorch_ranks(NodeStep& step, BinaryCache& binaries);
+
 }  // namespace debugger_stop

@@ -12,10 +12,11 @@ void Profiler::Tally::add(const Detail& detail) {
 void Profiler::add(const ProgressMeter::Look& look, StackCollector& collector) {
     if (!look.obstacle.empty()) return void(obstacle_ = look.obstacle);
     changes_.push_back(look.change);
-    const auto& [call, frame, place] = look.lead.position;
-    call.empty()
-        ? by_function_[collector.function_at(place)].add({look.lead.wait.text, look.lead.beyond, place})
-        : by_mpi_call_[call].add({call, "", place});
+    const Position& position = look.lead.position;
+    if (!position.call.empty()) return by_call_[position.call].add({position.call, "", position.place()});
+    const std::string& function = position.python_place ? position.python_place->function
+                                                        : collector.function_at(position.own_location);
+    by_function_[function].add({look.lead.wait.text, look.lead.beyond, position.place()});
 }
 
 bool Profiler::has_moved() const {
@@ -39,16 +40,15 @@ RankProfile::Pastime Profiler::commonest(const Tallies& tallies, Pool<Frame>& pl
         std::ranges::max_element(tallies, {}, [](const auto& entry) { return entry.second.samples; })->second;
     const auto& [what, beyond, place] =
         std::ranges::max_element(tally.details, {}, [](const auto& entry) { return entry.second; })->first;
-    return {what, beyond, place.binary != nullptr ? places.add(unnamed_frame(place)) : Pool<Frame>::none,
-            tally.samples};
+    return {what, beyond, places.add(place), tally.samples};
 }
 
 RankProfile Profiler::result(Pool<Frame>& places) const {
     RankProfile profile{.motion = motion(),
                         .samples = static_cast<std::uint32_t>(changes_.size()),
-                        .in_mpi = commonest(by_mpi_call_, places),
-                        .outside_mpi = commonest(by_function_, places)};
-    for (const auto& [call, tally] : by_mpi_call_) profile.samples_in_mpi += tally.samples;
+                        .in_call = commonest(by_call_, places),
+                        .outside_calls = commonest(by_function_, places)};
+    for (const auto& [call, tally] : by_call_) profile.samples_in_call += tally.samples;
     if (profile.motion == RankProfile::Motion::unknown)
         profile.remark = obstacle_.empty() ? "there was time for only one look" : obstacle_;
     return profile;

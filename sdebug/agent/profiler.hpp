@@ -17,7 +17,7 @@ public:
 private:
     using Change = ProgressMeter::Change;
 
-    using Detail = std::tuple<std::string, std::string, Location>;  ///< As in a Pastime.
+    using Detail = std::tuple<std::string, std::string, Frame>;  ///< As in a Pastime.
     struct Tally {
         std::uint32_t samples = 0;
         std::map<Detail, std::uint32_t> details;
@@ -30,7 +30,7 @@ private:
     RankProfile::Motion motion() const;
 
     std::vector<Change> changes_;
-    Tallies by_mpi_call_;
+    Tallies by_call_;
     Tallies by_function_;
     std::string obstacle_;
 };

@@ -33,6 +33,15 @@ void follow_to_child(ProgressMeter::Lead& lead, pid_t child, const ProgressMeter
     lead.wait.kind = childs.wait.kind;
 }
 
+/// The rank is where the first of its workers is that has not delivered its batch.
+void follow_to_data_loader(ProgressMeter::Lead& lead, const ProgressMeter::Lead& workers) {
+    if (!workers.loads_data) return;
+    const std::string doing = workers.wait.text.empty() ? "is running" : "waits " + workers.wait.text;
+    lead = {workers.position,
+            {ThreadWait::Kind::outside, fmt::format("{}, which {}", lead.wait.text, doing)},
+            workers.beyond};
+}
+
 }  // namespace
 
 void for_each_process(NodeStep& step, const SelectedProcess& selected, BinaryCache& binaries,
@@ -54,28 +63,30 @@ ProgressMeter::Look RankMeter::look(NodeStep& step, const SelectedProcess& selec
     const bool is_first = earlier.empty();
     std::optional<ProgressMeter::Look> rank;
     Change change = Change::none;
-    for_each_process(
-        step, selected, binaries, with_shells, [&](Member member, pid_t pid, ThreadStacks& stacks) {
-            if (on_process) on_process(member, pid, stacks);
-            if (auto known = earlier.extract(pid)) {
-                meters_.insert(std::move(known));
-            } else if (!is_first) {
-                change = std::max(change, Change::state);
-            }
-            const ProgressMeter::Look look = meters_[pid].look(stacks, collector);
-            if (!look.obstacle.empty() && member.worker && Process(pid).has_exited()) return;
+    for_each_process(step, selected, binaries, with_shells,
+                     [&](Member member, pid_t pid, ThreadStacks& stacks) {
+                         if (on_process) on_process(member, pid, stacks);
+                         if (auto known = earlier.extract(pid)) {
+                             meters_.insert(std::move(known));
+                         } else if (!is_first) {
+                             change = std::max(change, Change::state);
+                         }
+                         const ProgressMeter::Look look = meters_[pid].look(stacks, collector);
+                         if (!look.obstacle.empty() && member.worker && Process(pid).has_exited()) return;
 
-            change = std::max(change, look.change);
-            if (!rank) {
-                rank = look;
-            } else if (!look.obstacle.empty()) {
-                rank->obstacle = look.obstacle;
-            } else if (rank->lead.wait.kind == ThreadWait::Kind::child) {
-                follow_to_child(rank->lead, pid, look.lead);
-            } else if (rank->lead.position.mpi_call.empty() && !look.lead.position.mpi_call.empty()) {
-                rank->lead = look.lead;
-            }
-        });
+                         change = std::max(change, look.change);
+                         if (!rank) {
+                             rank = look;
+                         } else if (!look.obstacle.empty()) {
+                             rank->obstacle = look.obstacle;
+                         } else if (rank->lead.wait.kind == ThreadWait::Kind::data_loader) {
+                             follow_to_data_loader(rank->lead, look.lead);
+                         } else if (rank->lead.wait.kind == ThreadWait::Kind::child) {
+                             follow_to_child(rank->lead, pid, look.lead);
+                         } else if (rank->lead.position.call.empty() && !look.lead.position.call.empty()) {
+                             rank->lead = look.lead;
+                         }
+                     });
     if (!rank) return {Change::state};
     rank->change = earlier.empty() ? change : std::max(change, Change::state);
     return *rank;

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/inspect/python/py_spy.hpp"
 #include "sdebug/agent/profiler.hpp"
 #include "sdebug/agent/rank_meter.hpp"
 #include "sdebug/agent/sdebug_link.hpp"
@@ -20,8 +19,8 @@ public:
         : step_(step),
           question_(question),
           binaries_(binaries),
-          collector_(question.full ? StackCollector::Detail::full : StackCollector::Detail::folded),
-          py_spy_(collector_, question.with_lines, question.full) {}
+          collector_(question.full ? StackCollector::Detail::full : StackCollector::Detail::folded,
+                     question.with_lines) {}
 
     Stacks run() {
         std::vector<Sampled> ranks;
@@ -35,7 +34,6 @@ public:
             std::this_thread::sleep_until(start + sampling_.samples * question_.sample_interval);
         }
         if (question_.samples > 1) add_profiles(ranks);
-        sampling_.lacks_python_frames = py_spy_.has_missed_frames();
         return {collector_.merger().result(), sampling_};
     }
 
@@ -58,14 +56,13 @@ private:
     void add_stacks(Member member, pid_t pid, ThreadStacks& captured) {
         ProcessStacks stacks = collector_.collect(captured);
         if (stacks.threads.empty()) return report_unreadable(member, Process(pid), stacks.obstacle);
-        if (question_.with_python) py_spy_.add_frames(captured.space().image(), stacks);
-
         StackMerger& merger = collector_.merger();
         for (auto& [thread, frames] : stacks.threads) {
             if (member.worker)
                 frames.insert(frames.begin(),
                               merger.intern({fmt::format("[{}]", file_name(executable_of(pid)))}));
-            merger.add(member, thread == pid, std::move(frames), own_name_of_thread(pid, thread));
+            merger.add(member, thread == pid, std::move(frames), captured.name_of(thread),
+                       captured.of(thread).python.holds_gil);
         }
         sampling_.pauses_in_microseconds.push_back(static_cast<std::uint32_t>(stacks.longest_pause.count()));
     }
@@ -100,7 +97,7 @@ private:
     const TakeStacks& question_;
     BinaryCache& binaries_;
     StackCollector collector_;
-    PySpy py_spy_;
+
     Sampling sampling_;
 };
 

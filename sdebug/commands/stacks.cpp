@@ -20,14 +20,12 @@ ExitStatus run_stacks(const Invocation& invocation) {
     if (invocation.threads && (invocation.format == Format::dot || invocation.format == Format::folded))
         snapshot.stacks = choose_threads(snapshot.stacks, threads).stacks;
     switch (invocation.format) {
-        case Format::text: print(stacks_text(snapshot, threads)); break;
+        case Format::text: print(stacks_text(snapshot, threads, question.full)); break;
         case Format::json: print(stacks_json(snapshot)); break;
         case Format::dot: print(stacks_dot(snapshot)); break;
         case Format::folded: print(stacks_folded(snapshot)); break;
         case Format::html: print(stacks_html(snapshot, threads)); break;
     }
-    if (snapshot.sampling.lacks_python_frames)
-        warn("to see Python's own frames, put a py-spy that supports this Python on the nodes' PATH");
     if (!snapshot.placements.empty() && snapshot.sampling.samples < question.samples)
         warn(fmt::format("some nodes had time for only {}; raise --timeout",
                          counted(snapshot.sampling.samples, "sample")));

@@ -100,6 +100,10 @@ void Reports::print_child_crashes() {
 void Reports::handle(HelperId helper, const NodeStacks& stacks) {
     if (!gathering_ || gathering_->awaited.erase(helper) == 0) return;
     gathering_->stacks.add(stacks.stacks);
+    Activities activities = stacks.activities;
+    std::erase_if(activities.ranks,
+                  [this](const RankActivity& activity) { return activity.rank >= table_.entries.size(); });
+    gathering_->activities.append(std::move(activities));
     for (const Gap& gap : stacks.gaps) gathering_->missing.add(gap.ranks, gap.reason);
     naming_.want(stacks.stacks.frames, helper);
     name_frames();
@@ -240,6 +244,8 @@ void Reports::print_due_reports() {
     Snapshot snapshot = blank_snapshot();
     snapshot.missing = std::move(gathered.missing);
     snapshot.stacks = gathered.stacks.result();
+    snapshot.activities = std::move(gathered.activities);
+    std::ranges::sort(snapshot.activities.ranks, {}, &RankActivity::rank);
     snapshot.crashes = std::exchange(crashes_, {});
     snapshot.apply_names(naming);
 

@@ -48,6 +48,7 @@ private:
     /// What is gathered for the next report: first all stacks, and then the names of their frames.
     struct Gathering {
         StackMerger stacks;
+        Activities activities;
         Missing missing;
         std::set<HelperId> awaited;
         bool is_naming = false;

@@ -56,7 +56,7 @@ add_program(awkward awkward.c FLAGS -fno-stack-protector)
 enable_language(Fortran)
 add_program(heat heat.f90)
 
-install_in_sandbox(FILES member.py train.py melt.lammps Churn.java DESTINATION programs)
+install_in_sandbox(FILES frames.py member.py train.py training.py melt.lammps Churn.java DESTINATION programs)
 
 add_library(callback MODULE callback.c)
 target_compile_options(callback PRIVATE -g -O2)

@@ -173,12 +173,12 @@ TEST(Explaining, ACollectiveThatAllHaveStartedNeedsOnlyTime) {
 
 TEST(Stragglers, ChanceMakesHardlyAnyAndARankThatIsTwiceAsSlowIsOne) {
     std::mt19937 random(3);
-    const auto sampled = [&](Rank ranks, double share_in_mpi, double that_of_rank_1) {
+    const auto sampled = [&](Rank ranks, double share_in_calls, double that_of_rank_1) {
         Profiles profiles;
         for (Rank rank = 0; rank < ranks; ++rank) {
-            const auto in_mpi = std::binomial_distribution<std::uint32_t>(
-                41, rank == 1 ? that_of_rank_1 : share_in_mpi)(random);
-            profiles.ranks.push_back({.rank = rank, .samples = 41, .samples_in_mpi = in_mpi});
+            const auto in_call = std::binomial_distribution<std::uint32_t>(
+                41, rank == 1 ? that_of_rank_1 : share_in_calls)(random);
+            profiles.ranks.push_back({.rank = rank, .samples = 41, .samples_in_call = in_call});
         }
         return find_stragglers(profiles).to_string();
     };

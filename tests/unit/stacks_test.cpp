@@ -58,10 +58,9 @@ TEST(IsSymbolOf, TakesNamesAsPeopleWriteThem) {
 }
 
 std::string folded_letters(std::string_view letters) {
-    std::vector<Location> calls;
-    for (const char letter : letters) calls.push_back({nullptr, static_cast<Address>(letter)});
+    const std::vector<std::uint32_t> calls(letters.begin(), letters.end());
     std::string result;
-    for (const auto& call : fold_recursion(calls)) result += call ? static_cast<char>(call->address) : '*';
+    for (const auto& call : fold_recursion(calls)) result += call ? static_cast<char>(*call) : '*';
     return result;
 }
 

@@ -40,6 +40,12 @@ struct Waiter : Wait {
     };
     std::optional<NearMiss> near_miss;
 
+    /// Whether only its operations show that it waits for others, because its program has gone on from the
+    /// call.
+    bool waits_in_background() const {
+        return activity->other_work && awaits_latecomers && !shared_peers.front()->empty();
+    }
+
     /// The ranks that it waits for, without the shared sets that have more than `most_ranges` ranges.
     RankSet on(std::size_t most_ranges = SIZE_MAX) const;
 };
@@ -55,6 +61,8 @@ struct Diagnosis {
     bool rests_on_time = false;
     std::vector<const CollectiveMismatch*> mismatches;  ///< That deadlocked ranks wait in.
     std::vector<std::unique_ptr<const RankSet>> shared_sets;
+
+    RankSet ranks_in_cycles() const;
 };
 
 Diagnosis diagnose(const Snapshot& snapshot);

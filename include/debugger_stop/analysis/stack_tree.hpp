@@ -14,6 +14,8 @@ struct StackTree {
     std::uint64_t count = 0;
     bool has_main_thread = false;
     std::set<std::string> thread_names;
+    RankSet with_gil;                 ///< Of the stacks that end here.
+    bool has_rank_itself = false;     ///< `workers` is then empty, also if there are some further down.
     std::vector<StackTree> children;  ///< Main threads first, and then the most common.
 
     static StackTree of(const StackSet& set);

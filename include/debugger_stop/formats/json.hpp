@@ -28,4 +28,6 @@ using AddItem = std::function<void(const Json&)>;
 std::string to_text(const Json& object, std::string_view key,
                     const std::function<void(const AddItem&)>& produce);
 
+inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 }  // namespace debugger_stop

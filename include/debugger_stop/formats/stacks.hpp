@@ -6,7 +6,7 @@
 
 namespace debugger_stop {
 
-std::string stacks_text(const Snapshot& snapshot, Threads wanted = Threads::busy);
+std::string stacks_text(const Snapshot& snapshot, Threads wanted = Threads::busy, bool is_full = false);
 std::string stacks_json(const Snapshot& snapshot);
 std::string stacks_dot(const Snapshot& snapshot);
 /// For flame graphs: "main;solve;MPI_Recv 31".

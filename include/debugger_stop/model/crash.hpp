@@ -13,7 +13,8 @@ struct Crash {
     std::optional<std::uint64_t> address;
     std::vector<Frame> frames;  ///< Outermost first.
     bool can_be_kept = false;
-    WIRE_FIELDS(rank, cause, address, frames, can_be_kept)
+    std::string text;  ///< An exception's, perhaps of many lines.
+    WIRE_FIELDS(rank, cause, address, frames, can_be_kept, text)
 };
 
 /// A process beneath a rank has died of a signal, and the rank has gone on.

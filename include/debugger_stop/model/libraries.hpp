@@ -5,6 +5,7 @@
 
 namespace debugger_stop {
 
+bool is_c_library(std::string_view path);
 bool is_mpi_library(std::string_view path);
 bool is_openmp_library(std::string_view path);
 /// Whether MPI communicates through it. Such a library has threads of its own.
@@ -18,5 +19,8 @@ bool is_polling_call(std::string_view call);
 
 /// Whether the call only asks about the rank itself, as MPI_Wtime does.
 bool is_local_call(std::string_view call);
+
+/// By a thread's name. A process has such threads while it has a process group of PyTorch's.
+bool is_process_groups_thread(std::string_view name);
 
 }  // namespace debugger_stop

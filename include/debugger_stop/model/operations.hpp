@@ -27,17 +27,21 @@ using RankSets = Pool<PackedRankSet>;
 
 /// A collective as one rank has called it.
 struct CollectiveCall {
-    std::string function;
+    std::string function;                       ///< Empty if it is not known.
     std::int32_t root = -1;                     ///< In the communicator. Negative if it has none.
     Pool<Frame>::Id place = Pool<Frame>::none;  ///< Known if the program has called it directly.
-    WIRE_FIELDS(function, root, place)
+    std::string data;  ///< "1024 float32", if it is known and all ranks must give the same.
+    WIRE_FIELDS(function, root, place, data)
 
     /// Ranks may call the same collective from different places.
     auto operator<=>(const CollectiveCall& other) const {
-        return std::tie(function, root) <=> std::tie(other.function, other.root);
+        return std::tie(function, root, data) <=> std::tie(other.function, other.root, other.data);
     }
     bool operator==(const CollectiveCall& other) const { return std::is_eq(*this <=> other); }
 };
+
+/// What PyTorch has in place of MPI_COMM_WORLD.
+inline constexpr std::string_view default_process_group = "the default group";
 
 struct Communicator {
     std::uint64_t id = 0;
@@ -47,12 +51,21 @@ struct Communicator {
     /// The world rank of its rank 0. The parts of a split share their id, but not this.
     std::int32_t leader = 0;
 
-    // Only the recorder knows the rest. Its ids differ for the parts of a split.
+    // Only a recorder, ours or PyTorch's, knows the rest. Its ids differ for the parts of a split.
     std::uint32_t size = 0;  ///< Of both groups, in an intercommunicator.
     bool is_inter = false;
     std::uint64_t collectives = 0;                   ///< How many the rank has started.
     std::vector<CollectiveCall> latest_collectives;  ///< The last of those, newest first.
-    WIRE_FIELDS(id, name, senders, leader, size, is_inter, collectives, latest_collectives)
+    RankSets::Id members = RankSets::none;           ///< Known only for PyTorch's groups.
+    WIRE_FIELDS(id, name, senders, leader, size, is_inter, collectives, latest_collectives, members)
+
+    /// Null if it has not been started, or is no longer remembered.
+    const CollectiveCall* collective(std::uint64_t number) const {
+        const std::uint64_t age = collectives - number;
+        return age < latest_collectives.size() && !latest_collectives[age].function.empty()
+                   ? &latest_collectives[age]
+                   : nullptr;
+    }
 };
 
 struct Operation {
@@ -121,9 +134,12 @@ struct Queues {
         return communicators.at(operation.communicator);
     }
 
-    /// Renumbers the sets of senders, with the mapping that RankSets::add has returned.
-    void renumber_senders(const std::vector<RankSets::Id>& ids) {
-        for (Communicator& communicator : communicators) communicator.senders = ids.at(communicator.senders);
+    /// With the mapping that RankSets::add has returned.
+    void renumber_sets(const std::vector<RankSets::Id>& ids) {
+        for (Communicator& communicator : communicators) {
+            communicator.senders = ids.at(communicator.senders);
+            communicator.members = ids.at(communicator.members);
+        }
     }
 };
 
@@ -150,7 +166,11 @@ struct RankActivity {
     bool is_stopped = false;
     std::optional<std::uint64_t> serial;  ///< As in QueueReading.
     std::uint64_t futile_polls = 0;       ///< With the recorder, `call` may be the last of these.
-    WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped, serial, futile_polls)
+    /// Set if the program runs on while `call` is pending, as it does with NCCL's collectives: a digest of
+    /// its
+    /// variables. If that stays the same, it only waits.
+    std::optional<std::uint64_t> other_work;
+    WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped, serial, futile_polls, other_work)
 
     /// With the mapping that Pool::add has returned.
     void renumber_places(const std::vector<Pool<Frame>::Id>& ids) {

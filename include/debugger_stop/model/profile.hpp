@@ -29,13 +29,13 @@ struct RankProfile {
     Motion motion = Motion::unknown;
     std::string remark;  ///< The cause of its crash, or why its motion is unknown.
     std::uint32_t samples = 0;
-    std::uint32_t samples_in_mpi = 0;
-    Pastime in_mpi;
-    Pastime outside_mpi;
-    WIRE_FIELDS(rank, state, motion, remark, samples, samples_in_mpi, in_mpi, outside_mpi)
+    std::uint32_t samples_in_call = 0;
+    Pastime in_call;
+    Pastime outside_calls;
+    WIRE_FIELDS(rank, state, motion, remark, samples, samples_in_call, in_call, outside_calls)
 
-    bool is_mostly_in_mpi() const { return samples_in_mpi * 2 > samples; }
-    const Pastime& commonest() const { return is_mostly_in_mpi() ? in_mpi : outside_mpi; }
+    bool is_mostly_in_call() const { return samples_in_call * 2 > samples; }
+    const Pastime& commonest() const { return is_mostly_in_call() ? in_call : outside_calls; }
 };
 
 struct Profiles {
@@ -52,8 +52,8 @@ struct Profiles {
     }
 
     static void renumber(RankProfile& profile, const std::vector<Pool<Frame>::Id>& ids) {
-        profile.in_mpi.place = ids.at(profile.in_mpi.place);
-        profile.outside_mpi.place = ids.at(profile.outside_mpi.place);
+        profile.in_call.place = ids.at(profile.in_call.place);
+        profile.outside_calls.place = ids.at(profile.outside_calls.place);
     }
 };
 

@@ -24,9 +24,8 @@ struct Sampling {
     RankSet moving;
     /// For each process and sample, the longest pause of any of its threads.
     std::vector<std::uint32_t> pauses_in_microseconds;
-    bool lacks_python_frames = false;
     Profiles profiles;  ///< In the order of their ranks. None after a single look.
-    WIRE_FIELDS(samples, moving, pauses_in_microseconds, lacks_python_frames, profiles)
+    WIRE_FIELDS(samples, moving, pauses_in_microseconds, profiles)
 };
 
 /// What is known about a step at one time. Every verdict and every format is a function of this alone.

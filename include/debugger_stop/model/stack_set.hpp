@@ -43,12 +43,15 @@ struct StackSet {
         RankSet ranks;
         std::uint64_t count = 0;                ///< Of threads, and of samples.
         std::vector<std::string> thread_names;  ///< The first few, of the threads that have one of their own.
-        WIRE_FIELDS(frames, workers, is_main_thread, ranks, count, thread_names)
+        RankSet with_gil;                       ///< The ranks in which such a thread holds Python's GIL.
+        WIRE_FIELDS(frames, workers, is_main_thread, ranks, count, thread_names, with_gil)
     };
 
     std::vector<Frame> frames;
     std::vector<Stack> stacks;
     WIRE_FIELDS(frames, stacks)
+
+    std::vector<Frame> frames_of(const Stack& stack) const;
 };
 
 /// Builds a StackSet.
@@ -57,7 +60,7 @@ public:
     std::uint32_t intern(const Frame& frame);
     const Frame& frame(std::uint32_t number) const { return *by_number_[number]; }
     void add(Member member, bool is_main_thread, std::vector<std::uint32_t> frames,
-             const std::string& thread_name = "");
+             const std::string& thread_name = "", bool holds_gil = false);
     /// Throws, and adds no stack, if `other` refers to a frame that it lacks.
     void add(const StackSet& other);
 
@@ -72,6 +75,7 @@ private:
         std::set<Member> workers;
         std::uint64_t count = 0;
         std::set<std::string> thread_names;
+        RankUnion with_gil;
     };
 
     std::map<Frame, std::uint32_t> frames_;

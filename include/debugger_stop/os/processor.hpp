@@ -53,6 +53,9 @@ std::optional<Address> direct_call_target(std::string_view code, Address return_
 /// pointer, if it has the usual form.
 std::optional<Address> frame_size(std::string_view code);
 
+/// Where glibc has a thread's id, in the structure that its pthread_t points to.
+extern const Address id_in_pthread;
+
 // Breakpoints
 
 extern const std::string_view trap_instruction;

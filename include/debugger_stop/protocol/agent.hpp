@@ -160,11 +160,11 @@ struct TakeStacks {
     bool with_lines = true;
     bool full = false;
     unsigned samples = 1;
-    Duration budget{};        ///< No further sample is begun after this.
-    bool with_python = true;  ///< It takes another program, py-spy.
+    Duration budget{};  ///< No further sample is begun after this.
+
     Duration sample_interval = std::chrono::milliseconds(100);
     bool with_stacks = true;  ///< Else only the profiles.
-    WIRE_FIELDS(with_lines, full, samples, budget, with_python, sample_interval, with_stacks)
+    WIRE_FIELDS(with_lines, full, samples, budget, sample_interval, with_stacks)
 };
 
 struct ReadOperations {

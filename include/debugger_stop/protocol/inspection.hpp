@@ -16,7 +16,8 @@ inline constexpr int agents_local_socket = 3;
 
 /// What a process has loaded: whether it can be traced without noticing, and where its breakpoints belong.
 struct ScanProgram {
-    enum class Goal : std::uint8_t { nothing, mpi_abort, function };
+    /// `failures` are those that no signal tells of: MPI_Abort, and Python's uncaught exceptions.
+    enum class Goal : std::uint8_t { nothing, failures, function };
 
     pid_t process = 0;
     pid_t thread = 0;  ///< To look through, since the main one may have ended.
@@ -31,8 +32,9 @@ struct Breakpoint {
     enum class Purpose : std::uint8_t {
         function,
         mpi_abort,
-        loader_event,  ///< The dynamic loader calls an empty function before and after it maps libraries.
-        leak_check,    ///< On exit(), in a program that then runs LeakSanitizer.
+        python_exception,  ///< On the built-in sys.excepthook.
+        loader_event,      ///< The dynamic loader calls an empty function before and after it maps libraries.
+        leak_check,        ///< On exit(), in a program that then runs LeakSanitizer.
     };
 
     Purpose purpose = Purpose::function;
@@ -67,14 +69,22 @@ struct ExamineFailure {
         handled_fault;  ///< If the thread is still in that handler, the stack ends here.
     /// Name the frames at once, because the process will have gone by the time that the starter asks.
     bool with_names = false;
-    WIRE_FIELDS(thread, registers, handled_fault, with_names)
+    bool is_at_excepthook = false;
+    WIRE_FIELDS(thread, registers, handled_fault, with_names, is_at_excepthook)
 };
 
 struct FailedStack {
     std::vector<Frame> frames;  ///< Outermost first.
     Address own_pc = 0;         ///< Of the innermost frame that is not in a language's or MPI's own library.
     bool is_in_handler = false;
-    WIRE_FIELDS(frames, own_pc, is_in_handler)
+    std::string exception_type;  ///< Python's. The frames are then its traceback.
+    std::string exception_text;
+    WIRE_FIELDS(frames, own_pc, is_in_handler, exception_type, exception_text)
+};
+
+/// The other answer to ExamineFailure: the program will go on after that exception.
+struct NoFailure {
+    WIRE_FIELDS()
 };
 
 struct MeasureProgress {
@@ -101,7 +111,8 @@ struct RecorderProblems {
 /// The answer is NodeStacks.
 struct CollectStacks {
     RankList rank_list;
-    WIRE_FIELDS(rank_list)
+    RankSet failing;  ///< Of these only the collectives are wanted.
+    WIRE_FIELDS(rank_list, failing)
 };
 
 /// The answer is CodeNames.
@@ -139,7 +150,7 @@ struct InspectionFailure {
     WIRE_FIELDS(reason)
 };
 
-using InspectionAnswer = std::variant<InspectionFailure, ProgramScan, FailedStack, MeasuredProgress,
-                                      RecorderProblems, NodeStacks, CodeNames, TrapsNoted>;
+using InspectionAnswer = std::variant<InspectionFailure, ProgramScan, FailedStack, NoFailure,
+                                      MeasuredProgress, RecorderProblems, NodeStacks, CodeNames, TrapsNoted>;
 
 }  // namespace debugger_stop

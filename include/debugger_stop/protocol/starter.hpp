@@ -24,6 +24,7 @@
 #include "debugger_stop/model/crash.hpp"
 #include "debugger_stop/model/missing.hpp"
 #include "debugger_stop/model/naming.hpp"
+#include "debugger_stop/model/operations.hpp"
 #include "debugger_stop/model/stack_set.hpp"
 #include "debugger_stop/wire/message.hpp"
 
@@ -116,7 +117,8 @@ inline constexpr Duration naming_timeout = std::chrono::seconds(20);
 struct NodeStacks {
     StackSet stacks;
     std::vector<Gap> gaps;
-    WIRE_FIELDS(stacks, gaps)
+    Activities activities;  ///< Of the ranks that are in a process group of PyTorch's.
+    WIRE_FIELDS(stacks, gaps, activities)
 };
 
 /// The answer to ToolAttached: the helper traces none of the ranks that it was to let go of.

@@ -17,8 +17,9 @@ struct FatalEvent {
     enum class Kind {
         signal,
         mpi_abort,
-        exit,    ///< With a status other than 0.
-        killed,  ///< By a signal that had a handler when we let it pass.
+        exception,  ///< Python's, on its way to being printed. The agent tells whether it ends the program.
+        exit,       ///< With a status other than 0.
+        killed,     ///< By a signal that had a handler when we let it pass.
     };
 
     Kind kind = Kind::signal;
@@ -28,7 +29,7 @@ struct FatalEvent {
     /// cause.
     std::optional<Fault> handled;
 
-    bool can_be_halted() const { return kind == Kind::signal || kind == Kind::mpi_abort; }
+    bool can_be_halted() const { return kind != Kind::exit && kind != Kind::killed; }
     /// As a shell would give it.
     int shell_status() const { return fault.signal != 0 ? 128 + fault.signal : exit_status; }
 };

@@ -75,6 +75,10 @@ std::vector<pid_t> LiveProcess::threads() const {
     return mappings_.empty() ? std::vector<pid_t>() : threads_of(process_);
 }
 
+pid_t LiveProcess::own_id_of(pid_t thread) const { return id_within_namespace(thread); }
+
+std::string LiveProcess::name_of(pid_t thread) const { return own_name_of_thread(process_, thread); }
+
 std::string LiveProcess::with_registers(pid_t thread, const UseRegisters& use) const {
     return pause_(thread, [&](const Registers& registers) { use(programs_registers(thread, registers)); });
 }

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/python/variables.hpp"
+#include "debugger_stop/inspect/pytorch/flight_recorder.hpp"
 #include "debugger_stop/inspect/runtimes/mpi_symbols.hpp"
 #include "debugger_stop/inspect/runtimes/recording_copy.hpp"
 #include "debugger_stop/model/libraries.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -25,14 +29,12 @@ std::size_t digest_of_data(AddressSpace& space) {
     const auto add = [&](Address start, std::size_t size) {
         digest = digest * 31 + std::hash<std::string>()(image.read(start, size));
     };
+    for (const LoadedBinary& libc : space.binaries_where(is_c_library)) {
+        constexpr std::size_t buffer_pointers = 64;
+        if (const auto stream = libc.address_of("_IO_2_1_stdout_")) add(*stream, buffer_pointers);
+    }
     Address end_of_program = 0;
     for (const Mapping& mapping : image.mappings()) {
-        if (mapping.is_code && file_name(mapping.path).starts_with("libc.so")) {
-            const auto [libc, start] = space.locate(mapping.start).value();
-            constexpr std::size_t buffer_pointers = 64;
-            if (const auto stream = libc != nullptr ? libc->address_of("_IO_2_1_stdout_") : std::nullopt)
-                add(*stream + mapping.start - start, buffer_pointers);
-        }
         const bool is_zeroed_data = mapping.path.empty() && mapping.start == end_of_program;
         if (image.is_program(mapping)) end_of_program = mapping.end;
         if (!mapping.is_writable ||
@@ -64,6 +66,7 @@ public:
 
     Look run() {
         read_recorder();
+        read_flight_recorders();
         const pid_t main = image_.main_thread();
         const bool has_main = !image_.has_ended(main);
         if (has_main && stacks_.of(main).backtrace.calls.empty() && !stacks_.of(main).asleep)
@@ -72,7 +75,8 @@ public:
 
         if (has_main) follow_working_threads(main);
         if (look_.change < Change::state && (!has_main || others_may_work())) look_at_other_threads();
-        if (look_.change < Change::state && is_alone()) note_data();
+        // An interpreter's own data changes while it only polls.
+        if (look_.change < Change::state && stacks_.of(main).python.frames.empty() && is_alone()) note_data();
         std::erase_if(meter_.threads_, [&](const auto& entry) {
             return !std::ranges::contains(stacks_.threads(), entry.first);
         });
@@ -96,11 +100,27 @@ private:
             meter_.last_futile_poll_ && time - *meter_.last_futile_poll_ < std::chrono::seconds(1);
     }
 
+    void read_flight_recorders() try {
+        has_process_group_ = has_process_group(image_);
+        if (!has_process_group_) return;
+        const std::vector<FlightRecorder> recorders = FlightRecorder::find(stacks_.space());
+        std::uint64_t now = 0;
+        for (const FlightRecorder& recorder : recorders) now += recorder.serial();
+        if (std::exchange(meter_.collectives_started_, now).value_or(now) != now)
+            return note(Change::advance);
+        has_pending_collective_ = std::ranges::any_of(recorders, [](const FlightRecorder& recorder) {
+            return std::ranges::any_of(recorder.entries(), &FlightRecorder::Entry::is_pending);
+        });
+    } catch (const Error&) {
+        // The stacks still tell whether it moves.
+    }
+
     Lead describe(pid_t thread) {
         const ThreadStack& stack = stacks_.of(thread);
         Lead lead{Position::of(stack, collector_)};
-        if (lead.position.mpi_call.empty())
-            lead.wait = ThreadWait::of(image_, stack, lead.position, collector_);
+        if (lead.position.call.empty()) lead.wait = ThreadWait::of(stacks_, stack, lead.position, collector_);
+        lead.loads_data = std::ranges::any_of(stack.python.frames, is_data_loader_worker) &&
+                          !is_idle_data_loader_worker(stack.python.frames);
         return lead;
     }
 
@@ -118,13 +138,12 @@ private:
             }
             if (!lead.wait.is_for_one_thread()) break;
         }
-        if (first_at_a_mutex && look_.lead.position.mpi_call.empty())
-            look_.lead = std::move(*first_at_a_mutex);
+        if (first_at_a_mutex && look_.lead.position.call.empty()) look_.lead = std::move(*first_at_a_mutex);
     }
 
     bool others_may_work() const {
         const ThreadWait::Kind kind = look_.lead.wait.kind;
-        return look_.lead.position.mpi_call.empty() &&
+        return look_.lead.position.call.empty() &&
                (kind == ThreadWait::Kind::any_thread || kind == ThreadWait::Kind::none);
     }
 
@@ -132,15 +151,17 @@ private:
     void look_at_other_threads() {
         bool leads = false;
         for (const pid_t thread : stacks_.threads()) {
-            if (working_.contains(thread) || image_.has_ended(thread)) continue;
+            if (working_.contains(thread) || image_.has_ended(thread) ||
+                (has_process_group_ && is_process_groups_thread(image_.name_of(thread))))
+                continue;
             const Lead other = describe(thread);
-            const bool is_in_mpi = !other.position.mpi_call.empty();
+            const bool is_in_call = !other.position.call.empty();
             const bool runs = other.wait.kind == ThreadWait::Kind::none;
             if (!other.position.own_frame && !runs) continue;
             note_traffic(thread);
             if (runs) note_state(thread, other);
-            if (runs && other.position.own_frame && (is_in_mpi || !leads) &&
-                look_.lead.position.mpi_call.empty() &&
+            if (runs && other.position.own_frame && (is_in_call || !leads) &&
+                look_.lead.position.call.empty() &&
                 (working_.empty() || look_.lead.wait.kind != ThreadWait::Kind::none || leads)) {
                 look_.lead = other;
                 leads = true;
@@ -157,19 +178,37 @@ private:
             note(Change::advance);
     }
 
+    /// The interpreter's native state says nothing about a loop that sleeps, or that spins until a collective
+    /// has
+    /// finished. Python's own variables do, unless the thread has slept all along and others have changed
+    /// them.
+    std::optional<ThreadDigest> digest_of(const ThreadStack& stack, const Position& position,
+                                          History& history) {
+        const bool has_slept =
+            std::exchange(history.times_run, stack.times_run) == stack.times_run && !stack.times_run.empty();
+        if (!position.python_place || !position.call.empty() || (!stack.asleep && !has_pending_collective_))
+            return ThreadDigest::of(stack, position);
+        if (has_slept) return std::nullopt;
+        const Frame& place = *position.python_place;
+        return ThreadDigest{std::hash<std::string>()(place.function) + (stack.asleep ? place.line : 0),
+                            digest_of_python_variables(*stacks_.python(), stack.python)};
+    }
+
     void note_state(pid_t thread, const Lead& lead) {
         History& history = meter_.threads_[thread];
-        const auto [place, state] = ThreadDigest::of(stacks_.of(thread), lead.position);
+        const auto digest = digest_of(stacks_.of(thread), lead.position, history);
+        if (!digest) return std::exchange(history.new_place, {}) ? note(Change::state) : void();
+        const auto [place, state] = *digest;
         const bool is_blocked =
-            is_blocking_call(lead.position.mpi_call) && stacks_.of(thread).backtrace.is_complete;
+            is_blocking_call(lead.position.call) && stacks_.of(thread).backtrace.is_complete;
         if (stacks_.of(thread).backtrace.is_complete &&
             std::exchange(history.place_of_blocking_call, is_blocked ? std::optional(place) : std::nullopt)
                     .value_or(place) != place)
             note(Change::advance);
         // A loop that only polls may well count its turns. It may not have had a processor since the last
         // look.
-        polls_in_vain_ |= is_recorded_ && is_polling_call(lead.position.mpi_call);
-        if (polls_in_vain_ && (stacks_.of(thread).asleep || !lead.position.mpi_call.empty())) return;
+        polls_in_vain_ |= is_recorded_ && is_polling_call(lead.position.call);
+        if (polls_in_vain_ && (stacks_.of(thread).asleep || !lead.position.call.empty())) return;
 
         const bool is_first = history.states_by_place.empty() && thread == image_.main_thread();
         if (history.state_count > most_states) {
@@ -206,6 +245,8 @@ private:
     std::set<pid_t> working_;
     bool polls_in_vain_ = false;
     bool is_recorded_ = false;
+    bool has_process_group_ = false;
+    bool has_pending_collective_ = false;
     Look look_;
 };
 

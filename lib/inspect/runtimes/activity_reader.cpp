@@ -19,7 +19,9 @@ bool needs_quiet_network(const Queues& queues) {
 }  // namespace
 
 void ActivityReader::read(Rank rank, AddressSpace& space, Runtime& runtime, bool is_stopped) {
-    RankReading found = runtime.read({rank, space, collector_, result_.places, with_calls_, is_stopped});
+    // Only its stack shows what a rank of Python's waits for in mpi4py's recv or in PyTorch's.
+    const bool with_call = with_calls_ || PythonProcess::find(space);
+    RankReading found = runtime.read({rank, space, collector_, result_.places, with_call, is_stopped});
     Queues& queues = found.reading.queues;
     operation_count_ += queues.operations.size() + queues.channels.size();
     if (operation_count_ > most_operations_of_a_node) {
@@ -35,18 +37,17 @@ void ActivityReader::read(Rank rank, AddressSpace& space, Runtime& runtime, bool
         }
     }
 
-    queues.renumber_senders(result_.rank_sets.add(found.reading.rank_sets));
+    queues.renumber_sets(result_.rank_sets.add(found.reading.rank_sets));
     result_.ranks.push_back({.rank = rank,
                              .queues = std::move(queues),
                              .call = std::move(found.call),
-                             .place = found.caller.binary != nullptr
-                                          ? result_.places.add(unnamed_frame(found.caller))
-                                          : Pool<Frame>::none,
+                             .place = result_.places.add(found.caller),
                              .doubt = std::move(found.doubt),
                              .mark = found.mark,
                              .is_stopped = is_stopped,
                              .serial = found.reading.serial,
-                             .futile_polls = found.futile_polls});
+                             .futile_polls = found.futile_polls,
+                             .other_work = found.other_work});
 }
 
 void ActivityReader::add_unreadable(Rank rank, const std::string& reason) {

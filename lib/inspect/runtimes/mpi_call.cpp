@@ -14,21 +14,21 @@ namespace {
 bool is_own_call(const Backtrace::Call& call) { return is_programs_own(call.location); }
 
 /// For a thread that could not be paused, or that a pause would have disturbed.
-ThreadStack capture_unpaused(AddressSpace& space, const PausedThread& paused) {
-    auto stack = capture_sleeping_thread(space, paused.thread);
+ThreadStack capture_unpaused(ThreadStacks& stacks, const PausedThread& paused) {
+    auto stack = stacks.capture_sleeping(paused.thread);
     if (stack) return std::move(*stack);
     return {.thread = paused.thread,
             .obstacle = paused.obstacle.empty() ? "it has just woken up" : paused.obstacle,
-            .memory = MemoryCopy(space.image())};
+            .memory = MemoryCopy(stacks.space().image())};
 }
 
 /// One thread's stack, which is counted from its innermost frame.
 class ThreadInMpi {
 public:
-    ThreadInMpi(AddressSpace& space, const PausedThread& paused, const PausedRuntime& runtime,
+    ThreadInMpi(ThreadStacks& stacks, const PausedThread& paused, const PausedRuntime& runtime,
                 StackCollector& collector)
-        : stack(paused.registers ? capture_stopped_thread(space, paused.thread, *paused.registers)
-                                 : capture_unpaused(space, paused)) {
+        : stack(paused.registers ? stacks.capture_stopped(paused.thread, *paused.registers)
+                                 : capture_unpaused(stacks, paused)) {
         for (std::size_t frame = 0; frame < calls.size(); ++frame) {
             const Location location = calls[frame].location;
             if (!collector.mpi_call_at(location).empty()) call = frame;
@@ -63,21 +63,24 @@ public:
 
 }  // namespace
 
-CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads,
+CallInProgress find_call(ThreadStacks& stacks, std::span<const PausedThread> threads,
                          const PausedRuntime& runtime, StackCollector& collector) {
+    AddressSpace& space = stacks.space();
     CallInProgress found;
     for (const PausedThread& paused : threads) {
-        const ThreadInMpi thread(space, paused, runtime, collector);
+        const ThreadInMpi thread(stacks, paused, runtime, collector);
         const bool is_main = paused.thread == space.image().main_thread();
         if (thread.call && found.name.empty()) {
             found.name = collector.mpi_call_at(thread.calls[*thread.call].location);
-            found.caller =
+            const Position position = Position::of(thread.stack, collector);
+            const Location caller =
                 thread.caller() > *thread.call ? thread.calls[thread.caller()].location : Location{};
+            found.caller = Position{.own_location = caller, .python_place = position.python_place}.place();
             if (paused.registers) found.context = thread.context(space, *paused.registers);
             found.is_polling = thread.polling.has_value();
             found.has_called_back = std::ranges::any_of(thread.calls.first(*thread.call), is_own_call);
             found.obstacle = paused.obstacle;
-            found.progress_mark = ThreadDigest::of(thread.stack, Position::of(thread.stack, collector)).state;
+            found.progress_mark = ThreadDigest::of(thread.stack, position).state;
         } else {
             found.has_other_threads |=
                 !thread.stack.obstacle.empty() || std::ranges::any_of(thread.calls, is_own_call);

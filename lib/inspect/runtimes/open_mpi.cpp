@@ -169,7 +169,8 @@ private:
         if (read(state_, request) != active_ || read(complete_, request) == request_completed) return;
         const std::uint64_t type = read(type_, request);
         if (type == point_to_point_) {
-            if (read(kind_, request) == probe_) add_request(request, 0);
+            if (read(kind_, request) == probe_ || read(kind_, request) == matched_probe_)
+                add_request(request, 0);
             if (requests_.contains(request)) mark(requests_.at(request).operation);
         } else if (type == collective_ || type == making_communicator_) {
             awaits_collective_ = true;
@@ -208,6 +209,7 @@ private:
     const std::uint64_t send_ = types_.constant("MCA_PML_REQUEST_SEND");
     const std::uint64_t receive_ = types_.constant("MCA_PML_REQUEST_RECV");
     const std::uint64_t probe_ = types_.constant("MCA_PML_REQUEST_PROBE");
+    const std::uint64_t matched_probe_ = types_.constant("MCA_PML_REQUEST_MPROBE");
 
     const Address request_class_ = target_.symbols.address_of("ompi_request_t_class");
     const std::uint64_t own_job_ = read(job_, word_at(target_.symbols.address_of("ompi_proc_local_proc")));

@@ -36,6 +36,8 @@ std::string failure_of(const std::function<void()>& action) try {
 
 RankReading PausedRuntime::read(const RankToRead& rank) {
     std::string obstacle = failure_of([&] { prepare(rank.space); });
+    ThreadStacks stacks(rank.space);
+    if (rank.with_call) stacks.python();  // That reads files, so it comes before the pause.
     CallInProgress call;
     QueueReading reading;
 
@@ -43,7 +45,7 @@ RankReading PausedRuntime::read(const RankToRead& rank) {
     bool is_done = false;
     for (int tries_left = always_waits_in_a_loop() && !rank.is_stopped ? 10 : 1; !is_done; --tries_left) {
         with_all_paused(rank.space.image(), [&](std::span<const PausedThread> threads) {
-            if (rank.with_call) call = find_call(rank.space, threads, *this, rank.collector);
+            if (rank.with_call) call = find_call(stacks, threads, *this, rank.collector);
             is_done = !seems_at_work(call) || tries_left == 1;
             if (is_done && obstacle.empty())
                 obstacle = failure_of([&] { reading = read_paused(rank.rank, rank.space, call.context); });
@@ -53,7 +55,8 @@ RankReading PausedRuntime::read(const RankToRead& rank) {
     if (!obstacle.empty()) reading = {Queues::unavailable(obstacle)};
 
     std::string doubt = call.name.empty() ? call.obstacle : doubt_about(call, reading);
-    const std::uint64_t mark = std::hash<std::string>()(call.name) + call.caller.address +
+    const std::uint64_t mark = std::hash<std::string>()(call.name) + call.caller.line +
+                               call.caller.code.value_or({}).address +
                                reading.serial.value_or(call.progress_mark);
     return {std::move(reading), call.name, call.caller, std::move(doubt), mark};
 }

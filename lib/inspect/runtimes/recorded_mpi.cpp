@@ -74,10 +74,10 @@ void examine_threads(const RankToRead& rank, bool may_replace_call, std::size_t 
     for (const pid_t thread : stacks.threads()) {
         const ThreadStack& stack = stacks.of(thread);
         const Position position = Position::of(stack, rank.collector);
-        if (may_replace_call && !position.mpi_call.empty() && !is_polling_call(position.mpi_call)) {
+        if (may_replace_call && !position.call.empty() && !is_polling_call(position.call)) {
             may_replace_call = false;
-            found.call = position.mpi_call;
-            found.caller = position.own_location;
+            found.call = position.call;
+            found.caller = position.place();
             for (Operation& operation : found.reading.queues.operations)
                 operation.awaited = Operation::Awaited::no;
             if (found.doubt.empty() && found.call != "MPI_Finalize")
@@ -86,12 +86,16 @@ void examine_threads(const RankToRead& rank, bool may_replace_call, std::size_t 
                 found.doubt = has_called_back_doubt;
             recorded_calls = 1;
         }
+        // The recorder knows only its native caller. A rank that polls is mostly between two calls.
+        const bool is_caller = position.call.empty()
+                                   ? found.futile_polls != 0 && thread == rank.space.image().main_thread()
+                                   : position.call == found.call;
+        if (is_caller && position.python_place) found.caller = *position.python_place;
         // A thread whose callers are not known is a library's if it waits in one of MPI's transports.
         const bool is_own = position.own_frame || (!stack.obstacle.empty() &&
                                                    std::ranges::none_of(stack.backtrace.calls, is_transport));
-        if (is_own &&
-            (!position.mpi_call.empty() ||
-             !ThreadWait::of(rank.space.image(), stack, position, rank.collector).is_for_one_thread()))
+        if (is_own && (!position.call.empty() ||
+                       !ThreadWait::of(stacks, stack, position, rank.collector).is_for_one_thread()))
             ++able_to_act;
     }
     if (found.doubt.empty() && !found.call.empty() && found.call != "MPI_Finalize" &&
@@ -112,7 +116,7 @@ RankReading read_recording(const RankToRead& rank, const RecordingSite& site) {
     if (!calls.empty()) {
         const recording::Call& call = copy.calls[calls.front()];
         found.call = function_name_at(call.function, image);
-        found.caller = rank.with_call ? caller_of(call, rank.space) : Location();
+        if (rank.with_call) found.caller = Position{.own_location = caller_of(call, rank.space)}.place();
         found.futile_polls = call.is_active ? 0 : copy.head.summary.futile_polls;
     }
     if (std::ranges::any_of(copy.calls,
@@ -128,7 +132,7 @@ RankReading read_recording(const RankToRead& rank, const RecordingSite& site) {
     if (calls.size() > 1 && std::ranges::any_of(calls, is_poll)) found.doubt = has_other_threads_doubt;
 
     const bool is_outside = calls.empty() || !copy.calls[calls.front()].is_active;
-    if (rank.with_call && (is_outside || found.reading.allows_threads))
+    if (rank.with_call && (is_outside || found.reading.allows_threads || PythonProcess::find(rank.space)))
         examine_threads(rank, is_outside, calls.size(), found);
     return found;
 }

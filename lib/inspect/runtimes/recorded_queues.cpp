@@ -45,7 +45,8 @@ private:
         const Location location = is_new && rank_.with_call
                                       ? rank_.space.locate(return_address - 1).value_or(Location())
                                       : Location();
-        if (location.binary != nullptr && is_programs_own(location))
+        if (location.binary != nullptr && is_programs_own(location) &&
+            !location.binary->name().contains("/mpi4py/"))
             known->second = rank_.places.add(unnamed_frame(location));
         return known->second;
     }

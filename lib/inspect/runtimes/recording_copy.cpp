@@ -46,12 +46,13 @@ std::vector<std::uint64_t> read_requests(const ProcessImage& image, const record
 }  // namespace
 
 std::optional<RecordingSite> RecordingSite::find(AddressSpace& space) {
-    for (const Mapping& mapping : space.image().mappings()) {
-        if (!mapping.is_code || !file_name(mapping.path).starts_with(recording::library_name)) continue;
-        const auto [binary, start] = space.locate(mapping.start).value();
-        const auto offset = binary != nullptr ? binary->address_of(recording::symbol) : std::nullopt;
-        if (!offset) continue;
-        RecordingSite site{*offset + mapping.start - start};
+    const auto is_recorder = [](std::string_view path) {
+        return file_name(path).starts_with(recording::library_name);
+    };
+    for (const LoadedBinary& recorder : space.binaries_where(is_recorder)) {
+        const auto address = recorder.address_of(recording::symbol);
+        if (!address) continue;
+        RecordingSite site{*address};
         const std::string bytes = space.image().read(site.address, sizeof site.summary);
         std::memcpy(&site.summary, bytes.data(), bytes.size());
         if (site.summary.state == State::before_init || site.summary.version == recording::layout_version)

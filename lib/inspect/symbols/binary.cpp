@@ -148,9 +148,54 @@ bool Binary::mentions(const std::string& symbol) {
 bool Binary::defines(const std::string& symbol) {
     const auto [known, is_new] = definitions_.try_emplace(symbol);
     if (!is_new) return known->second;
-    auto found = find_symbol(session_->elf(), SHT_DYNSYM, symbol);
-    if (!found && file().is_program) found = find_symbol(session_->elf(), SHT_SYMTAB, symbol);
+    if (exported(symbol)) return known->second = true;
+    const auto found = file().is_program ? find_symbol(session_->elf(), SHT_SYMTAB, symbol) : std::nullopt;
     return known->second = found && found->st_shndx != SHN_UNDEF;
+}
+
+std::optional<Binary::Extent> Binary::exported(const std::string& symbol) {
+    const auto [known, is_new] = exports_.try_emplace(symbol);
+    if (!is_new) return known->second;
+    if (const auto found = find_symbol(session_->elf(), SHT_DYNSYM, symbol);
+        found && found->st_shndx != SHN_UNDEF)
+        known->second = {found->st_value, found->st_size};
+    if (file().loaded_at == 0) return known->second;
+
+    // A copy from memory has no sections, but libdwfl finds its table.
+    visit_symbols(module(), [&](const char* name, Address address, const GElf_Sym& entry) {
+        if (entry.st_shndx != SHN_UNDEF && name == symbol)
+            known->second = {address - session_->bias(), entry.st_size};
+    });
+    return known->second;
+}
+
+std::optional<Address> Binary::find_constant(std::string_view bytes) const {
+    const Section constants = section_named(session_->elf(), ".rodata");
+    const std::size_t at = constants.contents().find(bytes);
+    return at != std::string_view::npos ? std::optional(constants.address + at) : std::nullopt;
+}
+
+std::vector<Address> Binary::initial_data() const {
+    const Section data = section_named(session_->elf(), ".data");
+    std::vector<Address> words(data.contents().size() / sizeof(Address));
+    if (!words.empty()) std::memcpy(words.data(), data.contents().data(), words.size() * sizeof(Address));
+
+    Elf_Data* relocations = section_named(session_->elf(), ".rela.dyn").data();
+    GElf_Rela relocation;
+    for (int i = 0; gelf_getrela(relocations, i, &relocation) != nullptr; ++i) {
+        const Address word = (relocation.r_offset - data.address) / sizeof(Address);
+        if (word < words.size() && GELF_R_SYM(relocation.r_info) == 0) words[word] = relocation.r_addend;
+    }
+    return words;
+}
+
+Binary::Extent Binary::zeroed_data() const {
+    const std::vector<GElf_Phdr> segments = segments_of(session_->elf(), PT_LOAD);
+    const auto found = std::ranges::find_if(
+        segments, [](const GElf_Phdr& segment) { return segment.p_memsz > segment.p_filesz; });
+    return found != segments.end()
+               ? Extent{found->p_vaddr + found->p_filesz, found->p_memsz - found->p_filesz}
+               : Extent{};
 }
 
 /// These are the places where libdwfl looks. It cannot be asked, because it would read the file to check it,

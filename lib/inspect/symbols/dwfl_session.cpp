@@ -18,16 +18,22 @@ std::vector<GElf_Phdr> segments_of(Elf* elf, GElf_Word type) {
     return segments;
 }
 
-bool has_section(Elf* elf, std::string_view name) {
+std::string_view Section::contents() const {
+    const Elf_Data* bytes = data();
+    return bytes != nullptr ? std::string_view(static_cast<const char*>(bytes->d_buf), bytes->d_size) : "";
+}
+
+Section section_named(Elf* elf, std::string_view name) {
     std::size_t names = 0;
     elf_getshdrstrndx(elf, &names);
     GElf_Shdr header;
     for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
         const char* found =
             gelf_getshdr(section, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
-        if (found != nullptr && found == name && header.sh_type != SHT_NOBITS) return true;
+        if (found != nullptr && found == name && header.sh_type != SHT_NOBITS)
+            return {section, header.sh_addr};
     }
-    return false;
+    return {};
 }
 
 DwflSession::DwflSession(MappedFile file, DebugFile debug_file, Elf* elf)

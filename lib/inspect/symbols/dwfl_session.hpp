@@ -10,7 +10,21 @@
 namespace debugger_stop {
 
 std::vector<GElf_Phdr> segments_of(Elf* elf, GElf_Word type);
-bool has_section(Elf* elf, std::string_view name);
+
+/// A part of an ELF file. It is read only when its contents are asked for.
+struct Section {
+    Elf_Scn* section = nullptr;
+    Address address = 0;
+
+    Elf_Data* data() const { return elf_getdata(section, nullptr); }
+    std::string_view contents() const;
+};
+
+/// An empty one if the file lacks it, or has only its header.
+Section section_named(Elf* elf, std::string_view name);
+inline bool has_section(Elf* elf, std::string_view name) {
+    return section_named(elf, name).section != nullptr;
+}
 
 /// libdwfl's view of one file, and of its separate debug file.
 class DwflSession {

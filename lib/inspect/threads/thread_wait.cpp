@@ -10,6 +10,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/libraries.hpp"
+#include "debugger_stop/model/python.hpp"
 #include "debugger_stop/os/process.hpp"
 #include "debugger_stop/os/tcp_connections.hpp"
 
@@ -18,8 +19,8 @@ namespace {
 
 using Kind = ThreadWait::Kind;
 
-/// A longer sleep is no part of a loop that polls.
-constexpr Address longest_nap_in_seconds = 59;
+/// Such a sleep is no part of a loop that polls.
+constexpr double shortest_long_sleep_in_seconds = 60;
 
 /// Null unless the call's first argument is a descriptor.
 const char* name_of_call_on_descriptor(long number) {
@@ -73,9 +74,16 @@ std::string describe_descriptor(pid_t thread, int descriptor) {
                        descriptor);
 }
 
+std::string describe_thread(ThreadStacks& threads, pid_t thread) {
+    if (thread == threads.space().image().main_thread()) return "its main thread";
+    const std::string name = threads.name_of(thread);
+    return name.empty() ? fmt::format("thread {}", thread) : fmt::format("thread {} ({})", thread, name);
+}
+
 /// glibc waits for a thread's end on a word that holds its id, and for a mutex on one that holds 2, or the
 /// holder's id if the mutex is robust. A mutex also has that id in a field of its own.
-std::optional<ThreadWait> wait_for_thread(const ProcessImage& image, const SystemCall& futex, bool is_join) {
+std::optional<ThreadWait> wait_for_thread(ThreadStacks& threads, const SystemCall& futex, bool is_join) {
+    const ProcessImage& image = threads.space().image();
     MemoryCopy memory(image);
     const auto value = static_cast<std::uint32_t>(futex.arguments[2]);
     const Address command = futex.arguments[1] & FUTEX_CMD_MASK;
@@ -87,11 +95,8 @@ std::optional<ThreadWait> wait_for_thread(const ProcessImage& image, const Syste
     if (!is_join && (!is_mutex || owner == 0)) return std::nullopt;
 
     for (const pid_t thread : image.threads()) {
-        if (static_cast<Address>(id_within_namespace(thread)) != (is_join ? value : owner)) continue;
-        const std::string name = own_name_of_thread(image.main_thread(), thread);
-        const std::string who = thread == image.main_thread() ? "its main thread"
-                                : name.empty()                ? fmt::format("thread {}", thread)
-                                                              : fmt::format("thread {} ({})", thread, name);
+        if (static_cast<Address>(image.own_id_of(thread)) != (is_join ? value : owner)) continue;
+        const std::string who = describe_thread(threads, thread);
         return is_join ? ThreadWait{Kind::thread_end, "for the end of " + who, thread}
                        : ThreadWait{Kind::mutex, fmt::format("for a mutex that {} holds", who), thread};
     }
@@ -106,10 +111,39 @@ long original_number(const SystemCall& call, std::string_view function) {
                                        : SYS_futex;
 }
 
+/// The interpreter waits for the GIL on a condition, and for each of Python's locks on a semaphore.
+ThreadWait wait_in_interpreter(ThreadStacks& threads, const ThreadStack& stack, std::string_view function) {
+    if (function.contains("cond")) {
+        const pid_t holder = threads.python()->gil_holder();
+        if (holder == 0 || holder == stack.thread) return {Kind::any_thread, "for the GIL"};
+        return {Kind::mutex, fmt::format("for the GIL, which {} holds", describe_thread(threads, holder)),
+                holder};
+    }
+    const std::vector<Frame>& frames = stack.python.frames;
+    const std::size_t callee = own_python_frame(frames).value() + 1;
+    return {Kind::any_thread, callee == frames.size()
+                                  ? "on a Python lock"
+                                  : fmt::format("on a Python lock in {}'s {}", file_name(frames[callee].file),
+                                                frames[callee].function)};
+}
+
+/// Takes a timespec.
+double seconds_at(MemoryCopy& memory, Address address) {
+    return static_cast<double>(memory.word_at(address).value_or(INT32_MAX)) +
+           static_cast<double>(memory.word_at(address + 8).value_or(0)) / 1e9;
+}
+
+ThreadWait sleep_for(double seconds, const std::string& text) {
+    return {.kind = seconds < shortest_long_sleep_in_seconds ? Kind::any_thread : Kind::outside,
+            .text = text,
+            .is_brief = seconds < 0.5};
+}
+
 }  // namespace
 
-ThreadWait ThreadWait::of(const ProcessImage& image, const ThreadStack& stack, const Position& position,
+ThreadWait ThreadWait::of(ThreadStacks& threads, const ThreadStack& stack, const Position& position,
                           StackCollector& collector) {
+    const ProcessImage& image = threads.space().image();
     const auto& calls = stack.backtrace.calls;
     // What the program itself has called.
     const Location entry = calls.empty()
@@ -120,6 +154,8 @@ ThreadWait ThreadWait::of(const ProcessImage& image, const ThreadStack& stack, c
     };
     if (is_in_openmp()) return {Kind::any_thread, "for its other OpenMP threads"};
     if (!stack.asleep) return {};
+    if (std::ranges::any_of(stack.python.frames, awaits_data_loader_worker))
+        return {Kind::data_loader, "for its DataLoader worker"};
     if (!stack.asleep->call) return {Kind::outside, "in the kernel, as for a page of memory or of a file"};
 
     const SystemCall& call = *stack.asleep->call;
@@ -149,18 +185,23 @@ ThreadWait ThreadWait::of(const ProcessImage& image, const ThreadStack& stack, c
         case SYS_nanosleep:
         case SYS_clock_nanosleep: {
             const bool is_absolute = number == SYS_clock_nanosleep && call.arguments[1] == TIMER_ABSTIME;
-            const Address seconds =
-                memory.word_at(call.arguments[number == SYS_nanosleep ? 0 : 2]).value_or(0);
             timespec now{};
             if (is_absolute) clock_gettime(static_cast<clockid_t>(call.arguments[0]), &now);
-            return {seconds <= now.tv_sec + longest_nap_in_seconds ? Kind::any_thread : Kind::outside,
-                    in_function};
+            const double until = seconds_at(memory, call.arguments[number == SYS_nanosleep ? 0 : 2]);
+            return sleep_for(until - static_cast<double>(now.tv_sec) - static_cast<double>(now.tv_nsec) / 1e9,
+                             in_function);
         }
+        case SYS_pselect6:  // Up to 3.10, Python sleeps so.
+            return call.arguments[0] == 0 ? sleep_for(seconds_at(memory, call.arguments[4]), in_function)
+                                          : ThreadWait{Kind::any_thread, in_function};
         case SYS_futex: {
+            if (const Binary* own = position.own_location.binary;
+                position.python_place && own != nullptr && is_python_plumbing(own->name()))
+                return wait_in_interpreter(threads, stack, function);
             // Its word is shared, because the kernel wakes it. That of a condition or semaphore is private.
             const bool is_join = (call.arguments[1] & FUTEX_PRIVATE_FLAG) == 0 && !function.contains("mutex");
             const bool may_be_mutex = !function.contains("cond") && !function.contains("sem_");
-            const auto for_thread = may_be_mutex ? wait_for_thread(image, call, is_join) : std::nullopt;
+            const auto for_thread = may_be_mutex ? wait_for_thread(threads, call, is_join) : std::nullopt;
             return for_thread.value_or(ThreadWait{Kind::any_thread, in_function});
         }
         default: return {function == "pause" ? Kind::outside : Kind::any_thread, in_function};

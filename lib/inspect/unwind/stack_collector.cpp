@@ -1,9 +1,11 @@
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
+#include "debugger_stop/model/python.hpp"
 #include "debugger_stop/model/recording.hpp"
 
 namespace debugger_stop {
@@ -14,21 +16,21 @@ constexpr std::size_t most_frames = 2000;
 
 }  // namespace
 
-std::vector<std::optional<Location>> fold_recursion(std::span<const Location> calls) {
+std::vector<std::optional<std::uint32_t>> fold_recursion(std::span<const std::uint32_t> frames) {
     constexpr std::size_t longest_cycle = 8;
     constexpr std::size_t fewest_turns = 4;
-    std::vector<std::optional<Location>> result;
-    while (!calls.empty()) {
+    std::vector<std::optional<std::uint32_t>> result;
+    while (!frames.empty()) {
         std::size_t kept = 1;
         std::size_t taken = 1;
         for (std::size_t cycle = 1; cycle <= longest_cycle && taken == 1; ++cycle) {
             std::size_t run = cycle;
-            while (run < calls.size() && calls[run] == calls[run - cycle]) ++run;
+            while (run < frames.size() && frames[run] == frames[run - cycle]) ++run;
             if (run >= fewest_turns * cycle) std::tie(kept, taken) = std::pair(cycle, run - run % cycle);
         }
-        result.insert(result.end(), calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(kept));
+        result.insert(result.end(), frames.begin(), frames.begin() + static_cast<std::ptrdiff_t>(kept));
         if (taken > kept) result.emplace_back();
-        calls = calls.subspan(taken);
+        frames = frames.subspan(taken);
     }
     return result;
 }
@@ -99,28 +101,74 @@ std::uint32_t StackCollector::frame_at(Location location) {
     return *frame;
 }
 
-std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack) {
-    std::vector<Location> calls;
-    for (auto call = stack.backtrace.calls.rbegin(); call != stack.backtrace.calls.rend(); ++call) {
-        calls.push_back(call->location);
-        if (detail_ == Detail::full || mpi_call_at(call->location).empty()) continue;
+/// Those that are to be shown, outermost first.
+std::vector<Backtrace::Call> StackCollector::native_calls_of(const ThreadStack& stack) {
+    std::vector calls(stack.backtrace.calls.rbegin(), stack.backtrace.calls.rend());
+    if (detail_ == Detail::full) return calls;
+
+    const auto mpi_call = std::ranges::find_if(
+        calls, [this](const Backtrace::Call& call) { return !mpi_call_at(call.location).empty(); });
+    if (mpi_call != calls.end()) {
         // The call is shown as MPI's own, and not as that of the recorder through which it has passed.
-        const auto real = std::find_if(call, stack.backtrace.calls.rend(), [&](const Backtrace::Call& inner) {
-            return mpi_call_at(inner.location) == mpi_call_at(call->location) &&
+        const auto real = std::find_if(mpi_call, calls.end(), [&](const Backtrace::Call& inner) {
+            return mpi_call_at(inner.location) == mpi_call_at(mpi_call->location) &&
                    file_name(inner.location.binary->name()) != recording::library_name;
         });
-        if (real != stack.backtrace.calls.rend()) calls.back() = real->location;
-        break;
+        if (real != calls.end()) mpi_call->location = real->location;
+        calls.erase(mpi_call + 1, calls.end());
     }
+    const auto own = std::ranges::find_if_not(
+        calls, [this](const Backtrace::Call& call) { return is_start_up(call.location); });
+    if (own != calls.end() && stack.obstacle.empty()) calls.erase(calls.begin(), own);
+    return calls;
+}
 
-    std::vector<std::optional<Location>> shown(calls.begin(), calls.end());
-    if (detail_ != Detail::full) {
-        const auto own =
-            std::ranges::find_if_not(calls, [this](Location location) { return is_start_up(location); });
-        shown = fold_recursion(own == calls.end() || !stack.obstacle.empty()
-                                   ? calls
-                                   : std::span<const Location>(own, calls.end()));
+/// Each Python frame follows the native frame that runs it, or takes its place.
+std::vector<std::uint32_t> StackCollector::with_python_frames(std::span<const Backtrace::Call> calls,
+                                                              const PythonStack& python) {
+    std::vector<std::uint32_t> frames;
+    std::size_t next = 0;
+    const auto add_python_down_to = [&](Address stack_pointer) {
+        for (; next < python.frames.size() && python.scopes[next].native_frame >= stack_pointer; ++next) {
+            Frame frame = python.frames[next];
+            if (!with_lines_) frame.line = 0;
+            if (detail_ == Detail::full || !is_import_machinery(frame))
+                frames.push_back(merger_.intern(frame));
+        }
+    };
+
+    // The threads of libraries have no Python frames to miss.
+    const auto is_plumbing = [&](const Backtrace::Call& call) {
+        return python.has_interpreter && call.location.binary != nullptr &&
+               is_python_plumbing(call.location.binary->name());
+    };
+    if (!python.obstacle.empty() && std::ranges::any_of(calls, is_plumbing))
+        frames.push_back(remark("no Python frames: " + python.obstacle));
+    const bool hides_plumbing = detail_ != Detail::full && python.obstacle.empty();
+    bool has_hidden_frames = false;
+    Address callers_stack_pointer = UINT64_MAX;
+    for (const Backtrace::Call& call : calls) {
+        // Where the callers are not known, their Python frames come before a library's.
+        add_python_down_to(&call == calls.data() && !is_plumbing(call) ? call.stack_pointer
+                                                                       : callers_stack_pointer);
+        if (!is_plumbing(call) || !hides_plumbing) {
+            frames.push_back(frame_at(call.location));
+        } else if (python.frames.empty() && !std::exchange(has_hidden_frames, true)) {
+            frames.push_back(remark("the interpreter, outside any Python code"));
+        }
+        callers_stack_pointer = call.stack_pointer;
     }
+    const bool is_cut_at_mpi =
+        detail_ != Detail::full && !calls.empty() && !mpi_call_at(calls.back().location).empty();
+    if (!is_cut_at_mpi) add_python_down_to(0);
+    return frames;
+}
+
+std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack) {
+    const std::vector<std::uint32_t> all = with_python_frames(native_calls_of(stack), stack.python);
+    const auto shown = detail_ == Detail::full
+                           ? std::vector<std::optional<std::uint32_t>>(all.begin(), all.end())
+                           : fold_recursion(all);
 
     std::vector<std::uint32_t> frames;
     if (!stack.obstacle.empty()) frames.push_back(remark("callers unknown: " + stack.obstacle));
@@ -129,7 +177,7 @@ std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack) {
             i = shown.size() - most_frames / 2;
             frames.push_back(remark("frames left out"));
         }
-        frames.push_back(shown[i] ? frame_at(*shown[i]) : remark("deep recursion"));
+        frames.push_back(shown[i] ? *shown[i] : remark("deep recursion"));
     }
     return frames;
 }

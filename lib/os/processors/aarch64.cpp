@@ -80,6 +80,7 @@ std::optional<Address> direct_call_target(std::string_view code, Address return_
 std::optional<Address> frame_size(std::string_view /*code*/) { return std::nullopt; }
 
 const std::string_view trap_instruction("\x00\x00\x20\xd4", 4);  // brk #0
+const Address id_in_pthread = 0xd0;
 const Address trap_overshoot = 0;
 
 const std::string_view system_call_instruction("\x01\x00\x00\xd4", 4);  // svc #0

@@ -60,6 +60,7 @@ std::optional<Address> frame_size(std::string_view code) {
 }
 
 const std::string_view trap_instruction = "\xcc";
+const Address id_in_pthread = 0x2d0;
 const Address trap_overshoot = 1;
 
 const std::string_view system_call_instruction = "\x0f\x05";

@@ -9,6 +9,8 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/image/live_process.hpp"
+#include "debugger_stop/inspect/python/uncaught_exception.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -19,6 +21,19 @@ using Purpose = Breakpoint::Purpose;
 bool is_leak_checker(const Mapping& mapping) {
     return starts_with_one_of(file_name(mapping.path),
                               "libasan. liblsan. libhwasan. libclang_rt.asan libclang_rt.hwasan");
+}
+
+/// Returns whether the mapping has any of these addresses of its file.
+bool add_at(ProgramScan& scan, AddressSpace& space, const Mapping& code, std::span<const Address> entries,
+            Purpose purpose) {
+    const auto [binary, start] = space.locate(code.start).value();
+    const std::size_t before = scan.breakpoints.size();
+    for (const Address entry : entries) {
+        if (entry - start >= code.end - code.start) continue;
+        scan.breakpoints.push_back(
+            {purpose, {code.start + entry - start, binary->code_at(entry, TrapSite::context)}});
+    }
+    return scan.breakpoints.size() > before;
 }
 
 }  // namespace
@@ -35,13 +50,15 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question) {
         getxattr(fmt::format("/proc/{}/exe", question.thread).c_str(), "security.capability", nullptr, 0) > 0;
     // The program's own function is the one that is meant, and then no library needs to be read.
     bool is_in_program = false;
+    bool is_python = false;
     for (const Mapping& mapping : space.image().mappings()) {
         if (!mapping.is_code || !space.image().is_program(mapping)) continue;
         Binary& program = *space.locate(mapping.start).value().binary;
+        is_python = is_python_interpreter(mapping.path);
         scan.uses_ptrace = program.mentions("ptrace");
         scan.checks_leaks = program.mentions("__asan_init") || program.mentions("__lsan_init") ||
                             program.mentions("__hwasan_init");
-        if (seeks_function || (question.goal == Goal::mpi_abort && program.mentions(function)))
+        if (seeks_function || (question.goal == Goal::failures && program.mentions(function)))
             is_in_program |= add_breakpoints(scan, space, mapping, function, purpose);
     }
 
@@ -51,8 +68,11 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question) {
     const bool follows_loader = seeks_function && (!is_in_program || scan.checks_leaks);
     for (const Mapping* mapping : code) {
         const std::string_view name = file_name(mapping->path);
-        const bool may_have_it = seeks_function || (question.goal == Goal::mpi_abort && name.contains("mpi"));
+        const bool may_have_it = seeks_function || (question.goal == Goal::failures && name.contains("mpi"));
         if (may_have_it && !is_in_program) add_breakpoints(scan, space, *mapping, function, purpose);
+        // A program that embeds Python goes on after a script's exception.
+        if (question.goal == Goal::failures && is_python && is_python_interpreter(name))
+            add_excepthook(scan, space, *mapping);
         if (follows_loader && (name.starts_with("ld-") || space.image().is_program(*mapping)))
             add_breakpoints(scan, space, *mapping, "_dl_debug_state", Purpose::loader_event);
         if (seeks_function && scan.checks_leaks && name.starts_with("libc.so"))
@@ -82,14 +102,16 @@ std::vector<const Mapping*> ProgramScanner::new_code(const ScanProgram& question
 
 bool ProgramScanner::add_breakpoints(ProgramScan& scan, AddressSpace& space, const Mapping& code,
                                      const std::string& function, Purpose purpose) {
-    const auto [binary, start] = space.locate(code.start).value();
-    const std::size_t before = scan.breakpoints.size();
-    for (const Address entry : finders_.try_emplace(function, function).first->second.entries_in(*binary)) {
-        if (entry - start >= code.end - code.start) continue;
-        scan.breakpoints.push_back(
-            {purpose, {code.start + entry - start, binary->code_at(entry, TrapSite::context)}});
-    }
-    return scan.breakpoints.size() > before;
+    Binary& binary = *space.locate(code.start).value().binary;
+    return add_at(scan, space, code,
+                  finders_.try_emplace(function, function).first->second.entries_in(binary), purpose);
+}
+
+void ProgramScanner::add_excepthook(ProgramScan& scan, AddressSpace& space, const Mapping& code) {
+    Binary& interpreter = *space.locate(code.start).value().binary;
+    const auto [hook, is_new] = excepthooks_.try_emplace(&interpreter);
+    if (is_new) hook->second = find_excepthook(interpreter);
+    if (hook->second) add_at(scan, space, code, std::array{*hook->second}, Purpose::python_exception);
 }
 
 }  // namespace debugger_stop

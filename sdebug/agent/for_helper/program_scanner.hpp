@@ -22,8 +22,11 @@ private:
     bool add_breakpoints(ProgramScan& scan, AddressSpace& space, const Mapping& code,
                          const std::string& function, Breakpoint::Purpose purpose);
 
+    void add_excepthook(ProgramScan& scan, AddressSpace& space, const Mapping& code);
+
     BinaryCache& binaries_;
     std::map<std::string, FunctionFinder> finders_;
+    std::map<const Binary*, std::optional<Address>> excepthooks_;
     std::map<pid_t, std::set<std::pair<Address, std::string>>> known_code_;
 };
 

@@ -10,13 +10,16 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/overloaded.hpp"
+#include "debugger_stop/inspect/python/uncaught_exception.hpp"
 #include "debugger_stop/inspect/runtimes/recording_copy.hpp"
 #include "debugger_stop/inspect/symbols/code_namer.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
+#include "debugger_stop/model/python.hpp"
 #include "debugger_stop/os/file.hpp"
 #include "sdebug/agent/for_helper/hang_looks.hpp"
 #include "sdebug/agent/for_helper/program_scanner.hpp"
+#include "sdebug/agent/operations.hpp"
 #include "sdebug/agent/stacks.hpp"
 
 namespace debugger_stop {
@@ -75,9 +78,7 @@ public:
                 [&](const CheckRecorder& question) -> InspectionAnswer {
                     return check_recorder(question.rank_list);
                 },
-                [&](const CollectStacks& question) -> InspectionAnswer {
-                    return collect(question.rank_list);
-                },
+                [&](const CollectStacks& question) -> InspectionAnswer { return collect(question); },
                 [&](const NameFiles& question) -> InspectionAnswer {
                     const auto processes = [&] {
                         return NodeStep(helper_, question.rank_list, Selection{}).all_processes();
@@ -109,7 +110,18 @@ private:
         return found;
     }
 
-    FailedStack examine(const ExamineFailure& question, bool with_lines) {
+    static InspectionAnswer examine_exception(ThreadStacks& threads, const ThreadStack& stack,
+                                              const Registers& registers) {
+        if (threads.python() == nullptr) return NoFailure{};
+        auto exception = UncaughtException::read(*threads.python(), stack.python, registers);
+        if (!exception) return NoFailure{};
+        std::erase_if(exception->frames, is_import_machinery);
+        return FailedStack{.frames = std::move(exception->frames),
+                           .exception_type = std::move(exception->type),
+                           .exception_text = std::move(exception->text)};
+    }
+
+    InspectionAnswer examine(const ExamineFailure& question, bool with_lines) {
         const LiveProcess image(question.thread, [&](pid_t, const UseRegisters& use) {
             use(question.registers);  // The helper holds the thread already.
             return "";
@@ -117,11 +129,13 @@ private:
         if (image.mappings().empty() || !question.registers.values[processor::stack_pointer])
             throw Error("it has gone, or is not dumpable");
         AddressSpace space(image, binaries_);
+        ThreadStacks threads(space);
         std::optional<ThreadStack> captured;
         image.with_registers(question.thread, [&](const Registers& registers) {
-            captured = capture_stopped_thread(space, question.thread, registers);
+            captured = threads.capture_stopped(question.thread, registers);
         });
         ThreadStack& stack = captured.value();
+        if (question.is_at_excepthook) return examine_exception(threads, stack, question.registers);
 
         FailedStack result;
         auto& calls = stack.backtrace.calls;
@@ -173,10 +187,14 @@ private:
         return problems;
     }
 
-    NodeStacks collect(const RankList& rank_list) {
-        NodeStep step(helper_, rank_list, Selection{});
-        Stacks stacks = take_stacks(step, {.with_python = false}, binaries_);
-        return {std::move(stacks.set), step.answer({}).gaps};
+    NodeStacks collect(const CollectStacks& question) {
+        RankList others = question.rank_list;
+        std::erase_if(others.ranks,
+                      [&](const RankReport& rank) { return question.failing.contains(rank.rank); });
+        NodeStep step(helper_, others, Selection{});
+        Stacks stacks = take_stacks(step, {}, binaries_);
+        NodeStep all(helper_, question.rank_list, Selection{});
+        return {std::move(stacks.set), step.answer({}).gaps, read_pytorch_ranks(all, binaries_)};
     }
 
     HelperLink& helper_;

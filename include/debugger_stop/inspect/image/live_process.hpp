@@ -16,6 +16,8 @@ public:
 
     pid_t main_thread() const override { return process_; }
     std::vector<pid_t> threads() const override;
+    pid_t own_id_of(pid_t thread) const override;
+    std::string name_of(pid_t thread) const override;
     std::string with_registers(pid_t thread, const UseRegisters& use) const override;
     bool has_ended(pid_t thread) const override;
     PauseHazard pause_hazard(pid_t thread) const override;

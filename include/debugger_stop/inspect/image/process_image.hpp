@@ -78,6 +78,12 @@ public:
 
     virtual pid_t main_thread() const = 0;
     virtual std::vector<pid_t> threads() const = 0;
+    /// What the thread itself gets from gettid(), which differs in a pid namespace.
+    virtual pid_t own_id_of(pid_t thread) const { return thread; }
+
+    /// Empty unless the thread has a name of its own in the kernel.
+    virtual std::string name_of(pid_t /*thread*/) const { return ""; }
+
     /// Keeps the thread still while it calls `use`. Returns why it could not, or nothing.
     virtual std::string with_registers(pid_t thread, const UseRegisters& use) const = 0;
 

@@ -20,14 +20,15 @@ public:
         none,
         place,    ///< A thread is somewhere for the first time, which also happens to one that polls.
         state,    ///< It has stayed at a new place, or has new registers or variables at a known one.
-        advance,  ///< It has completed an MPI call, written something, or read much.
+        advance,  ///< It has completed an MPI call, started a collective, written something, or read much.
     };
 
     /// The thread that tells most about the process: the main one, or the one that this waits for.
     struct Lead {
         Position position;
         ThreadWait wait;
-        std::string beyond;  ///< As in RankProfile::Pastime.
+        std::string beyond;       ///< As in RankProfile::Pastime.
+        bool loads_data = false;  ///< It is a DataLoader's worker, at work on a batch.
     };
 
     struct Look {
@@ -47,12 +48,14 @@ private:
         std::optional<std::size_t> place_of_blocking_call;
         std::optional<std::size_t> new_place;  ///< Where it was at the last look, if for the first time.
         std::optional<Traffic> traffic;
+        std::string times_run;
     };
 
     std::map<pid_t, History> threads_;
     std::set<std::size_t> data_digests_;
     std::optional<std::pair<std::uint64_t, std::uint64_t>>
-        recorded_;  ///< Its progress, and its futile polls.
+        recorded_;                                      ///< Its progress, and its futile polls.
+    std::optional<std::uint64_t> collectives_started_;  ///< In PyTorch's flight recorders.
     std::optional<std::chrono::steady_clock::time_point> last_futile_poll_;
 };
 

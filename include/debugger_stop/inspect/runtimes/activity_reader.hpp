@@ -9,7 +9,7 @@ namespace debugger_stop {
 /// Finds the pending operations of a node's ranks, and the call that each rank is in, through any Runtime.
 class ActivityReader {
 public:
-    /// Without `with_calls` it reads no stacks.
+    /// Without `with_calls` it reads no stacks but Python's.
     explicit ActivityReader(bool with_calls) : with_calls_(with_calls) {}
 
     void read(Rank rank, AddressSpace& space, Runtime& runtime, bool is_stopped);

@@ -9,7 +9,7 @@ namespace debugger_stop {
 /// What a process's stacks say about its use of MPI.
 struct CallInProgress {
     std::string name;  ///< Empty if no thread is in MPI.
-    Location caller;
+    Frame caller;
     CallContext context;
     bool is_polling = false;         ///< It is in the runtime's loop for waiting, and not computing.
     bool has_called_back = false;    ///< Into the program, from within the call.
@@ -19,7 +19,7 @@ struct CallInProgress {
 };
 
 /// If several threads are in MPI, this is the call of the first.
-CallInProgress find_call(AddressSpace& space, std::span<const PausedThread> threads,
+CallInProgress find_call(ThreadStacks& stacks, std::span<const PausedThread> threads,
                          const PausedRuntime& runtime, StackCollector& collector);
 
 }  // namespace debugger_stop

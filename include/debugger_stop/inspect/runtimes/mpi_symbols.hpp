@@ -23,14 +23,8 @@ public:
     Address address_of(const std::string& name) const;
 
 private:
-    struct Loaded {
-        Binary* binary = nullptr;
-        Address bias = 0;
-        bool is_program = false;
-    };
-
     const ProcessImage& image_;
-    std::vector<Loaded> loaded_;
+    std::vector<LoadedBinary> loaded_;
 };
 
 }  // namespace debugger_stop

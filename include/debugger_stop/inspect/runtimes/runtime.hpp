@@ -9,10 +9,11 @@ namespace debugger_stop {
 struct RankReading {
     QueueReading reading;
     std::string call;  ///< Empty outside the runtime's calls.
-    Location caller;
-    std::string doubt;  ///< These three are as in RankActivity.
+    Frame caller;
+    std::string doubt;  ///< These four are as in RankActivity.
     std::uint64_t mark = 0;
     std::uint64_t futile_polls = 0;
+    std::optional<std::uint64_t> other_work;
 };
 
 struct RankToRead {

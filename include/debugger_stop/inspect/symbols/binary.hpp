@@ -75,6 +75,23 @@ public:
     /// file.
     bool defines(const std::string& symbol);
 
+    struct Extent {
+        Address start = 0;
+        std::uint64_t size = 0;
+    };
+
+    /// Of a function or a variable that the file exports. It reads only what the loader has read.
+    std::optional<Extent> exported(const std::string& symbol);
+
+    /// Where the file's constants have these bytes.
+    std::optional<Address> find_constant(std::string_view bytes) const;
+
+    /// The words of its initialised variables, as they would be if it were loaded at address 0.
+    std::vector<Address> initial_data() const;
+
+    /// Of its variables that begin as zeros.
+    Extent zeroed_data() const;
+
     /// As much of the range as the file holds.
     std::string code_at(Address address, std::size_t size) const;
 
@@ -100,6 +117,7 @@ private:
     std::unordered_map<std::string, std::optional<Address>> addresses_;
     std::unordered_map<std::string, bool> mentions_;
     std::unordered_map<std::string, bool> definitions_;
+    std::unordered_map<std::string, std::optional<Extent>> exports_;
 };
 
 }  // namespace debugger_stop

@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "debugger_stop/inspect/python/python_process.hpp"
 #include "debugger_stop/inspect/unwind/unwind.hpp"
 
 namespace debugger_stop {
@@ -14,18 +15,10 @@ struct ThreadStack {
     MemoryCopy memory;
     std::chrono::microseconds pause{};
     std::optional<BlockedThread> asleep;  ///< Nothing if it was running.
+    std::string
+        times_run;  ///< The same at two looks if it has slept from one to the other. Empty if unknown.
+    PythonStack python;
 };
-
-/// A thread that is asleep is read where it lies. It is paused only if /proc does not tell enough, and the
-/// kernel would restart its call exactly. Any other is paused for as long as it takes to copy its registers
-/// and its stack. No file is read meanwhile.
-ThreadStack capture_thread(AddressSpace& space, pid_t thread);
-
-/// The same, but never with a pause. Nothing if the thread runs, or needs one.
-std::optional<ThreadStack> capture_sleeping_thread(AddressSpace& space, pid_t thread);
-
-/// For use within ProcessImage::with_registers.
-ThreadStack capture_stopped_thread(AddressSpace& space, pid_t thread, const Registers& registers);
 
 /// The threads of one process at one look. Each is captured when it is first asked for.
 class ThreadStacks {
@@ -34,12 +27,28 @@ public:
 
     AddressSpace& space() const { return space_; }
     const std::vector<pid_t>& threads() const { return threads_; }
+    /// Null if the process has no interpreter.
+    const PythonProcess* python();
+
+    /// A thread that is asleep is read where it lies. It is paused only if /proc does not tell enough, and
+    /// the kernel would restart its call exactly. Any other is paused for as long as it takes to copy its
+    /// registers, its stack and its Python frames. No file is read meanwhile.
     const ThreadStack& of(pid_t thread);
+
+    /// Python's name for it, or else the kernel's. Empty if it has none of its own.
+    std::string name_of(pid_t thread);
+
+    /// Never with a pause. Nothing if the thread runs, or needs one.
+    std::optional<ThreadStack> capture_sleeping(pid_t thread);
+
+    /// For use within ProcessImage::with_registers.
+    ThreadStack capture_stopped(pid_t thread, const Registers& registers);
 
 private:
     AddressSpace& space_;
     std::vector<pid_t> threads_;
     std::map<pid_t, ThreadStack> captured_;
+    std::optional<std::optional<PythonProcess>> python_;  ///< Once it has been looked for.
 };
 
 }  // namespace debugger_stop

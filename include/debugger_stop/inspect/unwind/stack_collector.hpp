@@ -25,11 +25,13 @@ class StackCollector {
 public:
     enum class Detail {
 
-        folded,  ///< Without libc's start-up, the insides of MPI calls, and deep recursion.
+        folded,  ///< Without libc's start-up, the insides of MPI calls and of Python, and deep recursion.
         full,
     };
 
-    explicit StackCollector(Detail detail = Detail::folded) : detail_(detail) {}
+    /// `with_lines` is for Python's frames, which need no naming.
+    explicit StackCollector(Detail detail = Detail::folded, bool with_lines = true)
+        : detail_(detail), with_lines_(with_lines) {}
 
     ProcessStacks collect(ThreadStacks& captured);
 
@@ -51,11 +53,15 @@ private:
         std::optional<std::uint32_t> frame;
     };
 
+    std::vector<Backtrace::Call> native_calls_of(const ThreadStack& stack);
+    std::vector<std::uint32_t> with_python_frames(std::span<const Backtrace::Call> calls,
+                                                  const PythonStack& python);
     bool is_start_up(Location location);
     std::uint32_t frame_at(Location location);
     std::uint32_t remark(const std::string& text) { return merger_.intern(Frame::remark(text)); }
 
     Detail detail_;
+    bool with_lines_;
     StackMerger merger_;
     std::map<Location, Description> descriptions_;
     std::map<std::uint32_t, Location> locations_;
@@ -65,6 +71,6 @@ private:
 Frame unnamed_frame(Location location);
 
 /// Leaves one turn of each cycle that repeats more than a few times, followed by an empty entry.
-std::vector<std::optional<Location>> fold_recursion(std::span<const Location> calls);
+std::vector<std::optional<std::uint32_t>> fold_recursion(std::span<const std::uint32_t> frames);
 
 }  // namespace debugger_stop

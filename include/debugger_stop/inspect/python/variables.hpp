@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "debugger_stop/inspect/python/python_process.hpp"
+
+namespace debugger_stop {
+
+// The variables of a thread's Python frames.
+
+/// 0 if the frame has no such variable, or has not set it. It throws as PythonObjects does.
+Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, std::string_view name);
+
+/// The name of the thread's threading.Thread. Empty for the main thread, and one that Python has not started.
+std::string python_thread_name(const PythonProcess& python, const PythonStack& stack);
+
+/// A digest of the locals and globals of the frames that are not a framework's, and of their objects'
+/// attributes. Of each it takes in a number's value or a container's size.
+std::size_t digest_of_python_variables(const PythonProcess& python, const PythonStack& stack);
+
+}  // namespace debugger_stop

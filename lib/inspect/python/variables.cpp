@@ -1,0 +1,94 @@
+#include "debugger_stop/inspect/python/variables.hpp"
+
+#include <ranges>
+#include <set>
+
+#include "debugger_stop/base/error.hpp"
+#include "debugger_stop/model/python.hpp"
+
+namespace debugger_stop {
+namespace {
+
+/// Each with its name.
+std::vector<PythonObjects::Item> locals_of(PythonObjects& objects, const PythonStack::Scope& scope) {
+    constexpr Address cell_contents = 16;
+    std::vector<PythonObjects::Item> locals;
+    Address slot = scope.locals;
+    for (const Address name : objects.tuple(objects.field(scope.code, objects.layout().code_local_names))) {
+        Address value =
+            objects.word(std::exchange(slot, slot + sizeof(Address))) & ~Address{3};  // 3.14 tags it.
+        if (value != 0 && objects.name_of_type(objects.type_of(value)) == "cell")
+            value = objects.field(value, cell_contents);
+        if (value != 0) locals.emplace_back(name, value);
+    }
+    return locals;
+}
+
+class VariableDigest {
+public:
+    explicit VariableDigest(const PythonProcess& python) : objects_(python.objects()) {}
+
+    void add_scope(const PythonStack::Scope& scope) {
+        add_all(locals_of(objects_, scope), true);
+        if (modules_.insert(scope.globals).second) add_all(objects_.items(scope.globals), true);
+    }
+
+    std::size_t value() const { return digest_; }
+
+private:
+    void add_all(const std::vector<PythonObjects::Item>& variables, bool with_attributes) {
+        for (const Address object : variables | std::views::values) {
+            if (objects_left_ == 0) return;
+            const std::string& type = objects_.name_of_type(objects_.type_of(object));
+            if (type == "module" || type == "function" || type == "type") continue;
+            --objects_left_;
+            const auto number = objects_.integer(object);
+            // A number that has changed may well be at its old address, and an equal one at another.
+            mix(number ? static_cast<Address>(*number) : type == "float" ? 0 : object);
+            if (type == "float" || type == "list" || type == "dict" || type == "set")
+                mix(objects_.field(object, 16));
+            if (with_attributes) add_all(objects_.attributes(object), false);
+        }
+    }
+
+    void mix(Address word) { digest_ = digest_ * 1'000'003 + word; }
+
+    PythonObjects objects_;
+    std::set<Address> modules_;
+    std::size_t objects_left_ = 400;
+    std::size_t digest_ = 0;
+};
+
+}  // namespace
+
+Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, std::string_view name) {
+    for (const auto& [candidate, value] : locals_of(objects, scope)) {
+        if (objects.text(candidate) == name) return value;
+    }
+    return 0;
+}
+
+std::string python_thread_name(const PythonProcess& python, const PythonStack& stack) try {
+    if (stack.frames.empty() || stack.frames.front().function != "_bootstrap" ||
+        !stack.frames.front().file.ends_with("/threading.py"))
+        return "";
+    PythonObjects objects = python.objects();
+    return objects.text(objects.attribute(python_local(objects, stack.scopes.front(), "self"), "_name"), 100);
+} catch (const Error&) {
+    return "";
+}
+
+std::size_t digest_of_python_variables(const PythonProcess& python, const PythonStack& stack) {
+    VariableDigest digest(python);
+    try {
+        for (std::size_t frame = stack.frames.size();
+             frame-- > 0 && !is_data_loader_worker(stack.frames[frame]);) {
+            if (author_of(stack.frames[frame]) != Author::framework) digest.add_scope(stack.scopes[frame]);
+        }
+    } catch (const Error&) {
+        // The thread has gone on meanwhile, and the digest differs for what it lacks.
+    }
+    return digest.value();
+}
+
+}  // namespace debugger_stop

@@ -12,6 +12,23 @@ namespace {
 
 using Motion = RankProfile::Motion;
 
+/// The ranks that have gone on from a collective for which others are late. They count as waiting, whatever
+/// they do meanwhile, unless those others have gone on in the same way.
+RankSet held_up_in_background(const Diagnosis& diagnosis) {
+    std::map<const RankSet*, RankSet> by_latecomers;
+    RankSet all;
+    for (const Waiter& waiter : diagnosis.waiters) {
+        if (!waiter.waits_in_background()) continue;
+        by_latecomers[waiter.shared_peers.front()].insert(waiter.activity->rank);
+        all.insert(waiter.activity->rank);
+    }
+    RankUnion held_up;
+    for (const auto& [latecomers, ranks] : by_latecomers) {
+        if (!latecomers->without(all).empty()) held_up.add(ranks);
+    }
+    return held_up.result();
+}
+
 /// Each living rank that was asked about is in one of these.
 struct RankKinds {
     RankSet crashed;
@@ -29,10 +46,7 @@ struct RankKinds {
             if (activity.has_advanced) has_advanced.insert(activity.rank);
             if (is_polling_call(activity.call)) polls.insert(activity.rank);
         }
-        RankSet is_held_up;
-        for (const Waiter& waiter : diagnosis.waiters) {
-            if (waiter.waits_in_background()) is_held_up.insert(waiter.activity->rank);
-        }
+        const RankSet is_held_up = held_up_in_background(diagnosis);
 
         const auto kind_of = [&](const RankProfile& profile) -> RankSet& {
             if (profile.state == ProcessState::crashed) return crashed;

@@ -9,10 +9,11 @@
 namespace debugger_stop {
 namespace {
 
-/// The threads that feed a multiprocessing.Queue, and a DataLoader's that pins memory.
+/// The threads that feed a multiprocessing.Queue and pass its descriptors, and a DataLoader's that pins
+/// memory.
 bool is_python_service(const Frame& frame) {
     return is_python(frame) && author_of(frame) == Author::framework &&
-           is_one_of(frame.function, "_feed _pin_memory_loop");
+           is_one_of(frame.function, "_feed _serve _pin_memory_loop");
 }
 
 bool is_unknown_callers(const Frame& frame) { return frame.function.starts_with("(callers unknown"); }

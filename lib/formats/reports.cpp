@@ -67,8 +67,8 @@ std::string cause_of(const CrashKind& kind) {
     std::string where = first.address ? fmt::format(" at address {:#x}", *first.address) : "";
     if (kind.addresses_differ && first.address) where += fmt::format(" in rank {}", first.rank);
     if (const auto text = split(first.text, "\n"); !text.empty())
-        where = fmt::format("{}: {}", kind.texts_differ ? fmt::format(", in rank {}", first.rank) : "",
-                            shortened(text.front(), 300));
+        where = fmt::format(": {}{}", shortened(text.front(), 300),
+                            kind.texts_differ ? fmt::format(" (in rank {})", first.rank) : "");
     return shortened(first.cause, 100) + where;
 }
 

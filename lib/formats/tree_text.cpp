@@ -101,8 +101,10 @@ private:
 std::string whereabouts(const StackSet& set, const StackSet::Stack& stack) {
     const std::vector<Frame> frames = set.frames_of(stack);
     if (const auto own = own_python_frame(frames)) {
-        const auto callee = std::find_if_not(frames.begin() + static_cast<std::ptrdiff_t>(*own) + 1,
-                                             frames.end(), is_pytorch_wrapper);
+        const auto callee = frames.back().function.starts_with("MPI_")
+                                ? frames.end() - 1
+                                : std::find_if_not(frames.begin() + static_cast<std::ptrdiff_t>(*own) + 1,
+                                                   frames.end(), is_pytorch_wrapper);
         return callee == frames.end()
                    ? describe(frames[*own])
                    : fmt::format("{}, called from {}", callee->function, describe(frames[*own]));

@@ -82,7 +82,7 @@ private:
     }
     Address word_at(Address address) const { return target_.memory.word_at(address).value_or(0); }
 
-    void add_request(Address request, std::uint64_t bytes) {
+    void add_request(Address request, std::optional<std::uint64_t> bytes) {
         const Address communicator = read(communicator_, request);
         const bool is_done = read(complete_, request) == request_completed && read(delivered_, request) != 0;
         if (read(state_, request) != active_ || is_done || !numbers_.contains(communicator)) return;
@@ -170,7 +170,7 @@ private:
         const std::uint64_t type = read(type_, request);
         if (type == point_to_point_) {
             if (read(kind_, request) == probe_ || read(kind_, request) == matched_probe_)
-                add_request(request, 0);
+                add_request(request, std::nullopt);
             if (requests_.contains(request)) mark(requests_.at(request).operation);
         } else if (type == collective_ || type == making_communicator_) {
             awaits_collective_ = true;

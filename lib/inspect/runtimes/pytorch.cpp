@@ -64,13 +64,31 @@ std::optional<std::uint64_t> digest_of_other_work(ThreadStacks& threads, const T
     return digest;
 }
 
-/// A thread waits for its collectives by spinning, by sleeping briefly, or inside PyTorch or CUDA.
-bool sleeps_for_something_else(ThreadStacks& threads, const LeadThread& lead, const Position& position,
-                               StackCollector& collector) {
+/// Whether its innermost native frames are those of a computation, and not of asking CUDA or c10d for news.
+bool computes(const ThreadStack& stack, StackCollector& collector) {
+    bool is_in_a_library = false;
+    for (const Backtrace::Call& call : stack.backtrace.calls) {
+        if (call.location.binary == nullptr) continue;
+        const std::string_view file = file_name(call.location.binary->name());
+        if (is_python_interpreter(file)) break;
+        if (starts_with_one_of(file, "libcuda libamdhip") ||
+            (is_pytorch_library(file) && collector.function_at(call.location).starts_with("c10d::")))
+            return false;
+        is_in_a_library |= !starts_with_one_of(file, "libtorch_python libc.so libstdc++ ld-linux [vdso]") &&
+                           !is_python_plumbing(call.location.binary->name());
+    }
+    return is_in_a_library;
+}
+
+/// A thread that only waits for its pending collectives spins, sleeps briefly, or sleeps inside PyTorch or
+/// CUDA.
+bool does_something_else(ThreadStacks& threads, const LeadThread& lead, const Position& position,
+                         StackCollector& collector) {
     if (lead.call) return true;
+    if (!lead.stack->asleep) return computes(*lead.stack, collector);
     const Binary* own = position.own_location.binary;
-    if (!lead.stack->asleep ||
-        (own != nullptr && (is_pytorch_library(own->name()) || file_name(own->name()).starts_with("libcud"))))
+    if (own != nullptr &&
+        (is_pytorch_library(own->name()) || starts_with_one_of(file_name(own->name()), "libcuda libamdhip")))
         return false;
     return !ThreadWait::of(threads, *lead.stack, position, collector).is_brief;
 }
@@ -99,8 +117,8 @@ RankReading PyTorch::read(const RankToRead& rank) {
                 queues.await_pending(is_in_the_call && lead.call->distributed_frame);
             found.call = function;
             found.caller = place != Frame() ? place : position.place();
-            if (!is_in_the_call && sleeps_for_something_else(threads, lead, position, rank.collector))
-                found.doubt = "it has left its collective pending, and waits for something else";
+            if (!is_in_the_call && does_something_else(threads, lead, position, rank.collector))
+                found.doubt = "it has left its collective pending, and does something else";
         }
         if (!found.call.empty())
             found.other_work = digest_of_other_work(threads, is_in_the_call ? lead.stack : nullptr);

@@ -19,6 +19,7 @@ int main(int argc, char** argv) try {
         std::pair(std::string_view("stacks"), &bench_stacks),
         std::pair(std::string_view("queues"), &bench_queues),
         std::pair(std::string_view("why"), &bench_why),
+        std::pair(std::string_view("python"), &bench_python),
         std::pair(std::string_view("incidents"), &bench_incidents),
         std::pair(std::string_view("races"), &bench_races),
     };

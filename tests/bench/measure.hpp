@@ -56,6 +56,7 @@ private:
 void bench_incidents();
 void bench_launch();
 void bench_launchers();
+void bench_python();
 void bench_queues();
 void bench_races();
 void bench_sdebug();

@@ -86,7 +86,7 @@ TEST_F(PyTorch, AStallIsReportedWithEveryRanksStackAndTheJobFinishes) {
     const Outcome outcome = run("srun -w n1,n2 -N2 -n2 --debugger-crash --debugger-hang=3s " + python +
                                 programs + "train.py stall");
     EXPECT_THAT(outcome.err,
-                AllOf(HasSubstr("has moved for 3 s"), ContainsRegex("rank 1 on n2.*time_sleep"),
+                AllOf(HasSubstr("has moved for 3 s"), ContainsRegex("rank 1 on n2.*train.py:30"),
                       ContainsRegex("rank 0 on n1.*finalize_backward"), Not(HasSubstr("could not be read"))));
     EXPECT_EQ(count_of(outcome.out, "loss"), 2);
     EXPECT_EQ(outcome.status, 0) << outcome;

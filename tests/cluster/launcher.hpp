@@ -1,6 +1,8 @@
 // The ways in which people start a parallel job.
 #pragma once
 
+#include <regex>
+
 #include "debugger_stop/base/error.hpp"
 #include "tests/cluster/cluster.hpp"
 
@@ -58,6 +60,20 @@ public:
 
     Outcome sdebug(const std::string& command, const std::string& rest = "") const {
         return run(fmt::format("sdebug {} {} {}", command, id, rest));
+    }
+
+    /// "deadlock 0-1", and then the first three lines of the text. It asks again until that has `pattern`,
+    /// since the ranks may have some steps to go.
+    std::string why(const std::string& pattern) const {
+        std::string answer;
+        std::ignore = eventually(
+            [&] {
+                answer = jq(sdebug("why", "-f json").out,
+                            R"jq("\(.verdict) \(.culprits)", .summary, .details[:2][])jq");
+                return std::regex_search(answer, std::regex(pattern));
+            },
+            20s);
+        return answer;
     }
 
     std::string id;

@@ -4,7 +4,8 @@
 //   <!-- given: nothing -->
 //   <!-- not run: the reason -->
 //
-// Each command must succeed, and each line that is shown as its output must appear, with any numbers.
+// Each command must succeed, unless it shows a failure of Python's, and each line that is shown as its output
+// must appear, with any numbers.
 
 #include <filesystem>
 
@@ -13,6 +14,9 @@
 
 namespace debugger_stop::testing {
 namespace {
+
+/// It has the only program that is called `python`.
+const std::string pytorch = "/opt/sandbox/applications/bin";
 
 struct Example {
     struct Part {
@@ -86,7 +90,7 @@ protected:
     Outcome perform(const std::string& command, const std::string& input) {
         std::string typed = with_all_replaced(command, "/usr/share", "/opt/debugger-stop/share");
         if (!sruns.empty()) typed = with_all_replaced(typed, "4242", std::to_string(sruns.back().pid()));
-        Command process = start("export SLURM_MPI_TYPE=pmix; " +
+        Command process = start("export SLURM_MPI_TYPE=pmix PATH=$PATH:" + pytorch + "; " +
                                 (command.starts_with("srun ") ? typed.insert(5, "-N4 ") : typed));
         process.type(input);
         if (!command.starts_with("srun")) return process.finish();
@@ -108,14 +112,16 @@ protected:
             const auto shows_all = ::testing::AllOfArray(lines);
             Outcome outcome;
             // Ranks that have said that they are ready may have a few steps to go.
-            const bool is_repeatable = part.input.empty() && !part.command.starts_with("srun");
+            const bool is_repeatable = part.input.empty() && !part.command.contains("srun ");
             std::ignore = eventually(
                 [&] {
                     return outcome = perform(part.command, part.input),
                            ::testing::Value(outcome.out + outcome.err, shows_all);
                 },
                 is_repeatable ? 10s : 0s);
-            EXPECT_EQ(outcome.status, 0) << part.command << "\n" << outcome;
+            EXPECT_EQ(outcome.status != 0, part.command.contains("--debugger-crash python"))
+                << part.command << "\n"
+                << outcome;
             EXPECT_THAT(outcome.out + outcome.err, shows_all) << part.command;
         }
         // The steps first, for the fault in PMIx that the administrators' page describes.
@@ -136,6 +142,7 @@ TEST_F(Manual, EveryExampleWorks) {
     write_file("wrapper.sh", "#!/bin/sh\n./app\n");
     std::size_t count = 0;
     for (const auto& page : std::filesystem::directory_iterator("/opt/sandbox/manual")) {
+        if (page.path().filename() == "pytorch.md") continue;
         SCOPED_TRACE(page.path());
         for (const Example& example : examples_in(page)) {
             expect_to_work(example);
@@ -143,6 +150,17 @@ TEST_F(Manual, EveryExampleWorks) {
         }
     }
     EXPECT_GE(count, 10);
+}
+
+using PyTorchManual = Manual;
+
+TEST_F(PyTorchManual, EveryExampleWorks) {
+    if (run("test -x " + pytorch + "/python").status != 0)
+        GTEST_SKIP() << "./dev installs PyTorch only where there is micromamba";
+    output_of("cp " + programs + "training.py .");
+    const std::vector<Example> examples = examples_in("/opt/sandbox/manual/pytorch.md");
+    for (const Example& example : examples) expect_to_work(example);
+    EXPECT_GE(examples.size(), 3);
 }
 
 TEST_F(Manual, TheManPagesNameEveryCommandAndOption) {

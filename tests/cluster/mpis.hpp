@@ -71,20 +71,6 @@ public:
                 "--signal=KILL");
     }
 
-    /// "deadlock 0-1", and then the first three lines of the text. It asks again until that has `pattern`,
-    /// since the ranks may have some steps to go.
-    std::string why(const std::string& pattern) const {
-        std::string answer;
-        std::ignore = eventually(
-            [&] {
-                answer = jq(sdebug("why", "-f json").out,
-                            R"jq("\(.verdict) \(.culprits)", .summary, .details[:2][])jq");
-                return std::regex_search(answer, std::regex(pattern));
-            },
-            20s);
-        return answer;
-    }
-
 private:
     Launcher launcher_;
 };

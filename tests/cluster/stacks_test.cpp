@@ -136,20 +136,6 @@ TEST_F(Stacks, TellALaunchersWorkersApart) {
     EXPECT_THAT(folded("--ranks 1/" + huge), ContainsRegex("^[^\n]*huge_frame[^\n]* 1$"));
 }
 
-TEST_F(Stacks, ShowPythonsFramesOrSayHowToGetThem) {
-    write_file("train.py",
-               "import time\ndef load_batch():\n    print('ready', flush=True)\n    "
-               "time.sleep(600)\nload_batch()\n");
-    const Command srun = start_until("srun -N2 /usr/bin/python3 train.py", "ready", 2);
-    const Outcome native = run("sdebug stacks");
-    EXPECT_THAT(native.out, HasSubstr("_PyEval_EvalFrame"));
-    EXPECT_EQ(count_of(native.err, "py-spy"), 1);
-    if (run("test -x /opt/sandbox/extras/bin/py-spy").status != 0)
-        GTEST_SKIP() << "./dev installs py-spy only where there is micromamba";
-    EXPECT_THAT(output_of("PATH=$PATH:/opt/sandbox/extras/bin sdebug stacks -f folded"),
-                ContainsRegex("^<module> \\(train.py:5\\);load_batch \\(train.py:4\\).* 2$"));
-}
-
 TEST_F(Stacks, SamplesTellStuckRanksFromMovingOnes) {
     write_file("mixed.conf", "0 awkward rest\n1 awkward spin\n2 awkward rest\n");
     const Command srun = start_until("srun -N3 --multi-prog mixed.conf", "ready", 3);

@@ -125,7 +125,7 @@ def misbehave():
     if case == "vanish":
         # The child keeps the sockets open, so the others do not notice.
         if os.fork() == 0:
-            time.sleep(600)
+            await_end()
         os._exit(0)
 
 

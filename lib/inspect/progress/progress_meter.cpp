@@ -9,6 +9,7 @@
 #include "debugger_stop/inspect/pytorch/flight_recorder.hpp"
 #include "debugger_stop/inspect/runtimes/mpi_symbols.hpp"
 #include "debugger_stop/inspect/runtimes/recording_copy.hpp"
+#include "debugger_stop/inspect/threads/pytorch_call.hpp"
 #include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
 
@@ -186,7 +187,9 @@ private:
                                           History& history) {
         const bool has_slept =
             std::exchange(history.times_run, stack.times_run) == stack.times_run && !stack.times_run.empty();
-        if (!position.python_place || !position.call.empty() || (!stack.asleep && !has_pending_collective_))
+        const bool may_only_wait =
+            stack.asleep || (has_pending_collective_ && !computes_in_a_library(stack, collector_));
+        if (!position.python_place || !position.call.empty() || !may_only_wait)
             return ThreadDigest::of(stack, position);
         if (has_slept) return std::nullopt;
         const Frame& place = *position.python_place;

@@ -64,28 +64,12 @@ std::optional<std::uint64_t> digest_of_other_work(ThreadStacks& threads, const T
     return digest;
 }
 
-/// Whether its innermost native frames are those of a computation, and not of asking CUDA or c10d for news.
-bool computes(const ThreadStack& stack, StackCollector& collector) {
-    bool is_in_a_library = false;
-    for (const Backtrace::Call& call : stack.backtrace.calls) {
-        if (call.location.binary == nullptr) continue;
-        const std::string_view file = file_name(call.location.binary->name());
-        if (is_python_interpreter(file)) break;
-        if (starts_with_one_of(file, "libcuda libamdhip") ||
-            (is_pytorch_library(file) && collector.function_at(call.location).starts_with("c10d::")))
-            return false;
-        is_in_a_library |= !starts_with_one_of(file, "libtorch_python libc.so libstdc++ ld-linux [vdso]") &&
-                           !is_python_plumbing(call.location.binary->name());
-    }
-    return is_in_a_library;
-}
-
 /// A thread that only waits for its pending collectives spins, sleeps briefly, or sleeps inside PyTorch or
 /// CUDA.
 bool does_something_else(ThreadStacks& threads, const LeadThread& lead, const Position& position,
                          StackCollector& collector) {
     if (lead.call) return true;
-    if (!lead.stack->asleep) return computes(*lead.stack, collector);
+    if (!lead.stack->asleep) return computes_in_a_library(*lead.stack, collector);
     const Binary* own = position.own_location.binary;
     if (own != nullptr &&
         (is_pytorch_library(own->name()) || starts_with_one_of(file_name(own->name()), "libcuda libamdhip")))

@@ -47,4 +47,19 @@ std::optional<PyTorchCall> PyTorchCall::of(const ThreadStack& stack, StackCollec
     return call;
 }
 
+bool computes_in_a_library(const ThreadStack& stack, StackCollector& collector) {
+    bool is_in_a_library = false;
+    for (const Backtrace::Call& call : stack.backtrace.calls) {
+        if (call.location.binary == nullptr) continue;
+        const std::string_view file = file_name(call.location.binary->name());
+        if (is_python_interpreter(file)) break;
+        if (starts_with_one_of(file, "libcuda libamdhip") ||
+            (is_pytorch_library(file) && collector.function_at(call.location).starts_with("c10d::")))
+            return false;
+        is_in_a_library |= !starts_with_one_of(file, "libtorch_python libc.so libstdc++ ld-linux [vdso]") &&
+                           !is_python_plumbing(call.location.binary->name());
+    }
+    return is_in_a_library;
+}
+
 }  // namespace debugger_stop

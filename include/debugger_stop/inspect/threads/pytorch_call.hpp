@@ -20,4 +20,8 @@ struct PyTorchCall {
     static std::optional<PyTorchCall> of(const ThreadStack& stack, StackCollector& collector);
 };
 
+/// Whether a running Python thread's innermost frames are those of a computation, and not of the interpreter
+/// or of asking CUDA or c10d for news.
+bool computes_in_a_library(const ThreadStack& stack, StackCollector& collector);
+
 }  // namespace debugger_stop

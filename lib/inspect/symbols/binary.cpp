@@ -11,9 +11,12 @@
 #include "debugger_stop/inspect/symbols/unwind_rule.hpp"
 #include "debugger_stop/os/file_identity.hpp"
 #include "dwfl_session.hpp"
+#include "symbol_table.hpp"
 
 namespace debugger_stop {
 namespace {
+
+constexpr std::size_t most_symbols_to_search = 20'000;
 
 template <typename Visit>
 void visit_symbols(Dwfl_Module* module, Visit visit) {
@@ -24,21 +27,6 @@ void visit_symbols(Dwfl_Module* module, Visit visit) {
         const char* name = dwfl_module_getsym_info(module, i, &symbol, &address, nullptr, nullptr, nullptr);
         if (name != nullptr) visit(name, address, symbol);
     }
-}
-
-/// Looks in the file's own tables of one type.
-std::optional<GElf_Sym> find_symbol(Elf* elf, GElf_Word type, const std::string& wanted) {
-    GElf_Shdr header;
-    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-        if (gelf_getshdr(section, &header) == nullptr || header.sh_type != type) continue;
-        Elf_Data* table = elf_getdata(section, nullptr);
-        GElf_Sym symbol;
-        for (int i = 1; gelf_getsym(table, i, &symbol) != nullptr; ++i) {
-            const char* name = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (name != nullptr && std::strcmp(name, wanted.c_str()) == 0) return symbol;
-        }
-    }
-    return std::nullopt;
 }
 
 }  // namespace
@@ -66,6 +54,7 @@ void Binary::open(MappedFile file) {
 
 void Binary::close() {
     symbols_.reset();
+    own_symbols_.reset();
     session_.reset();
 }
 
@@ -110,12 +99,9 @@ const std::vector<Binary::Symbol>& Binary::symbols() {
     if (symbols_) return *symbols_;
     symbols_.emplace();
     visit_symbols(module(), [this](const char* name, Address address, const GElf_Sym& symbol) {
-        const int type = GELF_ST_TYPE(symbol.st_info);
-        if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC)) return;
-        // Of aliases, the name that programs call: read, and not __read or __libc_read.
-        const int preference = (GELF_ST_BIND(symbol.st_info) != STB_LOCAL ? 2 : 0) + (name[0] != '_' ? 1 : 0);
-        symbols_->push_back(
-            {address - session_->bias(), symbol.st_size, name, preference, type == STT_GNU_IFUNC});
+        if (!is_function(symbol)) return;
+        symbols_->push_back({address - session_->bias(), symbol.st_size, name, preference_for(symbol, name),
+                             GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC});
     });
     std::ranges::stable_sort(*symbols_, {},
                              [](const Symbol& symbol) { return std::pair(symbol.start, symbol.preference); });
@@ -140,7 +126,9 @@ std::optional<Address> Binary::address_of(const std::string& symbol) {
 bool Binary::mentions(const std::string& symbol) {
     const auto [known, is_new] = mentions_.try_emplace(symbol);
     Elf* elf = session_->elf();
-    if (is_new) known->second = find_symbol(elf, SHT_DYNSYM, symbol) || find_symbol(elf, SHT_SYMTAB, symbol);
+    if (is_new)
+        known->second = SymbolTable(elf, SHT_DYNSYM).find(symbol) != nullptr ||
+                        SymbolTable(elf, SHT_SYMTAB).find(symbol) != nullptr;
     return known->second;
 }
 
@@ -148,16 +136,15 @@ bool Binary::mentions(const std::string& symbol) {
 bool Binary::defines(const std::string& symbol) {
     const auto [known, is_new] = definitions_.try_emplace(symbol);
     if (!is_new) return known->second;
-    if (exported(symbol)) return known->second = true;
-    const auto found = file().is_program ? find_symbol(session_->elf(), SHT_SYMTAB, symbol) : std::nullopt;
-    return known->second = found && found->st_shndx != SHN_UNDEF;
+    return known->second =
+               exported(symbol) || (file().is_program &&
+                                    SymbolTable(session_->elf(), SHT_SYMTAB).find_defined(symbol) != nullptr);
 }
 
 std::optional<Binary::Extent> Binary::exported(const std::string& symbol) {
     const auto [known, is_new] = exports_.try_emplace(symbol);
     if (!is_new) return known->second;
-    if (const auto found = find_symbol(session_->elf(), SHT_DYNSYM, symbol);
-        found && found->st_shndx != SHN_UNDEF)
+    if (const Elf64_Sym* found = SymbolTable(session_->elf(), SHT_DYNSYM).find_defined(symbol))
         known->second = {found->st_value, found->st_size};
     if (file().loaded_at == 0) return known->second;
 
@@ -229,14 +216,23 @@ std::string Binary::build_id() const {
                     : "";
 }
 
-const Binary::Symbol* Binary::symbol_at(Address address) {
-    const auto next = std::ranges::upper_bound(symbols(), address, {}, &Symbol::start);
-    const Symbol* before = next != symbols().begin() ? &*std::prev(next) : nullptr;
-    return before != nullptr && address - before->start < before->size ? before : nullptr;
+std::optional<Binary::Symbol> Binary::symbol_at(Address address) {
+    if (!own_symbols_) own_symbols_ = std::make_unique<SymbolTable>(session_->elf(), SHT_SYMTAB);
+    std::optional<Symbol> before;
+    if (own_symbols_->empty()) {  // libdwfl knows where else to look.
+        if (const auto next = std::ranges::upper_bound(symbols(), address, {}, &Symbol::start);
+            next != symbols().begin())
+            before = *std::prev(next);
+    } else if (const Elf64_Sym* found = own_symbols_->function_before(address)) {
+        before = {found->st_value, found->st_size, own_symbols_->name_of(*found)};
+    }
+    return before && address - before->start < before->size ? before : std::nullopt;
 }
 
 std::string Binary::function_at(Address address) {
-    if (const Symbol* function = symbol_at(address)) return source_name(function->name);
+    if (const auto function = symbol_at(address)) return source_name(function->name);
+    // A stripped library has many functions with no symbol, and this search is slow.
+    if (own_symbols_->empty() && symbols().size() > most_symbols_to_search) return "";
     // Assembly has symbols with no size or type.
     GElf_Off offset = 0;
     GElf_Sym symbol;

@@ -25,8 +25,8 @@ std::optional<Backtrace> unwind_without_frame_pointer(const Registers& registers
     const Backtrace inner = unwind(registers, space, memory, &frames);
     if (frames.empty() || frames.back().values[processor::frame_pointer]) return std::nullopt;
     const auto [binary, address] = inner.calls.back().location;
-    const Binary::Symbol* symbol = binary != nullptr ? binary->symbol_at(address) : nullptr;
-    if (symbol == nullptr) return std::nullopt;
+    const auto symbol = binary != nullptr ? binary->symbol_at(address) : std::nullopt;
+    if (!symbol) return std::nullopt;
 
     // No inner function has saved the register, so it still holds the value that we seek.
     const auto unwind_with = [&](Address frame_pointer) {

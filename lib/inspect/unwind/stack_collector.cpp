@@ -62,9 +62,9 @@ ProcessStacks StackCollector::collect(ThreadStacks& captured) {
 const std::string& StackCollector::function_at(Location location) {
     auto& function = descriptions_[location].function;
     if (function) return *function;
-    const Binary::Symbol* symbol =
-        location.binary != nullptr ? location.binary->symbol_at(location.address) : nullptr;
-    return function.emplace(symbol != nullptr ? source_name(symbol->name) : "");
+    const auto symbol =
+        location.binary != nullptr ? location.binary->symbol_at(location.address) : std::nullopt;
+    return function.emplace(symbol ? source_name(symbol->name) : "");
 }
 
 const std::string& StackCollector::mpi_call_at(Location location) {

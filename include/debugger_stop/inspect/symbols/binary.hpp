@@ -12,6 +12,7 @@ struct Dwfl_Module;
 namespace debugger_stop {
 
 class DwflSession;
+class SymbolTable;
 struct UnwindRule;
 
 /// The symbols and unwind tables of a program or library. Each part is read when it is first needed, and
@@ -57,14 +58,14 @@ public:
     struct Symbol {
         Address start = 0;
         std::uint64_t size = 0;
-        const char* name = nullptr;
+        std::string_view name;
         int preference = 0;  ///< Among aliases.
         bool is_indirect = false;
     };
     /// The functions, by address.
     const std::vector<Symbol>& symbols();
-    /// Null if no function covers the address.
-    const Symbol* symbol_at(Address address);
+    /// Nothing if no function covers the address.
+    std::optional<Symbol> symbol_at(Address address);
     /// Of a function or a variable that this file defines.
     std::optional<Address> address_of(const std::string& symbol);
 
@@ -114,6 +115,7 @@ private:
     std::optional<bool> has_dwarf_;
     std::unordered_map<Address, std::unique_ptr<UnwindRule>> rules_;
     std::optional<std::vector<Symbol>> symbols_;
+    std::unique_ptr<SymbolTable> own_symbols_;
     std::unordered_map<std::string, std::optional<Address>> addresses_;
     std::unordered_map<std::string, bool> mentions_;
     std::unordered_map<std::string, bool> definitions_;

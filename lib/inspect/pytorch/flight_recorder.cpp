@@ -172,22 +172,33 @@ std::optional<FlightRecorder> FlightRecorder::at(const ProcessImage& image, Addr
 
 /// A function's static variable points to it. The compiler puts that next to its guard, which is 1 once it is
 /// set.
+std::optional<FlightRecorder> FlightRecorder::find_in(const ProcessImage& image,
+                                                      const LoadedBinary& library) {
+    const bool is_for_gpus = !file_name(library.binary->name()).starts_with("libtorch_cpu");
+    // CUDA's library has 14 MB of variables to search, so the place is remembered for each file.
+    static std::map<std::string, Address> variables;
+    if (const auto known = variables.find(library.binary->identity()); known != variables.end())
+        return at(image, read_raw<Address>(image, known->second + library.bias), is_for_gpus);
+
+    const auto [unaligned, size] = library.binary->zeroed_data();
+    const Address start = unaligned & ~Address{7};
+    const std::string bytes = image.read(start + library.bias, std::min<Address>(size + 8, 64 << 20));
+    const std::span words(reinterpret_cast<const Address*>(bytes.data()), bytes.size() / sizeof(Address));
+    for (std::size_t word = 1; word + 1 < words.size(); ++word) {
+        if ((words[word - 1] != 1 && words[word + 1] != 1) || words[word] < 4096 || words[word] % 16 != 0)
+            continue;
+        if (const auto recorder = at(image, words[word], is_for_gpus)) {
+            variables[library.binary->identity()] = start + word * sizeof(Address);
+            return recorder;
+        }
+    }
+    return std::nullopt;
+}
+
 std::vector<FlightRecorder> FlightRecorder::find(AddressSpace& space) {
-    const ProcessImage& image = space.image();
     std::vector<FlightRecorder> found;
     for (const LoadedBinary& library : space.binaries_where(may_have_a_recorder)) {
-        const bool is_for_gpus = !file_name(library.binary->name()).starts_with("libtorch_cpu");
-        const auto [start, size] = library.binary->zeroed_data();
-        const std::string bytes =
-            image.read((start + library.bias) & ~Address{7}, std::min<Address>(size, 64 << 20));
-        const std::span words(reinterpret_cast<const Address*>(bytes.data()), bytes.size() / sizeof(Address));
-        std::optional<FlightRecorder> best;
-        for (const auto [before, pointer, after] : words | std::views::adjacent<3>) {
-            if ((before != 1 && after != 1) || pointer < 4096 || pointer % 16 != 0) continue;
-            const auto recorder = at(image, pointer, is_for_gpus);
-            if (recorder && (!best || recorder->serial() > best->serial())) best = recorder;
-        }
-        if (best) found.push_back(*best);
+        if (const auto recorder = find_in(space.image(), library)) found.push_back(*recorder);
     }
     return found;
 }

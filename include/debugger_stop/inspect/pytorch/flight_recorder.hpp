@@ -55,6 +55,7 @@ private:
         : image_(&image), address_(address), has_epochs_(has_epochs), is_for_gpus_(is_for_gpus) {}
 
     static std::optional<FlightRecorder> at(const ProcessImage& image, Address address, bool is_for_gpus);
+    static std::optional<FlightRecorder> find_in(const ProcessImage& image, const LoadedBinary& library);
     std::optional<std::vector<Entry>> try_to_read() const;
 
     const ProcessImage* image_;

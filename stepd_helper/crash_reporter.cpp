@@ -7,6 +7,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/libraries.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -49,13 +50,6 @@ bool is_in_process_group(pid_t process) {
     });
 }
 
-/// "ValueError: shard 7 is corrupt"
-std::string summary_of(const Crash& crash) {
-    return crash.text.empty() ? crash.cause
-                              : fmt::format("{}: {}", crash.cause,
-                                            shortened(crash.text.substr(0, crash.text.find('\n')), 200));
-}
-
 }  // namespace
 
 CrashReporter::CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, InspectionClient& inspector,
@@ -72,8 +66,12 @@ CrashReporter::CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, Inspe
 bool CrashReporter::handle_failure(const Watcher::Failure& failure) {
     if (!is_enabled_) return false;
     if (failure.event.kind == FatalEvent::Kind::exception && failure.thread != failure.process) return false;
-    if (failure.event.kind == FatalEvent::Kind::exit && with_exception_.erase(failure.process) > 0)
-        return false;
+    if (failure.event.kind == FatalEvent::Kind::exit) {
+        if (const auto exception = with_exception_.extract(failure.process)) {
+            failed_commands_[{failure.key.rank, failure.event.shell_status()}] = exception.mapped();
+            return false;
+        }
+    }
     return is_ranks_failure(failure) ? handle_rank_failure(failure) : handle_child_failure(failure);
 }
 
@@ -85,7 +83,9 @@ bool CrashReporter::is_ranks_failure(const Watcher::Failure& failure) const {
     // MPI_Init starts threads. Neither MPI nor PyTorch can replace a process that has joined the others.
     const bool has_joined = (failure.has_mpi && ProcessStatus::of(failure.process).threads > 1) ||
                             is_in_process_group(failure.process);
-    return has_joined || (plan_.keeps_crashed && has_only_wrappers_above(failure));
+    // Scripts try things with Python, as in `python -c 'import apex' || ...`.
+    const bool is_to_keep = plan_.keeps_crashed && failure.event.kind != FatalEvent::Kind::exception;
+    return has_joined || (is_to_keep && has_only_wrappers_above(failure));
 }
 
 bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
@@ -119,7 +119,7 @@ void CrashReporter::report_rank(const HeldRank& held) {
 }
 
 bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
-    const bool is_exit = failure.event.exit_status != 0;  // An exception is one too.
+    const bool is_exit = failure.event.ends_with_a_status();
     // A script passes on its command's status, and timeout(1) its signal.
     const bool only_passes_it_on =
         runs_wrapper(failure.process) &&
@@ -131,7 +131,9 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
 
     const Callback let_die = [this, thread = failure.thread] { ranks_.watcher()->let_die(thread); };
     const SharedExamination examination = examine(failure, true, is_to_report ? Callback() : let_die);
-    if (is_scripts_command) failed_commands_[{failure.key.rank, failure.event.shell_status()}] = examination;
+    // An exception is filed at its exit, whose status is not known yet.
+    if (is_scripts_command && failure.event.kind != FatalEvent::Kind::exception)
+        failed_commands_[{failure.key.rank, failure.event.shell_status()}] = examination;
     examination->then(let_die);
     if (!is_to_report) return true;
 
@@ -163,8 +165,9 @@ CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& 
                 if (!stack->exception_type.empty()) {
                     crash.cause = std::move(stack->exception_type);
                     crash.text = std::move(stack->exception_text);
-                    std::erase_if(with_exception_, [](pid_t earlier) { return kill(earlier, 0) != 0; });
-                    with_exception_.insert(process);
+                    std::erase_if(with_exception_,
+                                  [](const auto& earlier) { return kill(earlier.first, 0) != 0; });
+                    with_exception_[process] = examination;
                 }
                 // MPI, Fortran and Python catch a fault, print something, and raise it again.
                 if (stack->is_in_handler && handled) {
@@ -208,7 +211,8 @@ void CrashReporter::release_examined() {
         if (is_to_keep && !crash) return false;
         if (!is_to_keep ||
             !ranks_.keep_crashed(failure.key.rank, {failure.thread, held.examination->own_pc,
-                                                    summary_of(*crash), failure.event.fault.signal})) {
+                                                    summary_of_exception(crash->cause, crash->text),
+                                                    failure.event.fault.signal})) {
             ranks_.watcher()->let_die(failure.thread);
         } else if (plan_.crash_timeout && !crash_timeout_.is_set()) {
             crash_timeout_.after(*plan_.crash_timeout, [this] {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <list>
-#include <set>
 
 #include "stepd_helper/node_ranks.hpp"
 
@@ -71,7 +70,7 @@ private:
     /// For each rank that is a script, and each status as a shell gives it: the last command to end so.
     std::map<std::pair<Rank, int>, SharedExamination> failed_commands_;
     /// The processes that are ending of an exception. Their exit is no further failure.
-    std::set<pid_t> with_exception_;
+    std::map<pid_t, SharedExamination> with_exception_;
     std::vector<CrashedChild> crashed_children_;  ///< Not reported yet.
     unsigned child_crashes_ = 0;
     bool wants_reports_ = true;

@@ -222,8 +222,7 @@ void Watcher::handle_scan(const Thread& thread, const ProgramScan& scan, bool is
 void Watcher::handle_breakpoint(const Thread& thread, Purpose purpose) {
     const RankWatch& watch = watches_.at(thread.group);
     if (purpose == Purpose::mpi_abort) return handle_fatal(thread, {FatalEvent::Kind::mpi_abort});
-    if (purpose == Purpose::python_exception)
-        return handle_fatal(thread, {.kind = FatalEvent::Kind::exception, .exit_status = 1});
+    if (purpose == Purpose::python_exception) return handle_fatal(thread, {FatalEvent::Kind::exception});
     if (thread.process != watch.process) return;  // A child that shares its memory.
     if (purpose == Purpose::leak_check) return give_up_on_process(thread, runs_leak_check);
     // The loader holds its lock, so no other thread can pass this place while the breakpoint is out.
@@ -241,7 +240,7 @@ void Watcher::handle_fatal(const Thread& thread, const FatalEvent& event) {
     if (thread.is_leaving() || (watch.phase == Phase::finding_program && thread.process != watch.process))
         return;
     // A launcher's status only repeats that of a rank.
-    if (watch.phase == Phase::finding_ranks || (watch.has_ranks && event.exit_status != 0)) return;
+    if (watch.phase == Phase::finding_ranks || (watch.has_ranks && event.ends_with_a_status())) return;
     if (tracer_.is_held(thread.id, Hold::siblings_failure)) return tracer_.hold(thread.id, Hold::failure);
 
     const bool has_mpi = thread.breakpoints->has(Purpose::mpi_abort);

@@ -5,20 +5,10 @@
 
 #include "debugger_stop/analysis/reconcile.hpp"
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
-
-/// gloo raises an exception that names its own source file. It aborts for a message of the wrong size, as
-/// NCCL's watchdog does at a timeout.
-bool is_of_communication(const Crash& crash) {
-    const auto is_c10ds = [](const Frame& frame) {
-        return starts_with_one_of(frame.function, "gloo:: c10d::ProcessGroup");
-    };
-    return crash.text.contains("gloo/") || crash.text.contains("NCCL") ||
-           crash.cause.contains("DistBackendError") ||
-           (crash.cause.starts_with("SIGABRT") && std::ranges::any_of(crash.frames, is_c10ds));
-}
 
 /// A collective that has failed is no longer pending. So the victim is taken to wait for all that it
 /// remembers.
@@ -37,58 +27,92 @@ void await_latest_collectives(Queues& queues) {
     }
 }
 
-/// Those that have exited. One that is still on its way out has a stack, and has closed its connections. Of a
-/// rank whose node has not answered, nothing is known.
+/// Those that have exited. One that is still on its way out has closed its connections, and has no process
+/// group or no Python frames any more. Of a rank whose node has not answered, nothing is known.
 RankSet ranks_that_have_left(const Snapshot& snapshot) {
-    RankUnion ranks;
-    ranks.add(snapshot.exited);
-    if (snapshot.crashes.front().text.contains("by peer")) {
-        for (const StackSet::Stack& stack : snapshot.stacks.stacks) ranks.add(stack.ranks);
+    if (!snapshot.crashes.front().text.contains("by peer")) return snapshot.exited;
+    RankUnion seen;
+    RankUnion in_python;
+    for (const StackSet::Stack& stack : snapshot.stacks.stacks) {
+        seen.add(stack.ranks);
+        if (own_python_frame(snapshot.stacks.frames_of(stack))) in_python.add(stack.ranks);
     }
-    return ranks.result();
+    seen.add(snapshot.exited);
+    RankSet in_groups;
+    for (const RankActivity& activity : snapshot.activities.ranks) in_groups.insert(activity.rank);
+    return seen.result().without(in_groups.common(in_python.result()));
+}
+
+/// Those that have a collective of the communicator in their records, and those that have none.
+std::pair<RankSet, RankSet> by_memory_of(const Communicator& communicator, const Activities& activities) {
+    std::pair<RankSet, RankSet> ranks;
+    for (const RankActivity& activity : activities.ranks) {
+        const auto theirs =
+            std::ranges::find(activity.queues.communicators, communicator.id, &Communicator::id);
+        if (theirs != activity.queues.communicators.end())
+            (theirs->collectives > 0 ? ranks.first : ranks.second).insert(activity.rank);
+    }
+    return ranks;
 }
 
 }  // namespace
 
+/// gloo raises an exception that names its own source file. It aborts for a message of the wrong size, as
+/// NCCL's watchdog does at a timeout.
+bool is_of_communication(const Crash& crash) {
+    const auto is_c10ds = [](const Frame& frame) {
+        return starts_with_one_of(frame.function, "gloo:: c10d::ProcessGroup");
+    };
+    const std::string text = lower_case(crash.text);
+    const bool is_about_others =
+        std::ranges::any_of(split("timed out,timeout,by peer,remote process", ","),
+                            [&](std::string_view words) { return text.contains(words); });
+    return (is_about_others && (text.contains("gloo/") || crash.cause.contains("DistBackendError"))) ||
+           (crash.cause.starts_with("SIGABRT") && std::ranges::any_of(crash.frames, is_c10ds));
+}
+
 std::optional<FailedCollective> find_failed_collective(const Snapshot& snapshot) {
-    if (snapshot.crashes.empty() || !is_of_communication(snapshot.crashes.front())) return std::nullopt;
+    if (snapshot.crashes.empty() || !std::ranges::all_of(snapshot.crashes, is_of_communication))
+        return std::nullopt;
     Snapshot judged{
         .rank_count = snapshot.rank_count, .exited = snapshot.exited, .activities = snapshot.activities};
     const Crash& crash = snapshot.crashes.front();
     std::erase_if(judged.activities.ranks,
                   [](const RankActivity& activity) { return !activity.queues.are_recorded; });
-    RankSet with_records;
-    for (const RankActivity& activity : judged.activities.ranks) with_records.insert(activity.rank);
     const auto victim = std::ranges::find(judged.activities.ranks, crash.rank, &RankActivity::rank);
     if (victim == judged.activities.ranks.end()) return std::nullopt;
     for (RankActivity& activity : judged.activities.ranks) activity.queues.operations.clear();
     await_latest_collectives(victim->queues);
     reconcile(judged);
 
-    const auto failure_of = [&](const Operation& operation, const RankSet& suspects) {
-        const Communicator& communicator = victim->queues.communicator_of(operation);
-        return FailedCollective{
-            communicator.name, operation.number, *communicator.collective(operation.number),
-            judged.activities.rank_sets.at(operation.latecomers).unpack().common(suspects)};
+    const Queues& queues = victim->queues;
+    const auto is_in_traceback = [&](const Communicator& communicator) {
+        return crash.text.empty() ||
+               std::ranges::contains(
+                   crash.frames, judged.activities.places.at(communicator.latest_collectives.front().place));
     };
-    for (const Operation& operation : victim->queues.operations) {
-        FailedCollective failed = failure_of(operation, operation.is_mismatched ? RankSet() : with_records);
+    std::ranges::stable_partition(victim->queues.operations, [&](const Operation& operation) {
+        return is_in_traceback(queues.communicator_of(operation));
+    });
+
+    for (const Operation& operation : queues.operations) {
+        const Communicator& communicator = queues.communicator_of(operation);
+        FailedCollective failed{communicator.name, operation.number,
+                                *communicator.collective(operation.number)};
         for (const CollectiveMismatch& mismatch : judged.activities.mismatches) {
             if (mismatch.communicator == failed.communicator && mismatch.number == failed.number)
                 failed.mismatch = mismatch;
         }
-        if (failed.mismatch || !failed.absent.empty()) return failed;
-    }
+        if (failed.mismatch) return failed;
 
-    // A rank without a record seems late for all of them. The one that has failed is in the victim's
-    // traceback.
-    for (const Operation& operation : std::views::reverse(victim->queues.operations)) {
-        FailedCollective failed = failure_of(operation, ranks_that_have_left(snapshot).without(with_records));
-        const bool is_latest = operation.number == victim->queues.communicator_of(operation).collectives;
-        if (is_latest && !failed.absent.empty() &&
-            (crash.text.empty() ||
-             std::ranges::contains(crash.frames, judged.activities.places.at(failed.call.place))))
-            return failed;
+        // A rank that has left, or whose ring has lost the group's entries, seems late for all of them.
+        auto [suspects, forgetful] = by_memory_of(communicator, judged.activities);
+        if (operation.number == communicator.collectives && is_in_traceback(communicator)) {
+            suspects.insert(forgetful);
+            suspects.insert(ranks_that_have_left(snapshot));
+        }
+        failed.absent = judged.activities.rank_sets.at(operation.latecomers).unpack().common(suspects);
+        if (!failed.absent.empty()) return failed;
     }
     return std::nullopt;
 }

@@ -53,16 +53,6 @@ std::vector<Frame> shorten(std::span<const Frame> stack) {
     return shown;
 }
 
-/// The part of a workers' stack that is beneath these ranks.
-StackSet::Stack part_for(const StackSet::Stack& stack, const RankSet& ranks) {
-    StackSet::Stack part = stack;
-    part.ranks = stack.ranks.common(ranks);
-    part.with_gil = stack.with_gil.common(ranks);
-    std::erase_if(part.workers, [&](Member worker) { return !ranks.contains(worker.rank); });
-    part.count = part.workers.size();
-    return part;
-}
-
 }  // namespace
 
 StackSet without_pytorch_insides(const StackSet& all) {
@@ -100,7 +90,7 @@ StackSet without_pytorch_insides(const StackSet& all) {
         for (const StackSet::Stack& parent : parents) {
             if (!parent.ranks.overlaps(stack.ranks)) continue;
             std::vector<std::uint32_t>& frames =
-                view.stacks.emplace_back(part_for(stack, parent.ranks)).frames;
+                view.stacks.emplace_back(stack.part_for(parent.ranks)).frames;
             frames.insert_range(frames.begin(), parent.frames);
         }
     }

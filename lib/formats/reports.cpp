@@ -125,12 +125,7 @@ void append_tree(Lines& lines, const StackSet& all, Threads wanted, const RankSe
 
 /// The stacks of only these ranks.
 StackSet stacks_of(const RankSet& ranks, StackSet set) {
-    for (StackSet::Stack& stack : set.stacks) {
-        stack.ranks = stack.ranks.common(ranks);
-        stack.with_gil = stack.with_gil.common(ranks);
-        std::erase_if(stack.workers, [&](Member worker) { return !ranks.contains(worker.rank); });
-        stack.count = stack.workers.empty() ? stack.ranks.size() : stack.workers.size();
-    }
+    for (StackSet::Stack& stack : set.stacks) stack = stack.part_for(ranks);
     std::erase_if(set.stacks, [](const StackSet::Stack& stack) { return stack.ranks.empty(); });
     return set;
 }
@@ -157,7 +152,10 @@ Lines crash_report(const Snapshot& snapshot) {
 
     RankSet told = collective ? collective->absent : RankSet();
     RankSet not_shown;
-    const std::vector<CrashKind> kinds = kinds_of(snapshot.crashes);
+    std::vector<CrashKind> kinds = kinds_of(snapshot.crashes);
+    // A rank that closes its connections in a `finally` fails after its victims.
+    std::ranges::stable_partition(kinds,
+                                  [](const CrashKind& kind) { return !is_of_communication(*kind.first); });
     for (const CrashKind& kind : kinds) {
         told.insert(kind.ranks);
         if (std::cmp_greater_equal(&kind - kinds.data(), most_kinds_of_crash)) {

@@ -17,8 +17,8 @@ namespace {
 using Part = TreeStyle::Part;
 
 std::string place_of(const Frame& frame) {
-    return frame.line > 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line)
-                          : std::string(file_name(is_python(frame) ? frame.file : frame.module));
+    return frame.line > 0 ? fmt::format("{}:{}", short_file_name(frame), frame.line)
+                          : std::string(is_python(frame) ? short_file_name(frame) : file_name(frame.module));
 }
 
 std::string ranks_and_nodes(const RankSet& ranks, const std::string& workers, const TreeStyle& style) {

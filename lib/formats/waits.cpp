@@ -98,7 +98,7 @@ std::string agreeing(const RankSet& ranks, std::string_view singular, std::strin
 std::string short_place(const Frame& frame) {
     if (frame.line == 0 && frame.function.starts_with("0x"))
         return fmt::format("{}+{}", file_name(frame.module), frame.function);
-    return frame.line > 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line) : frame.function;
+    return frame.line > 0 ? fmt::format("{}:{}", short_file_name(frame), frame.line) : frame.function;
 }
 
 std::string call_at_place(std::string_view call, const Frame& place) {

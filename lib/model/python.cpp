@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include <fmt/format.h>
+
 #include "debugger_stop/base/text.hpp"
 
 namespace debugger_stop {
@@ -13,6 +15,20 @@ bool is_function_of(const Frame& frame, std::string_view file, std::string_view 
 }
 
 }  // namespace
+
+std::string_view short_file_name(const Frame& frame) {
+    const std::string_view file = frame.file;
+    const std::string_view name = file_name(file);
+    if (!is_python(frame) || name.size() == file.size() || !(name.starts_with("__") || name == "_base.py"))
+        return name;
+    return file.substr(file.size() - name.size() - 1 -
+                       file_name(file.substr(0, file.size() - name.size() - 1)).size());
+}
+
+std::string summary_of_exception(std::string_view type, std::string_view text) {
+    return text.empty() ? std::string(type)
+                        : fmt::format("{}: {}", type, shortened(text.substr(0, text.find('\n')), 120));
+}
 
 bool is_python_interpreter(std::string_view path) {
     std::string_view name = file_name(path);

@@ -6,6 +6,15 @@
 
 namespace debugger_stop {
 
+StackSet::Stack StackSet::Stack::part_for(const RankSet& chosen) const {
+    Stack part = *this;
+    part.ranks = ranks.common(chosen);
+    part.with_gil = with_gil.common(chosen);
+    std::erase_if(part.workers, [&](Member worker) { return !chosen.contains(worker.rank); });
+    part.count = workers.empty() ? part.ranks.size() : part.workers.size();
+    return part;
+}
+
 std::vector<Frame> StackSet::frames_of(const Stack& stack) const {
     std::vector<Frame> found;
     found.reserve(stack.frames.size());

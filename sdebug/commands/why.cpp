@@ -18,7 +18,6 @@ Snapshot observe(Connection& connection, const Invocation& invocation, const Sna
         invocation.selection,
         TakeStacks{.samples = samples,
                    .budget = length + std::min<Duration>(invocation.timeout / 2, 2 * time_to_arrive),
-
                    .sample_interval = length / (samples - 1),
                    .with_stacks = false});
     std::this_thread::sleep_until(earliest_end);

@@ -153,6 +153,27 @@ TEST_F(Python, ALoopThatOnlyPollsIsBlockedAndOneThatCountsIsNot) {
     }));
 }
 
+TEST_F(Python, EventLoopsAndThreadPoolsProgressAndAJoinLeadsToItsThread) {
+    write_file("busy.py", R"(import asyncio, concurrent.futures, os, threading, time
+async def serve():
+    while True: await asyncio.sleep(0.05)
+def work(turn): time.sleep(0.05)
+def stall(lock): lock.acquire(); lock.acquire()
+print('ready', flush=True)
+rank = int(os.environ['SLURM_PROCID'])
+if rank == 0: asyncio.run(serve())
+if rank == 1: list(concurrent.futures.ThreadPoolExecutor(2).map(work, range(9999)))
+thread = threading.Thread(target=stall, args=(threading.Lock(),)); thread.start(); thread.join()
+)");
+    const Command srun = start_until("srun -N3 /usr/bin/python3 busy.py", "ready", 3);
+    for (const char* rank : {"0", "1"})
+        EXPECT_EQ(jq(output_of(fmt::format("sdebug why -f json --ranks {}", rank)), ".verdict"),
+                  "progressing")
+            << rank;
+    EXPECT_THAT(output_of("sdebug why --ranks 2"),
+                HasSubstr("rank 2 waits on a Python lock, in stall (busy.py:5)"));
+}
+
 TEST_F(Python, Mpi4pysReceiveIsSeenWithItsLine) {
     write_file("job.py",
                "from mpi4py import MPI\nworld = MPI.COMM_WORLD\nprint('ready', flush=True)\ndef halo():\n"
@@ -193,11 +214,30 @@ TEST_F(PythonFailures, TextsStayTextAndRanksThatDifferOnlyInThoseAreFolded) {
             R"(ranks 0-1 [^:]* failed: ValueError: shard 7 is corrupt on [01]\\x1b\[2J \(in rank [01]\))"));
 }
 
-TEST_F(PythonFailures, AScriptFailsOfItsCommandsException) {
-    EXPECT_THAT(
-        run(fmt::format("srun --debugger-crash bash -c '/usr/bin/python3 {} raise key; exit $?'", frames_py))
-            .err,
-        ContainsRegex("rank 0 [^\n]*failed: KeyError: \\(1, 'two'\\)\n[^\n]*<module>"));
+TEST_F(PythonFailures, AScriptFailsOfItsCommandsExceptionWhateverStatusThatLeadsTo) {
+    for (const char* mode : {"raise key", "hook"}) {
+        EXPECT_THAT(run(fmt::format("srun --debugger-crash bash -c '/usr/bin/python3 {} {}; exit $?'",
+                                    frames_py, mode))
+                        .err,
+                    ContainsRegex("rank 0 [^\n]*failed: KeyError: \\(1, 'two'\\)\n[^\n]*<module>"));
+    }
+    const Outcome handled =
+        run(fmt::format("srun --debugger-crash bash -c '/usr/bin/python3 {} handle; exit 1'", frames_py));
+    EXPECT_THAT(handled.err, Not(HasSubstr("debugger-stop")));
+    EXPECT_EQ(handled.status, 1);
+}
+
+TEST_F(PythonFailures, CommonExceptionsReadWell) {
+    write_file("syntax.py", "\ndef f(:\n");
+    for (const auto& [code, pattern] : std::map<std::string, std::string>{
+             {"import syntax", R"(SyntaxError: invalid syntax \(/home/user1/syntax.py, line 2\))"},
+             {"raise ExceptionGroup('all', [ValueError(1.0)])",
+              R"(ExceptionGroup: \('all', \[ValueError\(1.0\)]\))"},
+             {"f = lambda: f(); f()",
+              "RecursionError[^\n]*\n[^\n]*\n[^\n]*<lambda>[^\n]*\n[^\n]*deep recursion"}}) {
+        EXPECT_THAT(run("srun --debugger-crash /usr/bin/python3 -c \"" + code + '"').err,
+                    ContainsRegex(pattern));
+    }
 }
 
 TEST_F(PythonFailures, AFaultInAnExtensionShowsThePythonLine) {
@@ -208,8 +248,7 @@ TEST_F(PythonFailures, AFaultInAnExtensionShowsThePythonLine) {
 
 TEST_F(PythonFailures, NothingIsReportedOrKeptOnAHealthyPath) {
     for (const std::string command : {"{} handle", "{} exit", "{} raise key || true"}) {
-        const Outcome outcome = run(fmt::format("srun --debugger-crash{} bash -c '/usr/bin/python3 {}'",
-                                                command.ends_with("true") ? "" : "=stop",
+        const Outcome outcome = run(fmt::format("srun --debugger-crash=stop bash -c '/usr/bin/python3 {}'",
                                                 fmt::format(fmt::runtime(command), frames_py)));
         EXPECT_THAT(outcome.err, Not(HasSubstr("debugger-stop"))) << command;
         EXPECT_EQ(outcome.status, 0) << outcome;
@@ -219,8 +258,10 @@ TEST_F(PythonFailures, NothingIsReportedOrKeptOnAHealthyPath) {
 TEST_F(PythonFailures, ARankIsKeptAtItsExceptionAndThenEndsAsItWouldHave) {
     Command srun = start(fmt::format("srun --debugger-crash=stop /usr/bin/python3 {} raise key", frames_py));
     EXPECT_THAT(srun.await_err("kept alive"), Not(HasSubstr("Traceback")));
-    EXPECT_TRUE(eventually(
-        [] { return run("sdebug why").out.contains("rank 0 has crashed of KeyError: (1, 'two')"); }));
+    EXPECT_TRUE(eventually([] {
+        return run("sdebug why")
+            .out.contains("rank 0 has crashed of KeyError: (1, 'two'), in fail (frames.py:");
+    }));
     output_of("sdebug continue");
     const Outcome outcome = srun.finish();
     EXPECT_THAT(outcome.err, HasSubstr("Traceback"));

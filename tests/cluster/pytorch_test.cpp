@@ -55,7 +55,8 @@ protected:
 };
 
 TEST_F(Training, EachWayOfBeingLateNamesTheRankAndItsLine) {
-    const TrainingJob job(3, "srun " + training + "loader lock spin-late slow overlap healthy skip");
+    const TrainingJob job(3, "srun " + training + "absent loader lock spin-late slow overlap healthy skip");
+    job.expect("absent", "^blocked 2\n.*\n.*\n  ranks 0-1 wait in init_process_group");
     job.expect(
         "loader",
         fmt::format(
@@ -165,6 +166,8 @@ TEST_F(TrainingReports, LeadWithTheRankAtFault) {
                   ".*rank 0 [^\n]*then failed: RuntimeError: [^\n]*Timed out"},
              {training + "quit",
               first + "rank 1 [^\n]* never arrived at all_reduce " + line_of("syncs the metrics")},
+             {training + "finally", first + "rank 1 [^\n]* never arrived at all_reduce .*while handling "
+                                            "ValueError: the loss is NaN, from training.py:"},
              {training + "sizes",
               first +
                   "in step [^\n]* with 1048576 float32 where rank 0 calls all_reduce [^\n]* with 1 float32"},

@@ -1,4 +1,4 @@
-"""Usage: frames.py rest | spin | raise KIND | handle | exit | fault. Python's frames, for every release from 3.7.
+"""Usage: frames.py rest | spin | raise KIND | handle | hook | exit | fault. Python's frames, for every release from 3.7.
 
 rest: threads wait in all kinds of frames. SIGUSR1 has faulthandler write their stacks to the file "oracle".
 spin: one thread calls and returns all the time, and holds the GIL.
@@ -96,6 +96,10 @@ if mode == "handle":
     thread = threading.Thread(target=fail, args=("key",))
     thread.start()
     thread.join()
+if mode == "hook":
+    sys.excepthook = lambda *exception: (sys.__excepthook__(*exception), os._exit(3))
+    time.sleep(0.3)
+    fail("key")
 if mode == "exit":
     time.sleep(0.3)
     sys.exit(0)

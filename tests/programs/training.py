@@ -120,6 +120,15 @@ def misbehave():
             time.sleep(0.2)
     if case == "raise":
         raise ValueError("shard 7 is corrupt")
+    if case == "finally":
+        try:
+            raise ValueError("the loss is NaN")  # raises before a clean-up
+        finally:
+            groups.clear()
+            globals().pop("group")
+            globals().pop("model")
+            dist.destroy_process_group()
+            await_end()
     if case == "quit":
         sys.exit(0)
     if case == "vanish":
@@ -129,6 +138,11 @@ def misbehave():
         os._exit(0)
 
 
+if sys.argv[1] == "absent":
+    case = "absent"
+    print("ready absent", flush=True)
+    if is_odd:
+        await_end()
 dist.init_process_group(backend, rank=rank, world_size=size, timeout=timeout)
 torch.set_num_threads(1)
 groups = [dist.new_group(timeout=timeout), dist.new_group(timeout=timeout)]

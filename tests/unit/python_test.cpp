@@ -107,10 +107,13 @@ TEST(FailedCollective, IsTheFirstThatARankHasNotStarted) {
     ASSERT_TRUE(failed);
     EXPECT_EQ(failed->absent.to_string(), "2");
     EXPECT_EQ(failed->number, 4);
+    // One whose ring has no entry of the group is late only for the one that has failed.
+    EXPECT_EQ(find_failed_collective(failure_of_rank_0("gloo/pair.cc: Timed out", {5, 5, 0})).value().number,
+              5);
 }
 
 TEST(FailedCollective, BlamesNobodyForAnotherErrorOrForSilence) {
-    EXPECT_FALSE(find_failed_collective(failure_of_rank_0("shapes differ", {5, 5, 3})));
+    EXPECT_FALSE(find_failed_collective(failure_of_rank_0("set NCCL_TIMEOUT", {5, 5, 3})));
     Snapshot snapshot = failure_of_rank_0("gloo/pair.cc: Timed out", {5, 5});
     EXPECT_FALSE(find_failed_collective(snapshot));
     snapshot.exited = RankSet::only(2);

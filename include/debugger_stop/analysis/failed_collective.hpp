@@ -15,8 +15,10 @@ struct FailedCollective {
     std::optional<CollectiveMismatch> mismatch;
 };
 
-/// Nothing unless the first crash is the communication library's own complaint, such as a timeout, and the
-/// activities show who has caused it.
+/// Whether it is the communication library's own complaint about other ranks, such as a timeout.
+bool is_of_communication(const Crash& crash);
+
+/// Nothing unless all crashes are such, and the activities show who has caused the first.
 std::optional<FailedCollective> find_failed_collective(const Snapshot& snapshot);
 
 }  // namespace debugger_stop

@@ -167,8 +167,7 @@ struct RankActivity {
     std::optional<std::uint64_t> serial;  ///< As in QueueReading.
     std::uint64_t futile_polls = 0;       ///< With the recorder, `call` may be the last of these.
     /// Set if the program runs on while `call` is pending, as it does with NCCL's collectives: a digest of
-    /// its
-    /// variables. If that stays the same, it only waits.
+    /// its variables. If that stays the same, it only waits.
     std::optional<std::uint64_t> other_work;
     WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped, serial, futile_polls, other_work)
 

@@ -15,6 +15,12 @@ inline constexpr std::string_view python_module = "python";
 
 inline bool is_python(const Frame& frame) { return frame.module == python_module; }
 
+/// Its file's name, with the package for such as "mypackage/__init__.py".
+std::string_view short_file_name(const Frame& frame);
+
+/// "ValueError: shard 7 is corrupt", with only the start of the text.
+std::string summary_of_exception(std::string_view type, std::string_view text);
+
 /// By the name of a program or library.
 bool is_python_interpreter(std::string_view path);
 

@@ -45,6 +45,9 @@ struct StackSet {
         std::vector<std::string> thread_names;  ///< The first few, of the threads that have one of their own.
         RankSet with_gil;                       ///< The ranks in which such a thread holds Python's GIL.
         WIRE_FIELDS(frames, workers, is_main_thread, ranks, count, thread_names, with_gil)
+
+        /// Of only these ranks. It is for one sample, in which each process has one such thread.
+        Stack part_for(const RankSet& chosen) const;
     };
 
     std::vector<Frame> frames;

@@ -30,6 +30,9 @@ struct FatalEvent {
     std::optional<Fault> handled;
 
     bool can_be_halted() const { return kind != Kind::exit && kind != Kind::killed; }
+    /// It is an exit, or an exception that will lead to one.
+    bool ends_with_a_status() const { return kind == Kind::exit || kind == Kind::exception; }
+
     /// As a shell would give it.
     int shell_status() const { return fault.signal != 0 ? 128 + fault.signal : exit_status; }
 };

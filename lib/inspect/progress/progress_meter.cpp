@@ -76,8 +76,8 @@ public:
 
         if (has_main) follow_working_threads(main);
         if (look_.change < Change::state && (!has_main || others_may_work())) look_at_other_threads();
-        // An interpreter's own data changes while it only polls.
-        if (look_.change < Change::state && stacks_.of(main).python.frames.empty() && is_alone()) note_data();
+
+        if (look_.change < Change::state && !has_judged_variables_ && is_alone()) note_data();
         std::erase_if(meter_.threads_, [&](const auto& entry) {
             return !std::ranges::contains(stacks_.threads(), entry.first);
         });
@@ -160,7 +160,7 @@ private:
             const bool runs = other.wait.kind == ThreadWait::Kind::none;
             if (!other.position.own_frame && !runs) continue;
             note_traffic(thread);
-            if (runs) note_state(thread, other);
+            if (runs || goes_by_variables(stacks_.of(thread), other)) note_state(thread, other);
             if (runs && other.position.own_frame && (is_in_call || !leads) &&
                 look_.lead.position.call.empty() &&
                 (working_.empty() || look_.lead.wait.kind != ThreadWait::Kind::none || leads)) {
@@ -179,27 +179,37 @@ private:
             note(Change::advance);
     }
 
-    /// The interpreter's native state says nothing about a loop that sleeps, or that spins until a collective
-    /// has
-    /// finished. Python's own variables do, unless the thread has slept all along and others have changed
-    /// them.
-    std::optional<ThreadDigest> digest_of(const ThreadStack& stack, const Position& position,
-                                          History& history) {
+    /// The interpreter's native state changes in any loop, also in one that only polls. So Python's own
+    /// variables
+    /// judge a thread that sleeps in the user's code, or waits for PyTorch. They cannot judge one in an event
+    /// loop or the like, whose work is in no frame, nor a loop of sends and receives, which nothing else
+    /// counts.
+    bool goes_by_variables(const ThreadStack& stack, const Lead& lead) {
+        if (!lead.position.python_place) return false;
+        if (const std::string& call = lead.position.call; !call.empty())
+            return !call.starts_with("MPI_") && !call.contains("send") && !call.contains("recv");
+        if (!stack.asleep) return has_pending_collective_ && !computes_in_a_library(stack, collector_);
+        return author_of(stack.python.frames.back()) == Author::user ||
+               lead.wait.kind == ThreadWait::Kind::data_loader ||
+               is_idle_data_loader_worker(stack.python.frames);
+    }
+
+    /// Nothing if the thread has slept since the last look, so that only others can have changed its
+    /// variables.
+    std::optional<ThreadDigest> digest_of(const ThreadStack& stack, const Lead& lead, History& history) {
         const bool has_slept =
             std::exchange(history.times_run, stack.times_run) == stack.times_run && !stack.times_run.empty();
-        const bool may_only_wait =
-            stack.asleep || (has_pending_collective_ && !computes_in_a_library(stack, collector_));
-        if (!position.python_place || !position.call.empty() || !may_only_wait)
-            return ThreadDigest::of(stack, position);
+        if (!goes_by_variables(stack, lead)) return ThreadDigest::of(stack, lead.position);
+        has_judged_variables_ = true;
         if (has_slept) return std::nullopt;
-        const Frame& place = *position.python_place;
+        const Frame& place = *lead.position.python_place;
         return ThreadDigest{std::hash<std::string>()(place.function) + (stack.asleep ? place.line : 0),
                             digest_of_python_variables(*stacks_.python(), stack.python)};
     }
 
     void note_state(pid_t thread, const Lead& lead) {
         History& history = meter_.threads_[thread];
-        const auto digest = digest_of(stacks_.of(thread), lead.position, history);
+        const auto digest = digest_of(stacks_.of(thread), lead, history);
         if (!digest) return std::exchange(history.new_place, {}) ? note(Change::state) : void();
         const auto [place, state] = *digest;
         const bool is_blocked =
@@ -250,6 +260,7 @@ private:
     bool is_recorded_ = false;
     bool has_process_group_ = false;
     bool has_pending_collective_ = false;
+    bool has_judged_variables_ = false;  ///< Python's. The interpreter's own data then says nothing.
     Look look_;
 };
 

@@ -17,6 +17,7 @@ PythonLayout with_frame_objects(int minor) {
             .gil_locked = minor == 8 ? 1168U : 368U,
             .thread_frame = 24,
             .thread_pthread = 176,
+            .thread_handled = 144,
             .frame_previous = 24,
             .frame_code = 32,
             .frame_globals = 48,
@@ -41,6 +42,7 @@ constexpr PythonLayout python_3_11{.minor = 11,
                                    .thread_frame = 56,
                                    .thread_pthread = 152,
                                    .thread_native_id = 160,
+                                   .thread_handled = 120,
                                    .cframe_frame = 8,
                                    .cframe_previous = 16,
                                    .frame_previous = 48,
@@ -69,6 +71,7 @@ constexpr PythonLayout python_3_12{.minor = 12,
                                    .thread_frame = 56,
                                    .thread_pthread = 136,
                                    .thread_native_id = 144,
+                                   .thread_handled = 104,
                                    .frame_previous = 8,
                                    .frame_globals = 24,
                                    .frame_instruction = 56,
@@ -116,6 +119,7 @@ PythonLayout from_debug_offsets(int minor, std::string_view runtime) {
     layout.interpreter_gil = 0;
     for (const auto& [field, places] : listed_offsets) layout.*field = words.at(places.at(minor - 13));
     layout.code_instructions -= layout.header - 16;
+    layout.thread_handled = layout.thread_pthread - 32;
     if (minor >= 14) layout.tuple_items = 32;
     if (minor >= 14 && layout.is_free_threaded()) {
         layout.frame_copy_index = 72;

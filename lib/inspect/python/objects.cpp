@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstring>
-#include <ranges>
 #include <utility>
 
 #include <fmt/ranges.h>
@@ -17,6 +16,7 @@ namespace {
 // Fields that all releases have in the same place
 constexpr Address size_field = 16;
 constexpr Address int_digits = 24;
+constexpr Address list_items = 24;
 constexpr Address float_value = 16;
 constexpr Address bytes_contents = 32;
 constexpr Address text_state = 32;
@@ -32,10 +32,12 @@ constexpr Address type_dict_offset = 288;
 constexpr Address has_inline_values = 1 << 2;
 constexpr Address has_managed_dict = 1 << 4;
 constexpr Address is_int = 1 << 24;
+constexpr Address is_list = 1 << 25;
 constexpr Address is_tuple = 1 << 26;
 constexpr Address is_bytes = 1 << 27;
 constexpr Address is_text = 1 << 28;
 constexpr Address is_dict = 1 << 29;
+constexpr Address is_exception = 1 << 30;
 
 constexpr std::size_t largest_object = 16 << 20;
 
@@ -113,13 +115,14 @@ std::optional<std::int64_t> PythonObjects::integer(Address object) {
     return is_negative ? -value : value;
 }
 
-std::vector<Address> PythonObjects::tuple(Address object) {
-    const Address count = field(object, size_field);
-    require(has_flag(object, is_tuple) && count < largest_object / sizeof(Address));
-    std::vector<Address> members;
-    for (Address member = 0; member < count; ++member)
-        members.push_back(field(object, layout_->tuple_items + member * sizeof(Address)));
-    return members;
+std::vector<Address> PythonObjects::members(Address object, std::size_t limit) {
+    require(has_flag(object, is_tuple | is_list));
+    const Address first =
+        has_flag(object, is_list) ? field(object, list_items) : place_of(object, layout_->tuple_items);
+    std::vector<Address> found;
+    for (Address member = 0; member < std::min<Address>(field(object, size_field), limit); ++member)
+        found.push_back(word(first + member * sizeof(Address)));
+    return found;
 }
 
 /// The entries follow a hash table of indices. Where instances share their keys, `values` has their values.
@@ -195,14 +198,15 @@ std::string PythonObjects::describe(Address object, int depth) {
         const std::string digits = fmt::to_string(std::bit_cast<double>(field(object, float_value)));
         return digits.find_first_of(".en") == std::string::npos ? digits + ".0" : digits;
     }
-    if (type != "tuple" || depth == 2) return fmt::format("<{}>", type);
+    if (depth == 3 || !has_flag(object, is_tuple | is_list | is_exception)) return fmt::format("<{}>", type);
 
-    const std::vector<Address> members = tuple(object);
     std::vector<std::string> parts;
-    for (const Address member : members | std::views::take(most_members))
-        parts.push_back(describe(member, depth + 1));
-    if (members.size() > most_members) parts.emplace_back("...");
-    return fmt::format("({}{})", fmt::join(parts, ", "), members.size() == 1 ? "," : "");
+    for (const Address member :
+         members(has_flag(object, is_exception) ? arguments(object) : object, most_members + 1))
+        parts.push_back(parts.size() < most_members ? describe(member, depth + 1) : "...");
+    if (has_flag(object, is_exception)) return fmt::format("{}({})", type, fmt::join(parts, ", "));
+    if (has_flag(object, is_list)) return fmt::format("[{}]", fmt::join(parts, ", "));
+    return fmt::format("({}{})", fmt::join(parts, ", "), parts.size() == 1 ? "," : "");
 }
 
 Frame PythonObjects::frame_at(Address code, std::int64_t offset) {

@@ -45,15 +45,16 @@ public:
     }
 
 private:
-    void add(Address frame, Address code, std::int64_t offset) {
-        stack_.frames.push_back(objects_.frame_at(code, offset));
+    void add(Address frame, Address code, Frame place) {
+        stack_.frames.push_back(std::move(place));
         stack_.scopes.push_back(
             {code, frame + layout_.frame_locals, objects_.word(frame + layout_.frame_globals)});
     }
 
     void add_frame_object(Address frame) {
         const std::int64_t instruction = objects_.int_at(frame + layout_.frame_instruction);
-        add(frame, objects_.word(frame + layout_.frame_code), instruction * (layout_.minor == 10 ? 2 : 1));
+        const Address code = objects_.word(frame + layout_.frame_code);
+        add(frame, code, objects_.frame_at(code, instruction * (layout_.minor == 10 ? 2 : 1)));
     }
 
     void add_interpreter_frame(Address frame) {
@@ -65,12 +66,12 @@ private:
         const Address code = objects_.word(frame + layout_.frame_code) & ~Address{3};  // 3.14 tags it.
         const auto offset = static_cast<std::int64_t>(objects_.word(frame + layout_.frame_instruction) -
                                                       first_instruction(frame, code));
+        Frame place = objects_.frame_at(code, offset);
         // Python's own tracebacks leave out a frame that has yet to begin, and its shim round __init__.
         const Address first_to_trace = layout_.code_instructions - (layout_.code_copies != 0 ? 24 : 16);
-        objects_.frame_at(code, offset);
         if (owner == by_generator ||
             offset >= std::int64_t{2} * objects_.int_at(objects_.place_of(code, first_to_trace)))
-            add(frame, code, offset);
+            add(frame, code, std::move(place));
 
         const bool is_entry = layout_.minor == 11 && objects_.word(frame + layout_.frame_owner - 1, 1) != 0;
         if (!is_entry) return;
@@ -105,6 +106,7 @@ std::optional<PythonProcess> PythonProcess::find(AddressSpace& space) {
         const auto evaluation = python.binary->exported("_PyEval_EvalFrameDefault");
         if (!evaluation && !python.exported("PyEval_EvalFrameEx")) continue;
         PythonProcess process(image, *python.binary);
+        process.is_the_program_ = is_python_interpreter(image.program());
         try {
             process.runtime_ = python.exported("_PyRuntime").value_or(0);
             const auto [major, minor] = version_of(image, python);
@@ -146,7 +148,8 @@ void PythonProcess::find_threads() {
                     by_own_id.find(pthreads.word_at(pthread + processor::id_in_pthread, 4).value_or(0));
                 if (thread == by_own_id.end() && layout_.thread_native_id != 0)
                     thread = by_own_id.find(memory.word(state + layout_.thread_native_id));
-                if (thread != by_own_id.end()) threads_.emplace(thread->second, Thread{state, interpreter});
+                if (thread != by_own_id.end())
+                    threads_.emplace(thread->second, Thread{state, interpreter, pthread});
             }
         }
     };
@@ -174,8 +177,13 @@ PythonStack PythonProcess::stack_of(pid_t thread) const try {
     if (!obstacle_.empty()) return {.obstacle = obstacle_};
     PythonObjects memory = objects();
     for (auto [entry, end] = threads_.equal_range(thread); entry != end; ++entry) {
+        // A library's thread has a state only while it calls Python, and another may have got its memory
+        // since.
+        if (memory.word(entry->second.state + layout_.thread_pthread) != entry->second.pthread) continue;
         PythonStack stack = FrameWalk(memory).from(entry->second.state);
         stack.holds_gil = holds_gil(memory, entry->second);
+        const Address handled = memory.word(entry->second.state + layout_.thread_handled);
+        stack.handled_exception = memory.word(handled + (layout_.minor <= 10 ? sizeof(Address) : 0));
         if (!stack.frames.empty() || stack.holds_gil) return stack;
     }
     return {};

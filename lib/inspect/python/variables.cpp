@@ -14,7 +14,7 @@ std::vector<PythonObjects::Item> locals_of(PythonObjects& objects, const PythonS
     constexpr Address cell_contents = 16;
     std::vector<PythonObjects::Item> locals;
     Address slot = scope.locals;
-    for (const Address name : objects.tuple(objects.field(scope.code, objects.layout().code_local_names))) {
+    for (const Address name : objects.members(objects.field(scope.code, objects.layout().code_local_names))) {
         Address value =
             objects.word(std::exchange(slot, slot + sizeof(Address))) & ~Address{3};  // 3.14 tags it.
         if (value != 0 && objects.name_of_type(objects.type_of(value)) == "cell")
@@ -76,6 +76,21 @@ std::string python_thread_name(const PythonProcess& python, const PythonStack& s
     return objects.text(objects.attribute(python_local(objects, stack.scopes.front(), "self"), "_name"), 100);
 } catch (const Error&) {
     return "";
+}
+
+pid_t joined_python_thread(const PythonProcess& python, const PythonStack& stack) try {
+    for (std::size_t frame = stack.frames.size();
+         frame-- > 0 && stack.frames[frame].file.ends_with("/threading.py");) {
+        if (stack.frames[frame].function != "join") continue;
+        PythonObjects objects = python.objects();
+        return static_cast<pid_t>(
+            objects
+                .integer(objects.attribute(python_local(objects, stack.scopes[frame], "self"), "_native_id"))
+                .value_or(0));
+    }
+    return 0;
+} catch (const Error&) {
+    return 0;
 }
 
 std::size_t digest_of_python_variables(const PythonProcess& python, const PythonStack& stack) {

@@ -175,10 +175,16 @@ std::optional<FlightRecorder> FlightRecorder::at(const ProcessImage& image, Addr
 std::optional<FlightRecorder> FlightRecorder::find_in(const ProcessImage& image,
                                                       const LoadedBinary& library) {
     const bool is_for_gpus = !file_name(library.binary->name()).starts_with("libtorch_cpu");
-    // CUDA's library has 14 MB of variables to search, so the place is remembered for each file.
+    // CUDA's library has 14 MB of variables to search, so the place is remembered for each file, and a miss
+    // for a moment.
     static std::map<std::string, Address> variables;
     if (const auto known = variables.find(library.binary->identity()); known != variables.end())
         return at(image, read_raw<Address>(image, known->second + library.bias), is_for_gpus);
+
+    static std::map<std::pair<pid_t, bool>, std::chrono::steady_clock::time_point> misses;
+    const auto now = std::chrono::steady_clock::now();
+    std::erase_if(misses, [&](const auto& miss) { return now - miss.second > std::chrono::seconds(2); });
+    if (!misses.try_emplace({image.main_thread(), is_for_gpus}, now).second) return std::nullopt;
 
     const auto [unaligned, size] = library.binary->zeroed_data();
     const Address start = unaligned & ~Address{7};
@@ -209,8 +215,8 @@ std::uint64_t FlightRecorder::serial() const { return read_raw<RawHead>(*image_,
 std::optional<std::vector<FlightRecorder::Entry>> FlightRecorder::try_to_read() const {
     const auto head = read_raw<RawHead>(*image_, address_);
     if (head.is_locked()) return std::nullopt;
-    const Address size_of_ids = has_epochs_ ? 16 : 8;
-    const Address stride = size_of_ids + sizeof(RawEntry);
+
+    const Address stride = size_of_ids() + sizeof(RawEntry);
     const Address size = head.entries.end - head.entries.begin;
     const std::size_t count = size / stride;
     bool is_valid = size % stride == 0 && count <= std::min(head.capacity, most_entries);
@@ -227,14 +233,15 @@ std::optional<std::vector<FlightRecorder::Entry>> FlightRecorder::try_to_read() 
     std::vector<Entry> entries;
     std::vector<bool> has_events;
     for (std::size_t age = overwritten; is_valid && age < count; ++age) {
-        const Address offset = (head.next + age) % count * stride + size_of_ids;
+        const Address offset = (head.next + age) % count * stride + size_of_ids();
         const Address address = head.entries.begin + offset;
         const auto raw = from_bytes<RawEntry>(std::string_view(ring).substr(offset));
         is_valid = has_the_layout(raw, address);
         if (!is_valid) break;
         entries.push_back({text_of(*image_, raw.group_name, address + offsetof(RawEntry, group_name)),
                            raw.collective, text_of(*image_, raw.name, address + offsetof(RawEntry, name)),
-                           raw.is_message != 0, raw.is_retired == 0, address});
+                           raw.is_message != 0, raw.is_retired == 0, address,
+                           from_bytes<std::uint64_t>(std::string_view(ring).substr(offset - size_of_ids()))});
         has_events.push_back(raw.end_event != 0);
     }
     if (!is_valid && recorded_since > 0) return std::nullopt;
@@ -251,6 +258,11 @@ std::vector<FlightRecorder::Entry> FlightRecorder::entries() const {
     throw Error("it was inside PyTorch's flight recorder at every look");
 }
 
+/// The id is the first thing to be overwritten.
+bool FlightRecorder::is_still_there(const Entry& entry) const {
+    return read_raw<std::uint64_t>(*image_, entry.address - size_of_ids()) == entry.id;
+}
+
 std::string FlightRecorder::data_of(const Entry& entry) const {
     constexpr std::array types{"uint8",   "int8",    "int16",     "int32",     "int64",      "float16",
                                "float32", "float64", "complex32", "complex64", "complex128", "bool",
@@ -263,6 +275,7 @@ std::string FlightRecorder::data_of(const Entry& entry) const {
     for (std::uint64_t dimension = 0; dimension < dimensions; ++dimension)
         elements *= read_raw<std::uint64_t>(*image_, raw.sizes.data + dimension * sizeof elements);
     const auto type = read_raw<std::uint8_t>(*image_, raw.input_types.begin);
+    if (!is_still_there(entry)) return "";
     return type < types.size() ? fmt::format("{} {}", elements, types[type])
                                : fmt::format("{} of type {}", elements, type);
 }
@@ -276,7 +289,7 @@ std::vector<FlightRecorder::Call> FlightRecorder::traceback_of(const Entry& entr
     std::vector<Call> calls;
     for (std::size_t at = 0; at + sizeof(Call) <= bytes.size(); at += sizeof(Call))
         calls.push_back(from_bytes<Call>(std::string_view(bytes).substr(at)));
-    return calls;
+    return is_still_there(entry) ? calls : std::vector<Call>();
 }
 
 }  // namespace debugger_stop

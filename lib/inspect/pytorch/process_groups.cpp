@@ -51,7 +51,8 @@ std::vector<ProcessGroup> read_process_groups(const PythonProcess& python, Rank 
             object == default_group ? groups.begin() : groups.end(),
             {object, objects.text(name), members_in(objects, members->second), object == default_group});
     }
-    if (groups.empty() || !groups.front().is_default) throw Error("it has no default process group");
+    if (groups.empty() || !groups.front().is_default)
+        throw Error("it is not through init_process_group, or has destroyed its groups");
     if (!has_rank_and_size(objects, groups.front(), rank))
         throw Error("its rank in the default group is another; the ranks are not one PyTorch job");
     return groups;

@@ -50,11 +50,12 @@ std::int32_t rank_in_world(const ProcessGroup& group, std::int64_t group_rank) {
 
 PyTorchQueues::PyTorchQueues(const RankToRead& rank, const PythonProcess& python)
     : rank_(rank), objects_(python.objects()), recorders_(FlightRecorder::find(rank.space)) {
+    groups_ = read_process_groups(python, rank.rank);
     if (recorders_.empty())
         throw Error(
             "its PyTorch has no flight recorder that this release knows, or TORCH_FR_BUFFER_SIZE has turned "
             "that off");
-    groups_ = read_process_groups(python, rank.rank);
+
     queues_.are_recorded = true;
 
     std::map<const FlightRecorder*, std::vector<Entry>> entries;
@@ -70,7 +71,7 @@ PyTorchQueues::PyTorchQueues(const RankToRead& rank, const PythonProcess& python
     }
     std::ranges::sort(streams_, {}, &Stream::id);
     for (const Stream& stream : streams_) add_communicator(stream, entries[stream.recorder]);
-    serial = serial << 20 | pending_.size();
+    serial = serial << 20 | pending_.size();  // So that it changes when one finishes, too.
 }
 
 void PyTorchQueues::add_communicator(const Stream& stream, const std::vector<Entry>& entries) {

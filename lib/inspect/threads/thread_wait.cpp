@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/python/variables.hpp"
 #include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
 #include "debugger_stop/os/process.hpp"
@@ -119,12 +120,17 @@ ThreadWait wait_in_interpreter(ThreadStacks& threads, const ThreadStack& stack, 
         return {Kind::mutex, fmt::format("for the GIL, which {} holds", describe_thread(threads, holder)),
                 holder};
     }
+    const pid_t joined = joined_python_thread(*threads.python(), stack.python);
+    for (const pid_t thread : threads.threads()) {
+        if (joined != 0 && threads.space().image().own_id_of(thread) == joined)
+            return {Kind::thread_end, "for the end of " + describe_thread(threads, thread), thread};
+    }
     const std::vector<Frame>& frames = stack.python.frames;
     const std::size_t callee = own_python_frame(frames).value() + 1;
     return {Kind::any_thread, callee == frames.size()
                                   ? "on a Python lock"
-                                  : fmt::format("on a Python lock in {}'s {}", file_name(frames[callee].file),
-                                                frames[callee].function)};
+                                  : fmt::format("on a Python lock in {}'s {}",
+                                                short_file_name(frames[callee]), frames[callee].function)};
 }
 
 /// Takes a timespec.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "debugger_stop/inspect/python/exceptions.hpp"
 #include "debugger_stop/inspect/python/variables.hpp"
 #include "frame_pointer.hpp"
 
@@ -26,6 +27,8 @@ void read_python(ThreadStacks& threads, ThreadStack& stack) {
     if (threads.python() == nullptr) return;
     stack.python = threads.python()->stack_of(stack.thread);
     stack.python.has_interpreter = true;
+    if (stack.thread == threads.space().image().main_thread())
+        note_exception(*threads.python(), stack.python);
 }
 
 /// Up to 3.10 a Python frame does not tell which native frame runs it, but each has one of its own.

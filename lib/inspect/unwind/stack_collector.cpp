@@ -144,6 +144,7 @@ std::vector<std::uint32_t> StackCollector::with_python_frames(std::span<const Ba
     };
     if (!python.obstacle.empty() && std::ranges::any_of(calls, is_plumbing))
         frames.push_back(remark("no Python frames: " + python.obstacle));
+    if (!python.remark.empty()) frames.push_back(remark(python.remark));
     const bool hides_plumbing = detail_ != Detail::full && python.obstacle.empty();
     bool has_hidden_frames = false;
     Address callers_stack_pointer = UINT64_MAX;

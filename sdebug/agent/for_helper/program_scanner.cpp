@@ -9,7 +9,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/image/live_process.hpp"
-#include "debugger_stop/inspect/python/uncaught_exception.hpp"
+#include "debugger_stop/inspect/python/exceptions.hpp"
 #include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {

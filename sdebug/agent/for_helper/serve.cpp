@@ -10,12 +10,11 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/overloaded.hpp"
-#include "debugger_stop/inspect/python/uncaught_exception.hpp"
+#include "debugger_stop/inspect/python/exceptions.hpp"
 #include "debugger_stop/inspect/runtimes/recording_copy.hpp"
 #include "debugger_stop/inspect/symbols/code_namer.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
-#include "debugger_stop/model/python.hpp"
 #include "debugger_stop/os/file.hpp"
 #include "sdebug/agent/for_helper/hang_looks.hpp"
 #include "sdebug/agent/for_helper/program_scanner.hpp"
@@ -110,15 +109,17 @@ private:
         return found;
     }
 
-    static InspectionAnswer examine_exception(ThreadStacks& threads, const ThreadStack& stack,
-                                              const Registers& registers) {
-        if (threads.python() == nullptr) return NoFailure{};
-        auto exception = UncaughtException::read(*threads.python(), stack.python, registers);
+    InspectionAnswer examine_exception(ThreadStacks& threads, const ExamineFailure& question) {
+        auto exception = threads.python() != nullptr
+                             ? find_uncaught_exception(*threads.python(), question.thread, question.registers)
+                             : std::nullopt;
         if (!exception) return NoFailure{};
-        std::erase_if(exception->frames, is_import_machinery);
-        return FailedStack{.frames = std::move(exception->frames),
-                           .exception_type = std::move(exception->type),
+        FailedStack result{.exception_type = std::move(exception->type),
                            .exception_text = std::move(exception->text)};
+        for (const std::uint32_t number : failures_.frames_of(
+                 {.memory = MemoryCopy(threads.space().image()), .python = std::move(exception->traceback)}))
+            result.frames.push_back(failures_.merger().frame(number));
+        return result;
     }
 
     InspectionAnswer examine(const ExamineFailure& question, bool with_lines) {
@@ -130,12 +131,12 @@ private:
             throw Error("it has gone, or is not dumpable");
         AddressSpace space(image, binaries_);
         ThreadStacks threads(space);
+        if (question.is_at_excepthook) return examine_exception(threads, question);
         std::optional<ThreadStack> captured;
         image.with_registers(question.thread, [&](const Registers& registers) {
             captured = threads.capture_stopped(question.thread, registers);
         });
         ThreadStack& stack = captured.value();
-        if (question.is_at_excepthook) return examine_exception(threads, stack, question.registers);
 
         FailedStack result;
         auto& calls = stack.backtrace.calls;

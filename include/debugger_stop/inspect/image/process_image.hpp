@@ -56,6 +56,8 @@ public:
     /// By address. Empty if the process has gone, or we may not look.
     std::span<const Mapping> mappings() const { return mappings_; }
     const Mapping* mapping_at(Address address) const;
+    const std::string& program() const { return program_; }
+
     /// Whether this maps the process's program, as opposed to a library.
     bool is_program(const Mapping& mapping) const { return !program_.empty() && mapping.path == program_; }
 

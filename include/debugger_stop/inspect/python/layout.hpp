@@ -31,6 +31,7 @@ struct PythonLayout {
     Address thread_frame = 0;  ///< In 3.11 and 3.12 it leads to a _PyCFrame.
     Address thread_pthread = 0;
     Address thread_native_id = 0;  ///< From 3.11.
+    Address thread_handled = 0;    ///< It leads to the exception that the thread is handling.
     Address cframe_frame = 0;
     Address cframe_previous = 0;
 

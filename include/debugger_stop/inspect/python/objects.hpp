@@ -40,7 +40,10 @@ public:
     std::string text(Address object, std::size_t limit = 4096);
     /// Nothing unless it is an int of at most 60 bits.
     std::optional<std::int64_t> integer(Address object);
-    std::vector<Address> tuple(Address object);
+    /// Of a tuple or a list, at most `limit`.
+    std::vector<Address> members(Address object, std::size_t limit = 1 << 16);
+    /// An exception's.
+    Address arguments(Address exception) { return field(exception, 24); }
     std::vector<Item> items(Address dict);
 
     /// By a key that is an ASCII str.
@@ -49,7 +52,8 @@ public:
     std::vector<Item> attributes(Address object);
     Address attribute(Address object, std::string_view name) { return value_for(attributes(object), name); }
 
-    /// As repr() gives a str, a number, None or a tuple of them. Any other object is "<its type>".
+    /// As repr() gives a str, a number, None, an exception, or a tuple or list of them. Any other object is
+    /// "<its type>".
     std::string describe(Address object, int depth = 0);
 
     /// The frame that runs the instruction `offset` bytes into a code object.

@@ -25,6 +25,8 @@ struct PythonStack {
     std::vector<Frame> frames;     ///< Outermost first. None if the thread runs no Python code.
     std::vector<Scope> scopes;     ///< One for each frame.
     bool holds_gil = false;
+    Address handled_exception = 0;
+    std::string remark;    ///< "while handling ValueError: nan loss, from train.py:4"
     std::string obstacle;  ///< Why the frames could not be read.
 };
 
@@ -39,6 +41,9 @@ public:
 
     /// Why nothing can be read. The other functions then find nothing.
     const std::string& obstacle() const { return obstacle_; }
+
+    /// Whether the process is `python` itself, and not a program that embeds it.
+    bool is_the_program() const { return is_the_program_; }
 
     /// Whether the thread has entered the interpreter.
     bool knows(pid_t thread) const { return threads_.contains(thread); }
@@ -66,6 +71,7 @@ private:
     struct Thread {
         Address state = 0;
         Address interpreter = 0;
+        Address pthread = 0;
     };
 
     PythonProcess(const ProcessImage& image, const Binary& binary) : image_(&image), binary_(&binary) {}
@@ -76,6 +82,7 @@ private:
     const ProcessImage* image_;
     const Binary* binary_;
     Binary::Extent evaluation_;
+    bool is_the_program_ = false;
     Address runtime_ = 0;
     PythonLayout layout_;
     Address main_interpreter_ = 0;

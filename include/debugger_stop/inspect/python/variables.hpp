@@ -14,6 +14,9 @@ Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, st
 /// The name of the thread's threading.Thread. Empty for the main thread, and one that Python has not started.
 std::string python_thread_name(const PythonProcess& python, const PythonStack& stack);
 
+/// The thread that this one waits for in Thread.join, by its id in its own pid namespace. 0 if there is none.
+pid_t joined_python_thread(const PythonProcess& python, const PythonStack& stack);
+
 /// A digest of the locals and globals of the frames that are not a framework's, and of their objects'
 /// attributes. Of each it takes in a number's value or a container's size.
 std::size_t digest_of_python_variables(const PythonProcess& python, const PythonStack& stack);

@@ -25,6 +25,7 @@ public:
         bool is_message = false;
         bool is_pending = false;
         Address address = 0;
+        std::uint64_t id = 0;
     };
 
     /// A code object of Python's, and an offset in it.
@@ -44,10 +45,11 @@ public:
     /// Oldest first. Throws if they do not have the layout.
     std::vector<Entry> entries() const;
 
-    /// The number and type of the elements of its first input: "1024 float32". Empty if it has none.
+    /// The number and type of the elements of its first input: "1024 float32". Empty if it has none, or has
+    /// been overwritten.
     std::string data_of(const Entry& entry) const;
 
-    /// The Python frames that have started it, innermost first.
+    /// The Python frames that have started it, innermost first. None if it has been overwritten.
     std::vector<Call> traceback_of(const Entry& entry) const;
 
 private:
@@ -56,6 +58,8 @@ private:
 
     static std::optional<FlightRecorder> at(const ProcessImage& image, Address address, bool is_for_gpus);
     static std::optional<FlightRecorder> find_in(const ProcessImage& image, const LoadedBinary& library);
+    Address size_of_ids() const { return has_epochs_ ? 16 : 8; }
+    bool is_still_there(const Entry& entry) const;
     std::optional<std::vector<Entry>> try_to_read() const;
 
     const ProcessImage* image_;

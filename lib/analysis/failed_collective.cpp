@@ -30,17 +30,22 @@ void await_latest_collectives(Queues& queues) {
 /// Those that have exited. One that is still on its way out has closed its connections, and has no process
 /// group or no Python frames any more. Of a rank whose node has not answered, nothing is known.
 RankSet ranks_that_have_left(const Snapshot& snapshot) {
-    if (!snapshot.crashes.front().text.contains("by peer")) return snapshot.exited;
-    RankUnion seen;
-    RankUnion in_python;
-    for (const StackSet::Stack& stack : snapshot.stacks.stacks) {
-        seen.add(stack.ranks);
-        if (own_python_frame(snapshot.stacks.frames_of(stack))) in_python.add(stack.ranks);
+    RankSet left = snapshot.exited;
+    for (const Gap& gap : snapshot.missing.gaps()) {
+        if (gap.reason == has_exited_reason) left.insert(gap.ranks);
     }
-    seen.add(snapshot.exited);
+    if (!snapshot.crashes.front().text.contains("by peer")) return left;
+
     RankSet in_groups;
     for (const RankActivity& activity : snapshot.activities.ranks) in_groups.insert(activity.rank);
-    return seen.result().without(in_groups.common(in_python.result()));
+    for (const StackSet::Stack& stack : snapshot.stacks.stacks) {
+        const std::vector<Frame> frames = snapshot.stacks.frames_of(stack);
+        const auto handles_gloos_error = [](const Frame& frame) { return frame.function.contains("gloo/"); };
+        if (stack.is_main_thread && stack.workers.empty() &&
+            std::ranges::none_of(frames, handles_gloos_error))
+            left.insert(own_python_frame(frames) ? stack.ranks.without(in_groups) : stack.ranks);
+    }
+    return left;
 }
 
 /// Those that have a collective of the communicator in their records, and those that have none.
@@ -80,7 +85,11 @@ std::optional<FailedCollective> find_failed_collective(const Snapshot& snapshot)
     std::erase_if(judged.activities.ranks,
                   [](const RankActivity& activity) { return !activity.queues.are_recorded; });
     const auto victim = std::ranges::find(judged.activities.ranks, crash.rank, &RankActivity::rank);
-    if (victim == judged.activities.ranks.end()) return std::nullopt;
+    const RankSet left = ranks_that_have_left(snapshot);
+    if (victim == judged.activities.ranks.end())
+        return crash.text.contains("by peer") && !left.empty()
+                   ? std::optional(FailedCollective{.absent = left})
+                   : std::nullopt;
     for (RankActivity& activity : judged.activities.ranks) activity.queues.operations.clear();
     await_latest_collectives(victim->queues);
     reconcile(judged);
@@ -109,7 +118,7 @@ std::optional<FailedCollective> find_failed_collective(const Snapshot& snapshot)
         auto [suspects, forgetful] = by_memory_of(communicator, judged.activities);
         if (operation.number == communicator.collectives && is_in_traceback(communicator)) {
             suspects.insert(forgetful);
-            suspects.insert(ranks_that_have_left(snapshot));
+            suspects.insert(left);
         }
         failed.absent = judged.activities.rank_sets.at(operation.latecomers).unpack().common(suspects);
         if (!failed.absent.empty()) return failed;

@@ -136,10 +136,14 @@ void append_cause(Lines& lines, const FailedCollective& failed, const Snapshot& 
     if (failed.mismatch)
         return lines.push_back(
             fmt::format("in step {}, {}", snapshot.name(), mismatch_text(*failed.mismatch, places)));
-    lines.push_back(fmt::format("{} of step {} on {} never arrived at {}, collective {} of {}",
-                                failed.absent.described(), snapshot.name(), nodes_of(failed.absent, snapshot),
-                                call_at_place(failed.call.function, places.at(failed.call.place)),
-                                failed.number, failed.communicator));
+    const std::string fault =
+        failed.communicator.empty()
+            ? "had left its process group"
+            : fmt::format("never arrived at {}, collective {} of {}",
+                          call_at_place(failed.call.function, places.at(failed.call.place)), failed.number,
+                          failed.communicator);
+    lines.push_back(fmt::format("{} of step {} on {} {}", failed.absent.described(), snapshot.name(),
+                                nodes_of(failed.absent, snapshot), fault));
     append_tree(lines, stacks_of(failed.absent, snapshot.stacks), Threads::main, failed.absent, snapshot);
 }
 

@@ -8,7 +8,7 @@ namespace debugger_stop {
 
 ExitStatus run_queues(const Invocation& invocation) {
     Snapshot snapshot = read_operations(*connect_to_chosen_step(invocation), invocation, false);
-    snapshot.missing.add(snapshot.exited, "it has exited");
+    snapshot.missing.add(snapshot.exited, has_exited_reason);
     print(invocation.format == Format::json ? queues_json(snapshot) : queues_text(snapshot));
 
     const ExitStatus status = conclude(snapshot);

@@ -14,7 +14,7 @@ ExitStatus run_stacks(const Invocation& invocation) {
     Snapshot snapshot = connection->ask(invocation.selection, question);
     connection->name_frames(snapshot, question.with_lines, question.full);
     connection.reset();  // Printing may wait for a pager.
-    snapshot.missing.add(snapshot.exited, "it has exited");
+    snapshot.missing.add(snapshot.exited, has_exited_reason);
 
     const Threads threads = invocation.threads.value_or(question.full ? Threads::all : Threads::busy);
     if (invocation.threads && (invocation.format == Format::dot || invocation.format == Format::folded))

@@ -156,6 +156,16 @@ TEST_F(TrainingReports, OnlyARealHangIsReported) {
 }
 
 TEST_F(TrainingReports, LeadWithTheRankAtFault) {
+    write_file("finally.py", R"(import os, time, torch, torch.distributed as dist
+dist.init_process_group("gloo", "tcp://n1:29613", rank=int(os.environ["SLURM_PROCID"]), world_size=2)
+try:
+    if dist.get_rank() == 1: time.sleep(0.5); raise ValueError("NaN")
+    dist.all_reduce(torch.ones(1))
+finally:
+    is_first = dist.get_rank() == 1
+    dist.destroy_process_group()
+    time.sleep(600 if is_first else 0)
+)");
     const std::string first = "^(srun: )?debugger-stop: ";
     for (const auto& [command, pattern] : std::map<std::string, std::string>{
              {training + "raise",
@@ -166,8 +176,9 @@ TEST_F(TrainingReports, LeadWithTheRankAtFault) {
                   ".*rank 0 [^\n]*then failed: RuntimeError: [^\n]*Timed out"},
              {training + "quit",
               first + "rank 1 [^\n]* never arrived at all_reduce " + line_of("syncs the metrics")},
-             {training + "finally", first + "rank 1 [^\n]* never arrived at all_reduce .*while handling "
-                                            "ValueError: the loss is NaN, from training.py:"},
+             {pytorch_folder() + "/bin/python finally.py",
+              first + "rank 1 [^\n]* had left its process group.*while handling ValueError: NaN, from "
+                      "finally.py:4"},
              {training + "sizes",
               first +
                   "in step [^\n]* with 1048576 float32 where rank 0 calls all_reduce [^\n]* with 1 float32"},

@@ -120,15 +120,6 @@ def misbehave():
             time.sleep(0.2)
     if case == "raise":
         raise ValueError("shard 7 is corrupt")
-    if case == "finally":
-        try:
-            raise ValueError("the loss is NaN")  # raises before a clean-up
-        finally:
-            groups.clear()
-            globals().pop("group")
-            globals().pop("model")
-            dist.destroy_process_group()
-            await_end()
     if case == "quit":
         sys.exit(0)
     if case == "vanish":

@@ -8,7 +8,8 @@ namespace debugger_stop {
 
 /// A collective that has failed through no fault of the ranks that report it.
 struct FailedCollective {
-    std::string communicator;
+    std::string
+        communicator;  ///< Empty if the victims have destroyed their groups, so that only `absent` is known.
     std::uint64_t number = 0;
     CollectiveCall call;  ///< The first victim's.
     RankSet absent;       ///< The ranks that have never started it.

@@ -9,6 +9,8 @@
 
 namespace debugger_stop {
 
+inline constexpr const char* has_exited_reason = "it has exited";
+
 /// Ranks that could not be dealt with.
 struct Gap {
     RankSet ranks;

@@ -55,8 +55,7 @@ private:
 
     void add_stacks(Member member, pid_t pid, ThreadStacks& captured) {
         ProcessStacks stacks = collector_.collect(captured);
-        if (stacks.threads.empty())
-            return report_unreadable(member, Process(pid), captured.space().image(), stacks.obstacle);
+        if (stacks.threads.empty()) return report_unreadable(member, Process(pid), stacks.obstacle);
         StackMerger& merger = collector_.merger();
         for (auto& [thread, frames] : stacks.threads) {
             if (member.worker)
@@ -68,15 +67,12 @@ private:
         sampling_.pauses_in_microseconds.push_back(static_cast<std::uint32_t>(stacks.longest_pause.count()));
     }
 
-    void report_unreadable(Member member, const Process& process, const ProcessImage& image,
-                           const std::string& obstacle) {
+    void report_unreadable(Member member, const Process& process, const std::string& obstacle) {
         if (sampling_.samples > 1) return sampling_.moving.insert(member.rank);  // It was there a moment ago.
         if (member.worker && process.has_exited()) return;
         // A process on its way out has no memory any more, but still its tracer.
-        const bool is_ending =
-            obstacle == has_exited_reason ||
-            (image.read(image.mappings().empty() ? 0 : image.mappings().front().start, 1).empty() &&
-             errno == ESRCH);
+        const bool is_ending = obstacle == has_exited_reason ||
+                               (process.tracer() != 0 && LiveProcess(process.pid()).mappings().empty());
         const std::string cause = is_ending ? has_exited_reason : process.why_untraceable();
         step_.add_gap(member.rank, !cause.empty() ? cause : !obstacle.empty() ? obstacle : has_exited_reason);
     }

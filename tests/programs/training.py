@@ -16,7 +16,7 @@ import torch.distributed as dist
 rank = int(os.environ.get("RANK") or os.environ["SLURM_PROCID"])
 size = int(os.environ.get("WORLD_SIZE") or os.environ["SLURM_NTASKS"])
 is_odd = rank == size - 1
-os.environ.setdefault("MASTER_ADDR", "n1")
+os.environ.setdefault("MASTER_ADDR", "n" + os.environ.get("SLURM_JOB_NODELIST", "n1").lstrip("n[")[0])
 os.environ.setdefault("MASTER_PORT", "29611")
 backend = os.environ.get("BACKEND", "gloo")
 device = "cuda" if backend == "nccl" else "cpu"

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
@@ -44,9 +43,10 @@ bool has_only_wrappers_above(const Watcher::Failure& failure) {
     return true;
 }
 
+/// By the names of its threads, which gloo's lack up to PyTorch 2.10 at least.
 bool is_in_process_group(pid_t process) {
     return std::ranges::any_of(threads_of(process), [&](pid_t thread) {
-        return is_process_groups_thread(own_name_of_thread(process, thread));
+        return starts_with_one_of(own_name_of_thread(process, thread), "pt_gloo gloo_tcp pt_nccl");
     });
 }
 

@@ -39,8 +39,4 @@ bool is_local_call(std::string_view call) {
                               "MPI_Unpack MPI_Group_ MPI_Reduce_local");
 }
 
-bool is_process_groups_thread(std::string_view name) {
-    return starts_with_one_of(name, "pt_gloo gloo_tcp pt_nccl");
-}
-
 }  // namespace debugger_stop

@@ -1,6 +1,6 @@
 #include "sdebug/agent/operations.hpp"
 
-#include "debugger_stop/inspect/pytorch/flight_recorder.hpp"
+#include "debugger_stop/inspect/pytorch/process_groups.hpp"
 #include "debugger_stop/inspect/runtimes/activity_reader.hpp"
 
 namespace debugger_stop {
@@ -52,8 +52,8 @@ Activities read_pytorch_ranks(NodeStep& step, BinaryCache& binaries) {
     for (const SelectedProcess& selected : step.processes()) {
         for (const pid_t pid : family_of(selected.process.pid())) {
             const LiveProcess image = step.image_of(pid);
-            if (!has_process_group(image)) continue;
             AddressSpace space(image, binaries);
+            if (!has_process_group(space)) continue;
             reader.read(selected.member.rank, space, pytorch, false);
             release_late_threads();
             break;

@@ -20,7 +20,4 @@ bool is_polling_call(std::string_view call);
 /// Whether the call only asks about the rank itself, as MPI_Wtime does.
 bool is_local_call(std::string_view call);
 
-/// By a thread's name. A process has such threads while it has a process group of PyTorch's.
-bool is_process_groups_thread(std::string_view name);
-
 }  // namespace debugger_stop

@@ -102,8 +102,6 @@ private:
     }
 
     void read_flight_recorders() try {
-        has_process_group_ = has_process_group(image_);
-        if (!has_process_group_) return;
         const std::vector<FlightRecorder> recorders = FlightRecorder::find(stacks_.space());
         std::uint64_t now = 0;
         for (const FlightRecorder& recorder : recorders) now += recorder.serial();
@@ -153,7 +151,7 @@ private:
         bool leads = false;
         for (const pid_t thread : stacks_.threads()) {
             if (working_.contains(thread) || image_.has_ended(thread) ||
-                (has_process_group_ && is_process_groups_thread(image_.name_of(thread))))
+                serves_process_group(stacks_.of(thread), collector_))
                 continue;
             const Lead other = describe(thread);
             const bool is_in_call = !other.position.call.empty();
@@ -258,7 +256,7 @@ private:
     std::set<pid_t> working_;
     bool polls_in_vain_ = false;
     bool is_recorded_ = false;
-    bool has_process_group_ = false;
+
     bool has_pending_collective_ = false;
     bool has_judged_variables_ = false;  ///< Python's. The interpreter's own data then says nothing.
     Look look_;

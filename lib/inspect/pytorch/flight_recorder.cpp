@@ -9,8 +9,6 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/model/libraries.hpp"
-#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -147,14 +145,6 @@ bool may_have_a_recorder(std::string_view path) {
 }
 
 }  // namespace
-
-bool has_process_group(const ProcessImage& image) {
-    return std::ranges::any_of(
-               image.mappings(),
-               [](const Mapping& mapping) { return mapping.is_code && may_have_a_recorder(mapping.path); }) &&
-           std::ranges::any_of(image.threads(),
-                               [&](pid_t thread) { return is_process_groups_thread(image.name_of(thread)); });
-}
 
 std::optional<FlightRecorder> FlightRecorder::at(const ProcessImage& image, Address address,
                                                  bool is_for_gpus) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "debugger_stop/base/error.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -29,12 +30,30 @@ std::vector<Rank> members_in(PythonObjects& objects, Address group_ranks_by_rank
     return members;
 }
 
+/// Of torch.distributed. 0 if that has not been imported.
+Address distributed_variables(const PythonProcess& python, PythonObjects& objects) {
+    return python.module_variables(objects, "torch.distributed.distributed_c10d");
+}
+
 }  // namespace
+
+bool has_process_group(AddressSpace& space) try {
+    const auto python = std::ranges::any_of(space.image().mappings(), is_pytorch_library, &Mapping::path)
+                            ? PythonProcess::find(space)
+                            : std::nullopt;
+    if (!python) return false;
+    PythonObjects objects = python->objects();
+    const Address module = distributed_variables(*python, objects);
+    const Address names = module != 0 ? objects.item(module, "_pg_names") : 0;
+    return names != 0 && !objects.items(names).empty();
+} catch (const Error&) {
+    return false;
+}
 
 std::vector<ProcessGroup> read_process_groups(const PythonProcess& python, Rank rank) {
     if (!python.obstacle().empty()) throw Error("{}", python.obstacle());
     PythonObjects objects = python.objects();
-    const Address module = python.module_variables(objects, "torch.distributed.distributed_c10d");
+    const Address module = distributed_variables(python, objects);
     const auto variable = [&](std::string_view name) {
         const Address value = module != 0 ? objects.item(module, name) : 0;
         if (value == 0) throw Error("its torch.distributed lacks {}", name);

@@ -1,6 +1,6 @@
 #include "debugger_stop/inspect/runtimes/runtimes.hpp"
 
-#include "debugger_stop/inspect/pytorch/flight_recorder.hpp"
+#include "debugger_stop/inspect/pytorch/process_groups.hpp"
 #include "debugger_stop/inspect/runtimes/open_mpi.hpp"
 #include "debugger_stop/inspect/threads/position.hpp"
 
@@ -9,7 +9,7 @@ namespace debugger_stop {
 Runtime* Runtimes::find(AddressSpace& space) {
     const MpiSymbols symbols(space);
     const auto init = symbols.find_init();
-    if (has_process_group(space.image()) && !(init && is_in_mpi(space))) return &pytorch_;
+    if (has_process_group(space) && !(init && is_in_mpi(space))) return &pytorch_;
     if (!init) return nullptr;
     if (RecordedMpi::records(space)) return &recorded_;
     std::unique_ptr<Runtime>& runtime = by_library_[init->binary];

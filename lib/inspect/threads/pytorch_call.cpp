@@ -1,5 +1,7 @@
 #include "debugger_stop/inspect/threads/pytorch_call.hpp"
 
+#include <algorithm>
+
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/python.hpp"
 
@@ -60,6 +62,14 @@ bool computes_in_a_library(const ThreadStack& stack, StackCollector& collector) 
                            !is_python_plumbing(call.location.binary->name());
     }
     return is_in_a_library;
+}
+
+bool serves_process_group(const ThreadStack& stack, StackCollector& collector) {
+    return stack.python.frames.empty() &&
+           std::ranges::any_of(stack.backtrace.calls, [&](const Backtrace::Call& call) {
+               return call.location.binary != nullptr && is_pytorch_library(call.location.binary->name()) &&
+                      starts_with_one_of(collector.function_at(call.location), "gloo:: c10d::");
+           });
 }
 
 }  // namespace debugger_stop

@@ -8,10 +8,6 @@
 
 namespace debugger_stop {
 
-/// Whether the process is in a process group. A child that it has forked has the memory of one, but not its
-/// threads.
-bool has_process_group(const ProcessImage& image);
-
 /// PyTorch's flight recorder, which is a ring of a rank's latest operations. gloo has one, and NCCL another.
 /// It is read while the rank runs.
 ///

@@ -16,6 +16,9 @@ struct ProcessGroup {
     bool is_default = false;
 };
 
+/// Whether the process has a default group. So has a child that such a process has forked.
+bool has_process_group(AddressSpace& space);
+
 /// The default group comes first. Throws if they cannot be read, or PyTorch's number for the rank is not
 /// `rank`.
 std::vector<ProcessGroup> read_process_groups(const PythonProcess& python, Rank rank);

@@ -24,4 +24,7 @@ struct PyTorchCall {
 /// or of asking CUDA or c10d for news.
 bool computes_in_a_library(const ThreadStack& stack, StackCollector& collector);
 
+/// Whether it is one of the threads that gloo, NCCL's group and the store have for themselves.
+bool serves_process_group(const ThreadStack& stack, StackCollector& collector);
+
 }  // namespace debugger_stop

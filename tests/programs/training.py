@@ -129,6 +129,8 @@ def misbehave():
         os._exit(0)
 
 
+if torch.__version__ < (2, 11):
+    os.environ.setdefault("TORCH_FR_BUFFER_SIZE", "2000")
 if sys.argv[1] == "absent":
     case = "absent"
     print("ready absent", flush=True)

@@ -53,9 +53,8 @@ PyTorchQueues::PyTorchQueues(const RankToRead& rank, const PythonProcess& python
     groups_ = read_process_groups(python, rank.rank);
     if (recorders_.empty())
         throw Error(
-            "its PyTorch has no flight recorder that this release knows, or TORCH_FR_BUFFER_SIZE has turned "
-            "that off");
-
+            "its PyTorch's flight recorder is off, or of an unknown layout; up to 2.10, set "
+            "TORCH_FR_BUFFER_SIZE=2000");
     queues_.are_recorded = true;
 
     std::map<const FlightRecorder*, std::vector<Entry>> entries;

@@ -13,7 +13,7 @@ namespace {
 std::string work_text(const RankProfile::Pastime& pastime, const Pool<Frame>& places) {
     const Frame& own = places.at(pastime.place);
     if (own.function.empty()) return "outside MPI";
-    const std::string where = "in " + shortened(describe(own), 200);
+    std::string where = "in " + shortened(describe(own), 200);
     if (pastime.what.empty()) return where;
     // The place is not the thread's own if that waits for a worker.
     return pastime.what.starts_with("for ") ? fmt::format("waiting {}, {}", pastime.what, where)

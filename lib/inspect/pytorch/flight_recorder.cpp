@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <cstring>
 #include <ranges>
 #include <thread>
 
@@ -89,7 +88,7 @@ constexpr std::uint64_t most_entries = 1 << 18;
 template <typename Raw>
 Raw from_bytes(std::string_view bytes) {
     Raw raw{};
-    std::memcpy(&raw, bytes.data(), std::min(bytes.size(), sizeof raw));
+    bytes.copy(reinterpret_cast<char*>(&raw), sizeof raw);
     return raw;
 }
 

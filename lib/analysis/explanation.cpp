@@ -46,7 +46,7 @@ struct RankKinds {
             if (activity.has_advanced) has_advanced.insert(activity.rank);
             if (is_polling_call(activity.call)) polls.insert(activity.rank);
         }
-        const RankSet is_held_up = held_up_in_background(diagnosis);
+        const RankSet held_up = held_up_in_background(diagnosis);
 
         const auto kind_of = [&](const RankProfile& profile) -> RankSet& {
             if (profile.state == ProcessState::crashed) return crashed;
@@ -55,7 +55,7 @@ struct RankKinds {
             if (profile.motion == Motion::advances || has_advanced.contains(profile.rank) ||
                 profile.state == ProcessState::exited)
                 return advancing;
-            if (is_held_up.contains(profile.rank)) return waiting;
+            if (held_up.contains(profile.rank)) return waiting;
             if (profile.motion == Motion::computes) return computing;
             if (profile.motion == Motion::unknown) return unknown;
             return profile.is_mostly_in_call() || polls.contains(profile.rank) ? waiting : still;

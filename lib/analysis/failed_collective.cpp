@@ -6,6 +6,8 @@
 #include "debugger_stop/analysis/reconcile.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/python.hpp"
+#include "debugger_stop/os/process.hpp"
+#include "recorded_ranks.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -13,7 +15,6 @@ namespace {
 /// A collective that has failed is no longer pending. So the victim is taken to wait for all that it
 /// remembers.
 void await_latest_collectives(Queues& queues) {
-    queues.operations.clear();
     for (std::uint32_t index = 0; index < queues.communicators.size(); ++index) {
         const Communicator& communicator = queues.communicators[index];
         for (std::uint64_t age = communicator.latest_collectives.size(); age-- > 0;) {
@@ -52,10 +53,9 @@ RankSet ranks_that_have_left(const Snapshot& snapshot) {
 std::pair<RankSet, RankSet> by_memory_of(const Communicator& communicator, const Activities& activities) {
     std::pair<RankSet, RankSet> ranks;
     for (const RankActivity& activity : activities.ranks) {
-        const auto theirs =
-            std::ranges::find(activity.queues.communicators, communicator.id, &Communicator::id);
-        if (theirs != activity.queues.communicators.end())
-            (theirs->collectives > 0 ? ranks.first : ranks.second).insert(activity.rank);
+        if (const auto theirs = find_communicator(activity.queues, communicator.id))
+            (activity.queues.communicators[*theirs].collectives > 0 ? ranks.first : ranks.second)
+                .insert(activity.rank);
     }
     return ranks;
 }

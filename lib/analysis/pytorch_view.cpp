@@ -9,11 +9,6 @@
 namespace debugger_stop {
 namespace {
 
-bool is_pytorchs(const Frame& frame) {
-    return is_python(frame) ? author_of(frame) == Author::framework && frame.file.contains("/torch/")
-                            : is_pytorch_library(frame.module);
-}
-
 /// Whether it may be part of a passage through PyTorch.
 bool is_frameworks(const Frame& frame) {
     if (is_python(frame)) return author_of(frame) == Author::framework;
@@ -22,13 +17,13 @@ bool is_frameworks(const Frame& frame) {
 }
 
 void append_passage(std::span<const Frame> passage, bool is_innermost, std::vector<Frame>& shown) {
-    if (std::ranges::none_of(passage, is_pytorchs)) return shown.append_range(passage);
+    if (std::ranges::none_of(passage, is_in_pytorch)) return shown.append_range(passage);
     const auto entry = std::ranges::find_if_not(passage, is_pytorch_wrapper);
     if (entry != passage.end() && is_python(*entry)) shown.push_back(*entry);
     if (!is_innermost) return;
 
     const auto tail = std::ranges::find_last_if(
-        passage, [](const Frame& frame) { return is_python(frame) || is_pytorchs(frame); });
+        passage, [](const Frame& frame) { return is_python(frame) || is_in_pytorch(frame); });
     if (!is_python(tail.front())) shown.push_back(tail.front());
     const auto blocking = std::ranges::find_if(tail, is_c_library, &Frame::module);
     if (blocking != tail.end()) {
@@ -56,7 +51,7 @@ std::vector<Frame> shorten(std::span<const Frame> stack) {
 }  // namespace
 
 StackSet without_pytorch_insides(const StackSet& all) {
-    if (std::ranges::none_of(all.frames, is_pytorchs)) return all;
+    if (std::ranges::none_of(all.frames, is_in_pytorch)) return all;
     StackSet view;
     std::vector<StackSet::Stack> of_workers;
     for (StackSet::Stack stack : all.stacks) {

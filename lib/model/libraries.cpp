@@ -6,6 +6,10 @@ namespace debugger_stop {
 
 bool is_c_library(std::string_view path) { return file_name(path).starts_with("libc.so"); }
 
+bool is_gpu_library(std::string_view path) {
+    return starts_with_one_of(file_name(path), "libcuda libamdhip");
+}
+
 bool is_mpi_library(std::string_view path) {
     const std::string_view name = file_name(path);
     return name.contains("mpi") && name.contains(".so");

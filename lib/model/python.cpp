@@ -66,8 +66,13 @@ bool is_import_machinery(const Frame& frame) {
             frame.file.ends_with("/runpy.py"));
 }
 
+bool is_in_pytorch(const Frame& frame) {
+    return is_python(frame) ? frame.file.contains("/torch/") && author_of(frame) == Author::framework
+                            : is_pytorch_library(frame.module);
+}
+
 bool is_pytorch_wrapper(const Frame& frame) {
-    return is_python(frame) && frame.file.contains("/torch/") && author_of(frame) == Author::framework &&
+    return is_python(frame) && is_in_pytorch(frame) &&
            is_one_of(frame.function, "wrapper decorate_context _wrapped_call_impl _call_impl inner _fn");
 }
 

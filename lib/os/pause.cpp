@@ -44,7 +44,7 @@ void undo_interruption(pid_t thread, WaitStatus status) {
 std::string pause_by_attaching(pid_t thread, const UseRegisters& look) {
     if (_PTRACE(PTRACE_SEIZE, thread, 0, 0) != 0) {
         const auto status = ProcessStatus::read(thread);
-        if (!status || status->state == 'Z') return "it has exited";
+        if (!status || status->state == 'Z') return has_exited_reason;
         // A thread of ours that did not stop in time at an earlier look is still attached.
         if (status->tracer != getpid())
             return status->tracer != 0 || MemoryFile(thread) ? has_another_tracer
@@ -65,7 +65,7 @@ std::string pause_by_attaching(pid_t thread, const UseRegisters& look) {
         await_stop(thread);
         release_late_threads();
     }
-    return registers ? "" : "it has exited";
+    return registers ? "" : has_exited_reason;
 }
 
 bool has_late_threads() { return !attached.empty(); }

@@ -259,7 +259,7 @@ std::string Process::why_untraceable() const {
 
 std::string Process::why_unreadable() const {
     if (MemoryFile(pid_) || MemoryFile(living_thread_of(pid_))) return "";
-    if (has_exited()) return "it has exited";
+    if (has_exited()) return has_exited_reason;
     if (executable().empty())
         return "it is setuid, execute-only or not dumpable, so only root may look into it";
     return yama_scope() > 0 ? yama_obstacle() : "the kernel refuses access to it";

@@ -1,5 +1,6 @@
 #include "debugger_stop/formats/queues.hpp"
 
+#include "debugger_stop/os/process.hpp"
 #include "sdebug/commands/looks.hpp"
 #include "sdebug/commands/output.hpp"
 #include "sdebug/target/choice.hpp"

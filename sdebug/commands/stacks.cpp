@@ -1,6 +1,7 @@
 #include "debugger_stop/formats/stacks.hpp"
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/process.hpp"
 #include "sdebug/commands/output.hpp"
 #include "sdebug/target/choice.hpp"
 

@@ -4,6 +4,7 @@
 
 #include "debugger_stop/base/overloaded.hpp"
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/process.hpp"
 #include "sdebug/commands/output.hpp"
 
 namespace debugger_stop {
@@ -45,7 +46,7 @@ DebugSession::DebugSession(const Invocation& invocation, Debug question, std::si
             for (const Debuggee& debuggee : std::get<DebugOffer>(result).debuggees)
                 static_cast<Link&>(clients_[debuggee.member]) = {debuggee, placement.node};
         });
-    snapshot.missing.add(snapshot.exited, "it has exited");
+    snapshot.missing.add(snapshot.exited, has_exited_reason);
     status_ = conclude(snapshot);
     if (clients_.empty()) throw Error("nothing to debug in step {}", step());
     if (!agents.reaches_debuggees()) throw Error("leave those ranks out of --ranks, and try again");

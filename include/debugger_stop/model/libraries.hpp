@@ -6,6 +6,7 @@
 namespace debugger_stop {
 
 bool is_c_library(std::string_view path);
+bool is_gpu_library(std::string_view path);
 bool is_mpi_library(std::string_view path);
 bool is_openmp_library(std::string_view path);
 /// Whether MPI communicates through it. Such a library has threads of its own.

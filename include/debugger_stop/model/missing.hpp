@@ -9,8 +9,6 @@
 
 namespace debugger_stop {
 
-inline constexpr const char* has_exited_reason = "it has exited";
-
 /// Ranks that could not be dealt with.
 struct Gap {
     RankSet ranks;

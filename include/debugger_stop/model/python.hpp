@@ -41,6 +41,8 @@ Author author_of(const Frame& frame);
 
 /// Whether it is the interpreter's own machinery for imports and for `python -m`.
 bool is_import_machinery(const Frame& frame);
+/// Whether it is in PyTorch's own code, Python's or native.
+bool is_in_pytorch(const Frame& frame);
 
 /// Whether it only passes a call of PyTorch's on, as a decorator does.
 bool is_pytorch_wrapper(const Frame& frame);

@@ -14,6 +14,9 @@
 
 namespace debugger_stop {
 
+/// Why a process that has ended cannot be read. The reports tell such ranks from others by it.
+inline constexpr const char* has_exited_reason = "it has exited";
+
 /// A set of signals, as /proc and ptrace give it.
 struct SignalMask {
     std::uint64_t bits = 0;

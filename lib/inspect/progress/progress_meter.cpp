@@ -12,6 +12,7 @@
 #include "debugger_stop/inspect/threads/pytorch_call.hpp"
 #include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
+#include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -72,7 +73,7 @@ public:
         const bool has_main = !image_.has_ended(main);
         if (has_main && stacks_.of(main).backtrace.calls.empty() && !stacks_.of(main).asleep)
             return {.obstacle =
-                        stacks_.of(main).obstacle.empty() ? "it has exited" : stacks_.of(main).obstacle};
+                        stacks_.of(main).obstacle.empty() ? has_exited_reason : stacks_.of(main).obstacle};
 
         if (has_main) follow_working_threads(main);
         if (look_.change < Change::state && (!has_main || others_may_work())) look_at_other_threads();
@@ -178,10 +179,9 @@ private:
     }
 
     /// The interpreter's native state changes in any loop, also in one that only polls. So Python's own
-    /// variables
-    /// judge a thread that sleeps in the user's code, or waits for PyTorch. They cannot judge one in an event
-    /// loop or the like, whose work is in no frame, nor a loop of sends and receives, which nothing else
-    /// counts.
+    /// variables judge a thread that sleeps in the user's code, or waits for PyTorch. They cannot judge one
+    /// in an event loop or the like, whose work is in no frame, nor a loop of sends and receives, which
+    /// nothing else counts.
     bool goes_by_variables(const ThreadStack& stack, const Lead& lead) {
         if (!lead.position.python_place) return false;
         if (const std::string& call = lead.position.call; !call.empty())

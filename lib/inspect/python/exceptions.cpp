@@ -49,7 +49,7 @@ PythonStack traceback_of(PythonObjects& objects, Address exception) {
          link = objects.field(link, traceback_next)) {
         Address frame = objects.field(link, traceback_frame);
         if (layout.minor >= 11) frame = objects.field(frame, frame_objects_frame);
-        const Address code = objects.word(frame + layout.frame_code) & ~Address{3};
+        const Address code = objects.referent(frame + layout.frame_code);
         stack.frames.push_back(
             objects.frame_at(code, objects.int_at(objects.place_of(link, traceback_offset))));
         stack.scopes.push_back(

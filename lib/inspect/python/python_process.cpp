@@ -63,7 +63,7 @@ private:
         const Address owner = objects_.word(frame + layout_.frame_owner, 1);
         if (owner >= by_native_frame) return place_new_frames_at(frame);
 
-        const Address code = objects_.word(frame + layout_.frame_code) & ~Address{3};  // 3.14 tags it.
+        const Address code = objects_.referent(frame + layout_.frame_code);
         const auto offset = static_cast<std::int64_t>(objects_.word(frame + layout_.frame_instruction) -
                                                       first_instruction(frame, code));
         Frame place = objects_.frame_at(code, offset);

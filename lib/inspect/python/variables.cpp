@@ -15,8 +15,7 @@ std::vector<PythonObjects::Item> locals_of(PythonObjects& objects, const PythonS
     std::vector<PythonObjects::Item> locals;
     Address slot = scope.locals;
     for (const Address name : objects.members(objects.field(scope.code, objects.layout().code_local_names))) {
-        Address value =
-            objects.word(std::exchange(slot, slot + sizeof(Address))) & ~Address{3};  // 3.14 tags it.
+        Address value = objects.referent(std::exchange(slot, slot + sizeof(Address)));
         if (value != 0 && objects.name_of_type(objects.type_of(value)) == "cell")
             value = objects.field(value, cell_contents);
         if (value != 0) locals.emplace_back(name, value);

@@ -1,10 +1,10 @@
 #include "debugger_stop/inspect/runtimes/pytorch.hpp"
 
 #include "debugger_stop/base/error.hpp"
-#include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/python/variables.hpp"
 #include "debugger_stop/inspect/threads/pytorch_call.hpp"
 #include "debugger_stop/inspect/threads/thread_wait.hpp"
+#include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
 #include "pytorch_queues.hpp"
 
@@ -71,9 +71,7 @@ bool does_something_else(ThreadStacks& threads, const LeadThread& lead, const Po
     if (lead.call) return true;
     if (!lead.stack->asleep) return computes_in_a_library(*lead.stack, collector);
     const Binary* own = position.own_location.binary;
-    if (own != nullptr &&
-        (is_pytorch_library(own->name()) || starts_with_one_of(file_name(own->name()), "libcuda libamdhip")))
-        return false;
+    if (own != nullptr && (is_pytorch_library(own->name()) || is_gpu_library(own->name()))) return false;
     return !ThreadWait::of(threads, *lead.stack, position, collector).is_brief;
 }
 

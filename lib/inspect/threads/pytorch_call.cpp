@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
@@ -55,7 +56,7 @@ bool computes_in_a_library(const ThreadStack& stack, StackCollector& collector) 
         if (call.location.binary == nullptr) continue;
         const std::string_view file = file_name(call.location.binary->name());
         if (is_python_interpreter(file)) break;
-        if (starts_with_one_of(file, "libcuda libamdhip") ||
+        if (is_gpu_library(file) ||
             (is_pytorch_library(file) && collector.function_at(call.location).starts_with("c10d::")))
             return false;
         is_in_a_library |= !starts_with_one_of(file, "libtorch_python libc.so libstdc++ ld-linux [vdso]") &&

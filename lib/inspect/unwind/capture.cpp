@@ -5,6 +5,7 @@
 
 #include "debugger_stop/inspect/python/exceptions.hpp"
 #include "debugger_stop/inspect/python/variables.hpp"
+#include "debugger_stop/os/process.hpp"
 #include "frame_pointer.hpp"
 
 namespace debugger_stop {
@@ -109,7 +110,7 @@ std::string read_paused(ThreadStacks& threads, ThreadStack& stack) {
                     copy_stack(space, address, largest_stack_size, memory);
             }
         });
-        if (!registers) return obstacle.empty() ? "it has exited" : obstacle;
+        if (!registers) return obstacle.empty() ? has_exited_reason : obstacle;
         stack.pause += std::chrono::ceil<std::chrono::microseconds>(Clock::now() - start);
 
         memory.seal();

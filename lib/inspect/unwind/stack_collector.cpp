@@ -5,6 +5,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
+#include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
 #include "debugger_stop/model/recording.hpp"
 
@@ -85,8 +86,7 @@ bool StackCollector::is_start_up(Location location) {
     if (binary == nullptr) return false;
     if (binary->is_entry_point(location.address)) return true;
     // libc exports few of its start-up functions, so those have no names here.
-    if (file_name(binary->name()).starts_with("libc.so") ||
-        file_name(binary->name()).starts_with("libpthread"))
+    if (is_c_library(binary->name()) || file_name(binary->name()).starts_with("libpthread"))
         return function_at(location).empty() || is_start_up_function(function_at(location));
     return binary->is_static_program() && is_start_up_function(function_at(location));
 }

@@ -10,6 +10,7 @@
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/image/live_process.hpp"
 #include "debugger_stop/inspect/python/exceptions.hpp"
+#include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
@@ -75,7 +76,7 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question) {
             add_excepthook(scan, space, *mapping);
         if (follows_loader && (name.starts_with("ld-") || space.image().is_program(*mapping)))
             add_breakpoints(scan, space, *mapping, "_dl_debug_state", Purpose::loader_event);
-        if (seeks_function && scan.checks_leaks && name.starts_with("libc.so"))
+        if (seeks_function && scan.checks_leaks && is_c_library(name))
             add_breakpoints(scan, space, *mapping, "exit", Purpose::leak_check);
     }
     return scan;

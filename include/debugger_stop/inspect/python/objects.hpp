@@ -26,6 +26,8 @@ public:
 
     Address word(Address address, std::size_t size = sizeof(Address));
     std::int32_t int_at(Address address) { return static_cast<std::int32_t>(word(address, 4)); }
+    /// The object that a slot of a frame refers to. From 3.14 the lowest bits there are a tag.
+    Address referent(Address slot) { return word(slot) & ~Address{3}; }
 
     /// Where an object has the field that PythonLayout gives.
     Address place_of(Address object, Address field) const { return object + layout_->header - 16 + field; }

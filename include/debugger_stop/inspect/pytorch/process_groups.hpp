@@ -16,7 +16,8 @@ struct ProcessGroup {
     bool is_default = false;
 };
 
-/// Whether the process has a default group. So has a child that such a process has forked.
+/// Whether torch.distributed lists a group, as it also does in a child that such a process has forked. False
+/// if Python cannot be read.
 bool has_process_group(AddressSpace& space);
 
 /// The default group comes first. Throws if they cannot be read, or PyTorch's number for the rank is not

@@ -48,7 +48,7 @@ void AgentServer::handle(Agent& agent, const AgentNotice& notice) {
                    [&](const HoldThread& request) { hold(agent, request.thread); },
                    [&](const ReleaseThread& request) { release(agent, request.thread); },
                    [&](const HandOver& request) { hand_over(agent, request.process); },
-                   [&](const PlantedTrap& trap) { agent.traps.add(trap); },
+                   [&](const TrapList& trap) { agent.traps.add(trap); },
                },
                notice);
     on_change_();

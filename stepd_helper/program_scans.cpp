@@ -134,8 +134,8 @@ void ProgramScans::retell_traps() {
     NoteTraps note;
     for (const pid_t process :
          tracer_.threads_where([](const Tracer::Thread& thread) { return thread.id == thread.process; })) {
-        for (const TrapSite& site : tracer_.find(process)->breakpoints->sites())
-            note.traps.push_back({process, getpid(), site});
+        if (auto sites = tracer_.find(process)->breakpoints->sites(); !sites.empty())
+            note.traps.push_back({process, getpid(), std::move(sites)});
     }
     if (!note.traps.empty()) inspector_.ask(std::move(note), scan_timeout, [](const InspectionAnswer&) {});
 }

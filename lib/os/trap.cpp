@@ -35,12 +35,12 @@ bool TrapSite::remove(const MemoryFile& memory) const {
            memory.write(address, std::string_view(original).substr(0, processor::trap_instruction.size()));
 }
 
-void PlantedTraps::add(const PlantedTrap& trap) {
+void PlantedTraps::add(const TrapList& trap) {
     if (!by_process_.contains(trap.process))
         std::erase_if(by_process_, [](const auto& entry) { return kill(entry.first, 0) != 0; });
     Traps& traps = by_process_[trap.process];
     traps.tracer = trap.tracer;
-    traps.sites.insert_or_assign(trap.site.address, trap.site);
+    for (const TrapSite& site : trap.sites) traps.sites.insert_or_assign(site.address, site);
 }
 
 void PlantedTraps::remove_from_code() const {

@@ -126,7 +126,7 @@ private:
 
     static Answer answer(const Request& /*request*/, const RemoveTraps& question) {
         PlantedTraps traps;
-        for (const PlantedTrap& trap : for_this_node(question.traps)) traps.add(trap);
+        for (const TrapList& trap : for_this_node(question.traps)) traps.add(trap);
         traps.remove_all();
         return {Done{}};
     }

@@ -173,7 +173,7 @@ void DebugSession::lose_agents(const std::vector<std::string>& nodes) {
             continue;
         }
         if (!client.traps.empty()) selection.whole_ranks.insert(member.rank);
-        for (const PlantedTrap& trap : client.traps) removal.traps.push_back({client.node, trap});
+        for (const TrapList& trap : client.traps) removal.traps.push_back({client.node, trap});
     }
     if (!others.empty())
         warn(fmt::format("{}: ending the session, because the agent on {} has gone", others.described(),

@@ -40,7 +40,7 @@ private:
         std::optional<Stream> to_client;
         std::optional<LibraryLocator> locator;
         PacketReader client_packets;
-        std::vector<PlantedTrap> traps;
+        std::vector<TrapList> traps;
         bool is_attached = false;
         bool is_told_to_end = false;
         bool has_ended = false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "debugger_stop/base/fields.hpp"
 #include "debugger_stop/os/memory.hpp"
@@ -22,18 +23,18 @@ struct TrapSite {
     bool remove(const MemoryFile& memory) const;
 };
 
-/// A trap that someone is about to plant.
-struct PlantedTrap {
+/// Traps that someone is about to plant in one process.
+struct TrapList {
     pid_t process = 0;
     pid_t tracer = 0;
-    TrapSite site;
-    WIRE_FIELDS(process, tracer, site)
+    std::vector<TrapSite> sites;
+    WIRE_FIELDS(process, tracer, sites)
 };
 
 /// Every trap that another process may have planted. A process that outlives that one removes them.
 class PlantedTraps {
 public:
-    void add(const PlantedTrap& trap);
+    void add(const TrapList& trap);
 
     /// Never waits. It leaves alone a process that another debugger has taken since.
     void remove_from_code() const;

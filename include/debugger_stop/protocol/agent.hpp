@@ -200,7 +200,7 @@ struct PrepareToName {
 /// The breakpoints of a Debug request whose agent has died.
 struct RemoveTraps {
     using Reply = Done;
-    std::vector<ForNode<PlantedTrap>> traps;
+    std::vector<ForNode<TrapList>> traps;
     WIRE_FIELDS(traps)
 };
 
@@ -239,10 +239,10 @@ struct DebugAttached {
     WIRE_FIELDS(member)
 };
 
-/// gdb is about to plant it. sdebug has it removed if the agent dies.
+/// They are about to be planted. sdebug has them removed if the agent dies.
 struct DebugTrap {
     Member member;
-    PlantedTrap trap;
+    TrapList trap;
     WIRE_FIELDS(member, trap)
 };
 

@@ -125,7 +125,7 @@ struct NameFiles {
 /// The agent removes the helper's traps if the helper dies. A new one is told of those that it has not found
 /// itself.
 struct NoteTraps {
-    std::vector<PlantedTrap> traps;
+    std::vector<TrapList> traps;
     WIRE_FIELDS(traps)
 };
 

@@ -86,8 +86,7 @@ struct HandOver {
     WIRE_FIELDS(process)
 };
 
-/// The helper removes each PlantedTrap that is still there when the agent hangs up.
-using AgentNotice =
-    std::variant<RanksContinued, RanksStopped, HoldThread, ReleaseThread, HandOver, PlantedTrap>;
+/// The helper removes each trap of a TrapList that is still there when the agent hangs up.
+using AgentNotice = std::variant<RanksContinued, RanksStopped, HoldThread, ReleaseThread, HandOver, TrapList>;
 
 }  // namespace debugger_stop

@@ -43,7 +43,7 @@ public:
         }).detach();
     }
 
-    void note(const PlantedTrap& trap) {
+    void note(const TrapList& trap) {
         const std::scoped_lock lock(mutex_);
         traps_.add(trap);
     }
@@ -67,7 +67,7 @@ public:
                     return examine(question, inspection.with_lines);
                 },
                 [&](const NoteTraps& question) -> InspectionAnswer {
-                    for (const PlantedTrap& trap : question.traps) death_watch_.note(trap);
+                    for (const TrapList& trap : question.traps) death_watch_.note(trap);
                     return TrapsNoted{};
                 },
                 [&](const MeasureProgress& question) -> InspectionAnswer {
@@ -105,7 +105,7 @@ private:
     ProgramScan scan(const ScanProgram& question) {
         ProgramScan found = scanner_.scan(question);
         for (const Breakpoint& breakpoint : found.breakpoints)
-            death_watch_.note({question.process, getppid(), breakpoint.site});
+            death_watch_.note({question.process, getppid(), {breakpoint.site}});
         return found;
     }
 

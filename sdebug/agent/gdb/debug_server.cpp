@@ -61,7 +61,7 @@ void DebugServer::start_gdbserver(EventLoop& loop, const SelectedProcess& select
                 RanksContinued{RankSet::only(member.rank), ContinueScope::requested_stops, step_.launch()});
         tell_sdebug(DebugAttached{member});
     };
-    events.on_trap = [this, member](const PlantedTrap& trap) {
+    events.on_trap = [this, member](const TrapList& trap) {
         cleaner_.note(trap);
         step_.tell_helper(trap);
         tell_sdebug(DebugTrap{member, trap});

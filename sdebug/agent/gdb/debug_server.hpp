@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "sdebug/agent/gdb/breakpoint_cleaner.hpp"
+#include "sdebug/agent/breakpoint_cleaner.hpp"
 #include "sdebug/agent/gdb/gdbserver_proxy.hpp"
 #include "sdebug/agent/node_step.hpp"
 

@@ -83,7 +83,7 @@ void GdbserverProxy::note_trap(const Packet& insertion) {
     // gdb inserts its breakpoints anew each time that it resumes the process.
     const auto [noted, is_new] = noted_traps_.try_emplace(site.address, site.original);
     if (!is_new && std::exchange(noted->second, site.original) == site.original) return;
-    const PlantedTrap trap{process_.pid(), server_->process().pid(), site};
+    const TrapList trap{process_.pid(), server_->process().pid(), {site}};
     traps_.add(trap);
     events_.on_trap(trap);
 }

@@ -14,7 +14,7 @@ public:
         std::function<void(std::string)> to_gdb;
         Callback on_attached;
         /// Before gdbserver gets the request. Others take the trap out if we die.
-        std::function<void(const PlantedTrap&)> on_trap;
+        std::function<void(const TrapList&)> on_trap;
         std::function<void(const std::string& problem)> on_ended;
     };
 

@@ -1,4 +1,4 @@
-#include "sdebug/agent/gdb/breakpoint_cleaner.hpp"
+#include "sdebug/agent/breakpoint_cleaner.hpp"
 
 #include <sys/prctl.h>
 
@@ -19,7 +19,7 @@ namespace {
     PlantedTraps traps;
     FrameReader frames;
     while (const auto note = frames.await_next(STDIN_FILENO, std::chrono::steady_clock::time_point::max()))
-        traps.add(std::get<PlantedTrap>(decode<AgentNotice>(*note)));
+        traps.add(std::get<TrapList>(decode<AgentNotice>(*note)));
     traps.remove_all();
     _exit(EXIT_SUCCESS);
 } catch (const std::exception&) {
@@ -36,7 +36,7 @@ BreakpointCleaner::BreakpointCleaner() {
     notes_ = std::move(notes.write_end);
 }
 
-void BreakpointCleaner::note(const PlantedTrap& trap) const {
+void BreakpointCleaner::note(const TrapList& trap) const {
     std::ignore = write_all(notes_.get(), frame(encode<AgentNotice>(trap)));  // Or someone has killed it.
 }
 

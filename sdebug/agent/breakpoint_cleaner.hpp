@@ -5,14 +5,14 @@
 
 namespace debugger_stop {
 
-/// A child that removes gdb's breakpoints the moment that this process dies. Make it before gdbserver is
+/// A child that removes breakpoints the moment that this process dies. Make it before gdbserver is
 /// started.
 class BreakpointCleaner {
 public:
     BreakpointCleaner();
 
     /// Call this before the trap is planted.
-    void note(const PlantedTrap& trap) const;
+    void note(const TrapList& trap) const;
 
 private:
     Fd notes_;

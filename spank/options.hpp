@@ -11,7 +11,18 @@
 
 namespace debugger_stop {
 
-enum class Option : std::size_t { stop, stop_at, program, ranks, timeout, proctable, crash, hang, mpi };
+enum class Option : std::size_t {
+    stop,
+    stop_at,
+    stop_if,
+    program,
+    ranks,
+    timeout,
+    proctable,
+    crash,
+    hang,
+    mpi
+};
 
 struct OptionSpec {
     enum Argument { none, required, optional };  // As getopt numbers them.
@@ -29,8 +40,10 @@ struct OptionSpec {
 inline constexpr std::array option_specs{
     OptionSpec{"debugger-stop", "SLURM_DEBUGGER_STOP", OptionSpec::none, nullptr,
                "stop every rank at its first instruction, for a debugger to attach"},
-    OptionSpec{"debugger-stop-at", "SLURM_DEBUGGER_STOP_AT", OptionSpec::required, "FUNCTION",
-               "stop at the first call of FUNCTION instead, such as main or MPI_Init"},
+    OptionSpec{"debugger-stop-at", "SLURM_DEBUGGER_STOP_AT", OptionSpec::required, "LOCATION",
+               "stop at a function or a line instead, such as main, MPI_Init or heat.c:11"},
+    OptionSpec{"debugger-stop-if", "SLURM_DEBUGGER_STOP_IF", OptionSpec::required, "CONDITION",
+               "stop there only when CONDITION holds, such as 'iteration == 3'", true},
     OptionSpec{"debugger-program", "SLURM_DEBUGGER_PROGRAM", OptionSpec::required, "NAME",
                "look through wrappers: the rank is the first process that executes NAME", true},
     OptionSpec{"debugger-ranks", "SLURM_DEBUGGER_RANKS", OptionSpec::required, "LIST",

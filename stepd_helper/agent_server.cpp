@@ -67,7 +67,7 @@ void AgentServer::hold(Agent& agent, pid_t thread) {
         return agent.channel->send(ThreadHeld{thread});
     watcher->tracer().hold(thread, Hold::look, [thread, waits = std::weak_ptr(agent.channel)] {
         if (const auto channel = waits.lock())
-            channel->send(ThreadHeld{thread, processor::read_registers(thread)});
+            channel->send(ThreadHeld{thread, processor::read_all_registers(thread)});
     });
 }
 

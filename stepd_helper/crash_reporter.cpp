@@ -151,7 +151,7 @@ CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& 
     const FatalEvent& event = failure.event;
     auto examination = std::make_shared<Examination>();
     const ExamineFailure question{failure.thread,
-                                  processor::read_registers(failure.thread).value_or(Registers{}),
+                                  processor::read_all_registers(failure.thread).value_or(Registers{}),
                                   event.handled ? std::optional(event.handled->place) : std::nullopt,
                                   with_names, event.kind == FatalEvent::Kind::exception};
     const auto on_answer =

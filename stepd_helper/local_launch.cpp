@@ -64,7 +64,7 @@ void LocalLaunch::check_recorder_after(Duration pause) {
         inspector_.ask(CheckRecorder{ranks_.rank_list()}, 20s, [this, pause](const InspectionAnswer& answer) {
             if (const auto* problems = std::get_if<RecorderProblems>(&answer);
                 problems != nullptr && !ranks_.has_launcher()) {
-                for (const auto& [rank, text] : problems->notices) ranks_.handle_notice(rank, text);
+                for (const Notice& notice : problems->notices) ranks_.handle_notice(notice.rank, notice.text);
             }
             check_recorder_after(std::min<Duration>(2 * pause, 5min));
             events_.on_change();
@@ -136,7 +136,7 @@ void LocalLaunch::update() {
     start_timeout();
     for (Notice& notice : ranks_.take_notices()) events_.send(std::move(notice));
     Report changes = ranks_.take_changes();
-    if (std::exchange(function_was_found_, changes.function_was_found) == changes.function_was_found &&
+    if (std::exchange(stop_was_found_, changes.stop_was_found) == changes.stop_was_found &&
         changes.ranks.empty())
         return;
     if (ranks_.all_have_exited()) crashes_.report_children();

@@ -50,7 +50,7 @@ private:
     std::optional<HangDetector> hangs_;
     std::optional<NodeRanks::Clock::time_point> published_at_;
     std::optional<Duration> time_allowed_;
-    bool function_was_found_ = false;
+    bool stop_was_found_ = false;
     Timer timeout_;
     Timer debugger_poll_;
     Timer recorder_check_;

@@ -17,7 +17,7 @@ void NodeLaunches::follow(const Plan& plan) {
     plan_ = plan;
     Part& tasks = parts_.at("");
     if (tasks.ranks.needs_watcher(plan))
-        watcher_.emplace(loop_, scanner_, plan.program, plan.function, watcher_events());
+        watcher_.emplace(loop_, scanner_, plan.program, plan.stop_at, watcher_events());
     start("", tasks);
 }
 
@@ -32,6 +32,7 @@ Watcher::Events NodeLaunches::watcher_events() {
                            .on_ended = to_ranks(&NodeRanks::handle_watch_ended),
                            .on_free = to_ranks(&NodeRanks::handle_free),
                            .on_notice = to_ranks(&NodeRanks::handle_notice),
+                           .on_refusal = to_ranks(&NodeRanks::handle_refusal),
                            .on_child_ended =
                                [this](pid_t child, WaitStatus status) {
                                    scanner_.child_ended(child, status);

@@ -45,7 +45,7 @@ NodeRanks::~NodeRanks() {
 }
 
 bool NodeRanks::needs_watcher(const Plan& plan) const {
-    return !plan.program.empty() || !plan.function.empty() || plan.has_reports() || plan.records_mpi ||
+    return !plan.program.empty() || !plan.stop_at.empty() || plan.has_reports() || plan.records_mpi ||
            plan.launchers == Launchers::are_all ||
            std::ranges::any_of(slots_, [&](const Slot& slot) { return starts_the_rank(slot.report, plan); });
 }
@@ -75,9 +75,9 @@ void NodeRanks::start_task(Slot& slot, const Plan& plan) {
         !cause.empty())
         tell(slot.report.rank, "a hang will not be reported, because " + cause);
     const bool is_chosen = to_stop_.contains(slot.report.rank);
-    const bool is_sought = watcher_ != nullptr && !all_are_launchers_ &&
-                           (!plan.program.empty() || (is_chosen && !plan.function.empty()) ||
-                            starts_the_rank(slot.report, plan));
+    const bool is_sought =
+        watcher_ != nullptr && !all_are_launchers_ &&
+        (!plan.program.empty() || (is_chosen && !plan.stop_at.empty()) || starts_the_rank(slot.report, plan));
     if (is_sought && slot.report.state != ProcessState::exited) start_watch(slot);
     if (is_chosen || slot.phase != RankPhase::stopped) return;
     guard(slot);
@@ -339,7 +339,7 @@ bool NodeRanks::task_ended(pid_t task, int fatal_signal) {
 }
 
 Report NodeRanks::take_changes() {
-    Report changes{.function_was_found = watcher_ != nullptr && watcher_->function_was_found()};
+    Report changes{.stop_was_found = watcher_ != nullptr && watcher_->stop_was_found()};
     for (Slot& slot : slots_) {
         if (std::exchange(slot.is_stop_unconfirmed, false))
             slot.set_state(slot.process.await_stop_after_detach());

@@ -39,6 +39,7 @@ public:
     void handle_watch_ended(Rank rank, Watcher::Outcome outcome);
     void handle_free(Rank rank) { slot_of(rank).apply(RankEvent::watch_released); }
     void handle_notice(Rank rank, const std::string& text);
+    void handle_refusal(Rank rank, const std::string& text) { notices_.push_back({rank, text, true}); }
     void handle_hand_over(Rank rank) { slot_of(rank).apply(RankEvent::debugger_wants_it); }
 
     bool has_launcher() const;

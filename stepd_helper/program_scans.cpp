@@ -14,7 +14,7 @@ constexpr Duration longest_poll = 10s;
 constexpr std::size_t most_ordinary_programs = 4096;
 
 /// This is long, because a missed stop is worse than a slow start.
-constexpr Duration function_scan_timeout = 5min;
+constexpr Duration stop_scan_timeout = 5min;
 constexpr Duration scan_timeout = 20s;
 
 bool is_asked_to_end(pid_t thread) {
@@ -30,12 +30,12 @@ bool is_asked_to_end(pid_t thread) {
 
 }  // namespace
 
-ProgramScans::ProgramScans(EventLoop& loop, Tracer& tracer, InspectionClient& inspector, std::string function,
-                           Events events)
+ProgramScans::ProgramScans(EventLoop& loop, Tracer& tracer, InspectionClient& inspector,
+                           BreakpointSpec stop_at, Events events)
     : loop_(loop),
       tracer_(tracer),
       inspector_(inspector),
-      function_(std::move(function)),
+      stop_at_(std::move(stop_at)),
       events_(std::move(events)),
       signal_check_(loop) {}
 
@@ -46,7 +46,7 @@ void ProgramScans::begin(pid_t process, Goal goal, Moment moment) {
         programs_
             .insert_or_assign(process, Program{.goal = goal, .serial = ++serials_, .next_poll = Timer(loop_)})
             .first->second;
-    if (goal == Goal::function) return ask(program, *thread, moment);
+    if (goal == Goal::stop) return ask(program, *thread, moment);
 
     program.next_poll.after(first_poll, [this, process] { poll(process, first_poll); });
     const auto file = FileStamp::cached(fmt::format("/proc/{}/exe", process));
@@ -60,7 +60,7 @@ void ProgramScans::refresh(const Tracer::Thread& thread) {
     const auto found = programs_.find(thread.process);
     if (found == programs_.end()) return;
     Program& program = found->second;
-    if (program.goal != Goal::function) {
+    if (program.goal != Goal::stop) {
         // No MPI gets from being loaded to starting a thread in a millisecond.
         const auto now = std::chrono::steady_clock::now();
         if (now - program.last_refresh < 1ms) return;
@@ -79,7 +79,7 @@ void ProgramScans::poll(pid_t process, Duration interval) {
 }
 
 bool ProgramScans::has_new_libraries(Program& program, pid_t thread) const {
-    if (program.goal != Goal::function && inspector_.is_stalled()) return false;
+    if (program.goal != Goal::stop && inspector_.is_stalled()) return false;
     return ProcessStatus::of(thread).library_kilobytes != program.library_kilobytes;
 }
 
@@ -92,7 +92,7 @@ void ProgramScans::ask(Program& program, const Tracer::Thread& thread, Moment mo
         return found != programs_.end() && found->second.serial == serial ? tracer_.find(id) : nullptr;
     };
     const bool is_first = !std::exchange(program.was_scanned, true);
-    const bool is_needed = is_first || program.goal == Goal::function;
+    const bool is_needed = is_first || program.goal == Goal::stop;
     const auto is_held = std::make_shared<bool>(moment != Moment::running);
     const auto release = [=, this] {
         if (!std::exchange(*is_held, false)) return;
@@ -119,14 +119,14 @@ void ProgramScans::ask(Program& program, const Tracer::Thread& thread, Moment mo
             release();
         };
 
-    const bool seeks_function = program.goal == Goal::function;
+    const bool seeks_stop = program.goal == Goal::stop;
     const Callback keep_waiting = [this] {
         signal_check_.every(250ms, [this] { release_doomed_threads(); });
     };
     ++program.open_questions;
     if (*is_held) tracer_.hold(id, Hold::scan);
-    inspector_.ask(ScanProgram{process, id, is_first, program.goal, seeks_function ? function_ : ""},
-                   seeks_function ? function_scan_timeout : scan_timeout, on_answer,
+    inspector_.ask(ScanProgram{process, id, is_first, program.goal, seeks_stop ? stop_at_ : BreakpointSpec()},
+                   seeks_stop ? stop_scan_timeout : scan_timeout, on_answer,
                    is_needed ? keep_waiting : release);
 }
 

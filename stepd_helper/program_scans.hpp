@@ -10,7 +10,7 @@ namespace debugger_stop {
 
 /// Decides when the agent is to scan a traced process, and holds a thread meanwhile where that matters.
 ///
-/// A process is scanned at each exec, unless its program is known to be ordinary. When a function is sought,
+/// A process is scanned at each exec, unless its program is known to be ordinary. When a place is sought,
 /// it is scanned again at each breakpoint in the dynamic loader. Reports must leave no trap on a healthy
 /// path, so for them it is scanned again if its libraries have changed: when it starts a thread, as
 /// MPI_Init does, and at growing intervals.
@@ -27,7 +27,7 @@ public:
         std::function<void(const Tracer::Thread&)> on_start;
     };
 
-    ProgramScans(EventLoop& loop, Tracer& tracer, InspectionClient& inspector, std::string function,
+    ProgramScans(EventLoop& loop, Tracer& tracer, InspectionClient& inspector, BreakpointSpec stop_at,
                  Events events);
 
     enum class Moment { exec, stopped, running };
@@ -60,7 +60,7 @@ private:
     EventLoop& loop_;
     Tracer& tracer_;
     InspectionClient& inspector_;
-    std::string function_;
+    BreakpointSpec stop_at_;
     Events events_;
     std::map<pid_t, Program> programs_;
     std::uint64_t serials_ = 0;

@@ -20,11 +20,13 @@ constexpr std::string_view runs_leak_check = "LeakSanitizer cannot run under a t
 
 }  // namespace
 
-Watcher::Watcher(EventLoop& loop, InspectionClient& inspector, std::string program, std::string function,
+Watcher::Watcher(EventLoop& loop, InspectionClient& inspector, std::string program, BreakpointSpec stop_at,
                  Events events)
     : loop_(loop),
+      inspector_(inspector),
       program_(std::move(program)),
-      seeks_function_(!function.empty()),
+      seeks_stop_(!stop_at.empty()),
+      condition_(stop_at.condition),
       events_(std::move(events)),
       tracer_(loop, {.on_birth = std::bind_front(&Watcher::handle_birth, this),
                      .on_forked = std::bind_front(&Watcher::admit_if_guarded, this),
@@ -39,7 +41,7 @@ Watcher::Watcher(EventLoop& loop, InspectionClient& inspector, std::string progr
                      .on_gone = std::bind_front(&Watcher::handle_gone, this),
                      .on_child_ended = events_.on_child_ended,
                      .on_progress = events_.on_progress}),
-      scans_(loop, tracer_, inspector, std::move(function),
+      scans_(loop, tracer_, inspector, std::move(stop_at),
              {.on_scan = std::bind_front(&Watcher::handle_scan, this),
               .on_failure = std::bind_front(&Watcher::give_up_on_process, this),
               .on_start = std::bind_front(&Watcher::admit_if_guarded, this)}),
@@ -61,7 +63,7 @@ bool Watcher::search(const RankKey& key, const Process& task, Aim aim) {
     const Group group = add_watch({key, Phase::finding_program, task.pid(), aim});
     // If the helper dies, the kernel is to kill the rank at once. A breakpoint that was left would kill it
     // later, with no explanation.
-    if (!tracer_.seize(task.pid(), group, seeks_function_ && aim == Aim::stop)) return false;
+    if (!tracer_.seize(task.pid(), group, seeks_stop_ && aim == Aim::stop)) return false;
     handle_program(*tracer_.find(task.pid()), Moment::stopped);
     if (watches_.at(group).phase != Phase::ending || aim != Aim::stop) task.signal(SIGCONT);
     return true;
@@ -95,7 +97,7 @@ bool Watcher::guard(const RankKey& key, pid_t process) {
 
 void Watcher::handle_birth(const Thread& parent, const Thread& child) {
     const RankWatch& watch = watches_.at(parent.group);
-    if (watch.phase != Phase::finding_function) {
+    if (watch.phase != Phase::finding_stop) {
         if (child.process == parent.process) scans_.refresh(parent);
     } else if (watch.uses_ptrace && child.process != parent.process) {
         tracer_.let_go(child.id);
@@ -138,8 +140,7 @@ void Watcher::handle_program(const Thread& thread, Moment moment) {
     const std::string program = executable_of(process);
     const bool is_launcher = events_.on_launched && launcher_run_by(process);
     watch.has_launcher |= is_launcher;
-    if (watch.phase == Phase::finding_function && process == watch.process)
-        watch.phase = Phase::finding_program;
+    if (watch.phase == Phase::finding_stop && process == watch.process) watch.phase = Phase::finding_program;
     const bool is_the_rank = watch.phase == Phase::finding_program && is_sought(watch, process);
     if (is_launcher && (process == watch.process || (is_the_rank && program_.empty())))
         take_as_launcher(thread.group);
@@ -170,7 +171,7 @@ bool Watcher::is_sought(const RankWatch& watch, pid_t process) const {
 
 void Watcher::take_as_launcher(Group group) {
     RankWatch& watch = watches_.at(group);
-    if (watch.phase == Phase::finding_function && is_tracing(watch.process)) {
+    if (watch.phase == Phase::finding_stop && is_tracing(watch.process)) {
         tracer_.find(watch.process)->breakpoints->remove_all();
         scans_.end(watch.process);
     }
@@ -191,11 +192,12 @@ void Watcher::take_as_rank(Group group, pid_t process, Moment moment) {
     watch.process = process;
     watch.is_identified = true;
     events_.on_identified(watch.key, process);
-    const bool stays_traced = watch.aim == Aim::guard || (watch.aim == Aim::stop && seeks_function_);
+    const bool stays_traced = watch.aim == Aim::guard || (watch.aim == Aim::stop && seeks_stop_);
     if (!stays_traced) return end_watch(group, Outcome::arrived);
-    watch.phase = watch.aim == Aim::guard ? Phase::guarding : Phase::finding_function;
-    let_go([&](const Thread& thread) { return thread.group == group && thread.process != process; });
-    scans_.begin(process, watch.aim == Aim::guard ? Goal::failures : Goal::function, moment);
+    watch.phase = watch.aim == Aim::guard ? Phase::guarding : Phase::finding_stop;
+    tracer_.let_go_all(
+        [&](const Thread& thread) { return thread.group == group && thread.process != process; });
+    scans_.begin(process, watch.aim == Aim::guard ? Goal::failures : Goal::stop, moment);
     if (watch.aim == Aim::guard) events_.on_ended(watch.key, Outcome::arrived);
 }
 
@@ -206,20 +208,23 @@ void Watcher::handle_scan(const Thread& thread, const ProgramScan& scan, bool is
         return tracer_.let_go_with_privileges(thread.id);
     }
     if (thread.is_leaving()) return;
-    if (watch.phase == Phase::finding_function && thread.process == watch.process) {
+    if (watch.phase == Phase::finding_stop && thread.process == watch.process) {
         watch.uses_ptrace = scan.uses_ptrace;
     } else if (scan.checks_leaks) {
         return give_up_on_process(thread, runs_leak_check);
     } else if (scan.uses_ptrace) {
-        return watch.phase == Phase::finding_function ? give_up_on_process(thread, "it uses ptrace itself")
-                                                      : yield_to_debugger(thread);
+        return watch.phase == Phase::finding_stop ? give_up_on_process(thread, "it uses ptrace itself")
+                                                  : yield_to_debugger(thread);
     }
     for (const Breakpoint& breakpoint : scan.breakpoints) thread.breakpoints->plant(thread.id, breakpoint);
-    function_was_found_ |= thread.breakpoints->has(Purpose::function);
+    stop_was_found_ |= thread.breakpoints->has(Purpose::stop);
+    if (!scan.refusal.empty() && !thread.breakpoints->has(Purpose::stop))
+        events_.on_refusal(watch.key, scan.refusal);
     if (thread.breakpoints->has(Purpose::mpi_abort)) scans_.end(thread.process);
 }
 
-void Watcher::handle_breakpoint(const Thread& thread, Purpose purpose) {
+void Watcher::handle_breakpoint(const Thread& thread, const Breakpoint& breakpoint) {
+    const Purpose purpose = breakpoint.purpose;
     const RankWatch& watch = watches_.at(thread.group);
     if (purpose == Purpose::mpi_abort) return handle_fatal(thread, {FatalEvent::Kind::mpi_abort});
     if (purpose == Purpose::python_exception) return handle_fatal(thread, {FatalEvent::Kind::exception});
@@ -227,8 +232,34 @@ void Watcher::handle_breakpoint(const Thread& thread, Purpose purpose) {
     if (purpose == Purpose::leak_check) return give_up_on_process(thread, runs_leak_check);
     // The loader holds its lock, so no other thread can pass this place while the breakpoint is out.
     if (purpose == Purpose::loader_event) return scans_.refresh(thread);
+    condition_.empty() ? arrive(thread, breakpoint.spot) : check_condition(thread, breakpoint.spot);
+}
+
+/// A rank also stops where its condition has no value, because it might have held.
+void Watcher::check_condition(const Thread& thread, SourceSpot spot) {
+    constexpr Duration patience = 5min;
+    const RankKey key = watches_.at(thread.group).key;
+    const CheckCondition question{thread.process, key.rank,
+                                  processor::read_all_registers(thread.id).value_or(Registers()), spot,
+                                  condition_};
+    tracer_.hold(thread.id, Hold::condition);
+    inspector_.ask(question, patience, [this, key, spot, id = thread.id](const InspectionAnswer& answer) {
+        if (!tracer_.is_held(id, Hold::condition)) return;  // It has been killed.
+        const auto* failure = std::get_if<InspectionFailure>(&answer);
+        if (const Thread& held = *tracer_.find(id);
+            !held.is_leaving() && (failure != nullptr || std::get<ConditionChecked>(answer).holds)) {
+            if (failure != nullptr)
+                events_.on_notice(key,
+                                  "it has stopped because the condition has no value: " + failure->reason);
+            arrive(held, spot);
+        }
+        tracer_.release(id, Hold::condition);
+    });
+}
+
+void Watcher::arrive(const Thread& thread, SourceSpot spot) {
     end_watch(thread.group, Outcome::arrived);
-    tracer_.set_signal(thread.id, SIGSTOP);  // Delivered before it can run another instruction.
+    tracer_.stop_here(thread.id, spot);
 }
 
 void Watcher::handle_fatal(const Thread& thread, const FatalEvent& event) {
@@ -308,7 +339,7 @@ void Watcher::release_all(bool ends_searches) {
 }
 
 void Watcher::forget(const std::string& launch) {
-    let_go([&](const Thread& thread) { return watches_.at(thread.group).key.launch == launch; });
+    tracer_.let_go_all([&](const Thread& thread) { return watches_.at(thread.group).key.launch == launch; });
     std::erase_if(watches_, [&](const auto& entry) {
         return entry.second.key.launch == launch && is_empty(entry.first);
     });
@@ -327,16 +358,9 @@ void Watcher::end_watch(Group group, Outcome outcome) {
     watch.outcome = outcome;
     const bool stops = outcome == Outcome::stopped || (outcome == Outcome::arrived && watch.aim == Aim::stop);
     if (stops)
-        let_go([&](const Thread& thread) { return thread.process == watch.process; }, DetachMode::stopped);
-    let_go([&](const Thread& thread) { return thread.group == group; });
-}
-
-void Watcher::let_go(const std::function<bool(const Thread&)>& condition, DetachMode mode) {
-    for (const pid_t id : tracer_.threads_where(condition)) {
-        const Thread& thread = *tracer_.find(id);
-        thread.breakpoints->remove_all();
-        tracer_.let_go(id, mode);
-    }
+        tracer_.let_go_all([&](const Thread& thread) { return thread.process == watch.process; },
+                           DetachMode::stopped);
+    tracer_.let_go_all([&](const Thread& thread) { return thread.group == group; });
 }
 
 void Watcher::give_up_on_process(const Thread& thread, std::string_view why) {
@@ -344,7 +368,7 @@ void Watcher::give_up_on_process(const Thread& thread, std::string_view why) {
         events_.on_notice(watches_.at(thread.group).key,
                           fmt::format("{} is not watched, because {}", program_name(thread.process), why));
     }
-    let_go([&](const Thread& other) { return other.process == thread.process; });
+    tracer_.let_go_all([&](const Thread& other) { return other.process == thread.process; });
 }
 
 /// It may attach to any process of the rank, as when a signal handler runs gdb to print a backtrace.
@@ -361,7 +385,7 @@ void Watcher::yield_to_debugger(const Thread& thread) {
             events_.on_progress();
         });
     }
-    let_go([&](const Thread& other) { return other.group == thread.group; });
+    tracer_.let_go_all([&](const Thread& other) { return other.group == thread.group; });
     if (tracer_.is_held(thread.id, Hold::scan)) hold_until_others_have_left(thread);
 }
 

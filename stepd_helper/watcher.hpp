@@ -15,7 +15,7 @@ struct RankKey {
 };
 
 /// Traces ranks, with only the user's rights. For --debugger-program and --debugger-stop-at it does so until
-/// they run that program and call that function. For --debugger-crash it does so for as long as they live.
+/// they run that program and reach that place. For --debugger-crash it does so for as long as they live.
 /// A launcher is traced too, so that each of its ranks is seen at its first instruction.
 ///
 /// A program that would notice a tracer is let go, with a notice: one that is setuid, uses ptrace itself, or
@@ -55,6 +55,8 @@ public:
         /// A debugger of the rank's own, for which we had let go of it, has exited.
         std::function<void(const RankKey&)> on_free;
         std::function<void(const RankKey&, const std::string&)> on_notice;
+        /// The rank's program has no code at the line that it is to stop at.
+        std::function<void(const RankKey&, const std::string&)> on_refusal;
         std::function<void(pid_t, WaitStatus)> on_child_ended;
         /// After each batch of the above.
         Callback on_progress;
@@ -62,8 +64,8 @@ public:
         std::function<bool(const Failure&)> on_failure;
     };
 
-    /// Either name may be empty. SIGCHLD must be blocked.
-    Watcher(EventLoop& loop, InspectionClient& inspector, std::string program, std::string function,
+    /// `program` and `stop_at` may be empty. SIGCHLD must be blocked.
+    Watcher(EventLoop& loop, InspectionClient& inspector, std::string program, BreakpointSpec stop_at,
             Events events);
     Watcher(const Watcher&) = delete;
 
@@ -97,7 +99,7 @@ public:
     ProgramScans& scans() { return scans_; }
     Tracer& tracer() { return tracer_; }
     bool is_tracing(pid_t thread) const { return tracer_.find(thread) != nullptr; }
-    bool function_was_found() const { return function_was_found_; }
+    bool stop_was_found() const { return stop_was_found_; }
     /// The watched processes that a signal has stopped.
     std::vector<pid_t> stopped_processes() const;
 
@@ -107,9 +109,9 @@ private:
 
     struct RankWatch {
         enum class Phase {
-            finding_program,   ///< The task and all its descendants are traced.
-            finding_function,  ///< `process` has breakpoints, and the wrappers above it are let go.
-            finding_ranks,     ///< `process` is a launcher, or may start one, and is no rank.
+            finding_program,  ///< The task and all its descendants are traced.
+            finding_stop,     ///< `process` has breakpoints, and the wrappers above it are let go.
+            finding_ranks,    ///< `process` is a launcher, or may start one, and is no rank.
             guarding,
             ending,  ///< When the last thread of `process` has been let go, `outcome` is announced.
             over,    ///< Other processes may still be on their way out.
@@ -145,7 +147,9 @@ private:
     bool is_sought(const RankWatch& watch, pid_t process) const;
     void take_as_launcher(Group group);
     void seize_launchers(pid_t process, Group group);
-    void handle_breakpoint(const Thread& thread, Breakpoint::Purpose purpose);
+    void handle_breakpoint(const Thread& thread, const Breakpoint& breakpoint);
+    void check_condition(const Thread& thread, SourceSpot spot);
+    void arrive(const Thread& thread, SourceSpot spot);
     void handle_fatal(const Thread& thread, const FatalEvent& event);
     void handle_gone(const Thread& thread);
     void handle_scan(const Thread& thread, const ProgramScan& scan, bool is_at_exec);
@@ -153,8 +157,7 @@ private:
     void admit_if_guarded(const Thread& thread) const;
     void take_as_rank(Group group, pid_t process, ProgramScans::Moment moment);
     void end_watch(Group group, Outcome outcome);
-    /// Takes the breakpoints out of the threads that match, and lets them go.
-    void let_go(const std::function<bool(const Thread&)>& condition, DetachMode mode = DetachMode::running);
+
     void give_up_on_process(const Thread& thread, std::string_view why);
     void yield_to_debugger(const Thread& thread);
     void hold_until_others_have_left(const Thread& thread);
@@ -162,9 +165,11 @@ private:
     void release_siblings(pid_t process);
 
     EventLoop& loop_;
+    InspectionClient& inspector_;
     std::string program_;
-    bool seeks_function_;
-    bool function_was_found_ = false;
+    bool seeks_stop_;
+    std::string condition_;
+    bool stop_was_found_ = false;
     bool is_under_yama_ = yama_scope() == 1;
     Events events_;
     Tracer tracer_;

@@ -123,6 +123,8 @@ std::optional<std::string> nearest(std::string_view word, const std::vector<std:
     std::optional<std::string> best;
     std::size_t fewest = std::max<std::size_t>(word.size() / 2, 2) + 1;
     for (const std::string& candidate : candidates) {
+        if (std::max(candidate.size(), word.size()) - std::min(candidate.size(), word.size()) >= fewest)
+            continue;
         std::vector<std::size_t> edits(candidate.size() + 1);
         std::ranges::iota(edits, 0);
         for (const char letter : word) {
@@ -137,6 +139,11 @@ std::optional<std::string> nearest(std::string_view word, const std::vector<std:
         best = candidate;
     }
     return best;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+    const auto guess = nearest(word, candidates);
+    return guess ? fmt::format("; did you mean {}?", shortened(*guess, 200)) : "";
 }
 
 bool starts_with_one_of(std::string_view text, std::string_view words) {

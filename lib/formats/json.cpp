@@ -15,6 +15,23 @@ Json to_json(const Missing& missing) {
     return gaps;
 }
 
+Json to_json(const Frame& frame) {
+    return {{"function", frame.function},
+            {"file", text_or_null(frame.file)},
+            {"line", frame.line > 0 ? Json(frame.line) : Json()},
+            {"module", text_or_null(frame.module)}};
+}
+
+Json to_json(const std::vector<ValueGroup>& groups) {
+    Json all = Json::array();
+    for (const auto& [value, ranks] : groups) {
+        Json& group = all.emplace_back();
+        group["ranks"] = ranks.to_string();
+        group[value.kind == ValueText::Kind::unavailable ? "unavailable" : "value"] = value.text;
+    }
+    return all;
+}
+
 Json json_object(const Snapshot& snapshot) {
     Json object{{"version", 1}, {"step", snapshot.name()}, {"missing", to_json(snapshot.missing)}};
     for (const auto& [path, reason] : snapshot.unread_files)

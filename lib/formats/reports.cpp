@@ -36,10 +36,11 @@ std::string nodes_of(const RankSet& ranks, const Snapshot& snapshot) {
     return shortened(snapshot.nodes_of(ranks), 60);
 }
 
-Lines frames_of(const Crash& crash) {
+Lines frames_of(const Crash& crash, bool with_arguments) {
     Lines frames;
     for (const Frame& frame : without_pytorch_wrappers(crash.frames))
-        frames.push_back("    " + shortened(describe(frame), 300));
+        frames.push_back("    " +
+                         shortened(with_arguments ? describe_with_arguments(frame) : describe(frame), 500));
     if (frames.size() > most_frames_of_a_crash) {
         constexpr std::ptrdiff_t half = most_frames_of_a_crash / 2;
         frames.insert(frames.erase(frames.begin() + half, frames.end() - half), "    ...");
@@ -51,13 +52,17 @@ std::vector<CrashKind> kinds_of(const std::vector<Crash>& crashes) {
     std::vector<CrashKind> kinds;
     std::map<std::pair<std::string, Lines>, std::size_t> places;
     for (const Crash& crash : crashes) {
-        const auto [place, is_new] = places.try_emplace({crash.cause, frames_of(crash)}, kinds.size());
-        if (is_new) kinds.push_back({&crash, place->first.second});
+        const auto [place, is_new] = places.try_emplace({crash.cause, frames_of(crash, false)}, kinds.size());
+        if (is_new) kinds.push_back({&crash, frames_of(crash, true)});
         CrashKind& kind = kinds[place->second];
         kind.ranks.insert(crash.rank);
         ++kind.count;
         kind.addresses_differ |= crash.address != kind.first->address;
         kind.texts_differ |= crash.text != kind.first->text;
+    }
+    for (CrashKind& kind : kinds) {
+        if (kind.count > 1 && kind.frames != frames_of(*kind.first, false))
+            kind.frames.push_back(fmt::format("    (the arguments are those in rank {})", kind.first->rank));
     }
     return kinds;
 }

@@ -3,6 +3,7 @@
 
 /**
  * @typedef {{function: string, file: ?string, line: ?number, module: ?string, ranks: string, workers?: string,
+ *            variables?: {name: string, text: string}[],
  *            threads?: string[], nodes: string, count: number, children: Frame[]}} Frame
  * @typedef {{step: string, tree: Frame[], missing: {ranks: string, reason: string}[], stuck?: string,
  *            moving?: string, samples?: number, notes: string[]}} StackReport
@@ -93,6 +94,7 @@ function draw() {
     box.onclick = () => zoomTo(path);
     box.onmouseenter = box.onfocus = () => {
       element("details").textContent = `${frame.function}  ${placeOf(frame)} — ${ranksOf(frame)}`;
+      for (const { name, text } of frame.variables ?? []) append(element("details"), "div", `${name} = ${text}`);
     };
     rows = Math.max(rows, path.length);
     found += Number(matches(frame));

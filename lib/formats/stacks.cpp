@@ -13,6 +13,7 @@
 #include "debugger_stop/formats/colour.hpp"
 #include "debugger_stop/formats/json.hpp"
 #include "debugger_stop/formats/tree_text.hpp"
+#include "debugger_stop/formats/values.hpp"
 #include "debugger_stop/slurm/api.hpp"
 #include "shares.hpp"
 #include "stack_page.hpp"
@@ -48,13 +49,11 @@ Json children_json(const StackTree& parent, const std::string& parents_nodes, co
     Json children = Json::array();
     for (const StackTree& node : parent.children) {
         const std::string nodes = node.ranks == parent.ranks ? parents_nodes : snapshot.nodes_of(node.ranks);
-        const Frame& frame = *node.frame;
-        Json& json = children.emplace_back();
-        json["function"] = frame.function;
-        json["file"] = text_or_null(frame.file);
-        json["line"] = frame.line > 0 ? Json(frame.line) : Json();
-        json["module"] = text_or_null(frame.module);
+        Json& json = children.emplace_back(to_json(*node.frame));
         json["ranks"] = node.ranks.to_string();
+        for (const auto& [name, groups] : node.variables)
+            json["variables"].push_back(
+                {{"name", name}, {"text", values_in_one_line(groups)}, {"groups", to_json(groups)}});
         if (!node.workers.empty()) json["workers"] = node.workers_text();
         if (!node.has_main_thread && !node.thread_names.empty()) json["threads"] = node.thread_names;
         if (!node.with_gil.empty()) json["gil"] = node.with_gil.to_string();

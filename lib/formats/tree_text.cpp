@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/formats/values.hpp"
 #include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
@@ -84,6 +85,9 @@ private:
             lines.push_back(
                 indent + style_.paint(Part::function, printable(shortened(node->frame->function, 200))) +
                 (place.empty() ? "" : style_.paint(Part::place, " (" + place + ")")) + gil_mark(*node));
+            for (const auto& [name, groups] : node->variables)
+                lines.push_back(fmt::format("{}    {} = {}", indent, printable(shortened(name, 100)),
+                                            values_in_one_line(groups)));
             if (node->children.size() != 1 || node->children[0].ranks != node->ranks ||
                 node->children[0].workers != node->workers)
                 break;
@@ -127,6 +131,15 @@ std::string whereabouts(const StackSet& set, const StackSet::Stack& stack) {
 std::string describe(const Frame& frame) {
     const std::string place = place_of(frame);
     return place.empty() ? frame.function : fmt::format("{} ({})", frame.function, place);
+}
+
+std::string describe_with_arguments(Frame frame) {
+    std::string list;
+    for (const auto& [name, value, depth] : frame.variables)
+        list += fmt::format("{}{}={}", list.empty() ? "" : ", ", name,
+                            value.kind == ValueText::Kind::unavailable ? "<" + value.text + ">" : value.text);
+    frame.function = shortened(frame.function, 200) + (list.empty() ? "" : " (" + shortened(list, 200) + ")");
+    return describe(frame);
 }
 
 std::vector<std::string> tree_lines(const StackTree& tree, const TreeStyle& style) {

@@ -1,12 +1,10 @@
 #include "debugger_stop/os/injected_call.hpp"
 
-#include <elf.h>
-#include <sys/auxv.h>
-
 #include <cstddef>
 
 #include "debugger_stop/os/memory.hpp"
 #include "debugger_stop/os/ptrace.hpp"
+#include "debugger_stop/os/vdso.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -27,24 +25,13 @@ static_assert(offsetof(InjectedCallFrame, replaced) == 32 && offsetof(InjectedCa
 /// there gets 0.
 constexpr Address injected_call_mark = 0x5d'de'70'c8'00'00'00'00;
 
-constexpr Address round_up(Address size, Address unit) { return (size + unit - 1) / unit * unit; }
-
-/// Every 64-bit process has the same vDSO as we do. Its section headers come last, and no code reads them.
-Address place_in_vdso() {
-    const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
-    const Address size = round_up(header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr), getpagesize());
-    return size - round_up(processor::injected_call_code().size(), 16);
-}
-
 std::optional<Address> install_code(pid_t thread) {
-    const auto vdso = auxiliary_value(thread, AT_SYSINFO_EHDR);
-    if (!vdso || !processor::is_64_bit(thread) || read_memory(thread, *vdso, SELFMAG) != ELFMAG)
-        return std::nullopt;
-    const Address place = *vdso + place_in_vdso();
+    const auto place = processor::is_64_bit(thread) ? spare_place_in_vdso(thread) : std::nullopt;
+    if (!place) return std::nullopt;
     const std::string_view code = processor::injected_call_code();
     const bool is_there =
-        read_memory(thread, place, code.size()) == code || MemoryFile(thread).write(place, code);
-    return is_there ? std::optional(place) : std::nullopt;
+        read_memory(thread, *place, code.size()) == code || MemoryFile(thread).write(*place, code);
+    return is_there ? place : std::nullopt;
 }
 
 }  // namespace

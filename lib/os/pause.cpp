@@ -54,7 +54,7 @@ std::string pause_by_attaching(pid_t thread, const UseRegisters& look) {
     _PTRACE(PTRACE_INTERRUPT, thread, 0, 0);
     const auto status = await_stop(thread);
     if (!status) return in_deep_sleep;
-    const auto registers = processor::read_registers(thread);
+    const auto registers = processor::read_all_registers(thread);
     if (registers) {
         undo_interruption(thread, *status);
         look(*registers);

@@ -1,6 +1,7 @@
 #include "debugger_stop/protocol/snapshot_builder.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/overloaded.hpp"
@@ -9,6 +10,7 @@ namespace debugger_stop {
 namespace {
 
 void require_within(const RankSet& asked, const RankSet& ranks) {
+    if (ranks.size() == 1 && asked.contains(ranks.front())) return;
     if (const RankSet others = ranks.without(asked); !others.empty())
         throw Error("it is about {}, which the node was not asked about", others.described());
 }
@@ -35,6 +37,8 @@ void SnapshotBuilder::add(const Placement& asked, Answer answer) {
                    [&](Listing& listing) { add(asked.ranks, std::move(listing)); },
                    [&](Stacks& stacks) { add(asked.ranks, std::move(stacks)); },
                    [&](Activities& activities) { add(asked.ranks, std::move(activities)); },
+                   [&](Values& values) { add(asked.ranks, std::move(values)); },
+                   [&](RunOutcomes& outcomes) { add(asked.ranks, outcomes); },
                    [](auto&) {},
                },
                answer.result);
@@ -67,7 +71,38 @@ void SnapshotBuilder::add(const RankSet& ranks, Activities activities) {
     snapshot_.activities.append(std::move(activities));
 }
 
+void SnapshotBuilder::add(const RankSet& ranks, Values values) {
+    std::vector<ExpressionValues>& all = snapshot_.values;
+    if (!all.empty() && all.size() != values.values.size()) throw Error("it is about other expressions");
+    for (const ExpressionValues& part : values.values) {
+        for (const ValueGroup& group : part.groups) require_within(ranks, group.ranks);
+        for (const RanksAtFrame& frame : part.frames) require_within(ranks, frame.ranks);
+    }
+    all.resize(values.values.size());
+    for (auto [whole, part] : std::views::zip(all, values.values)) {
+        whole.expression = std::move(part.expression);
+        std::ranges::move(part.groups, std::back_inserter(whole.groups));
+        std::ranges::move(part.frames, std::back_inserter(whole.frames));
+    }
+}
+
+void SnapshotBuilder::add(const RankSet& ranks, const RunOutcomes& outcomes) {
+    for (const RanksWithOutcome& part : outcomes.outcomes) {
+        require_within(ranks, part.ranks);
+        if (part.ranks.empty() || part.outcome.kind > RunOutcome::Kind::not_arrived)
+            throw Error("an outcome makes no sense");
+    }
+    for (const RanksWithOutcome& part : outcomes.outcomes) run_outcomes_[part.outcome].add(part.ranks);
+}
+
 Snapshot SnapshotBuilder::finish(Missing lost) && {
+    for (ExpressionValues& values : snapshot_.values) values.merge();
+    for (const auto& [outcome, ranks] : run_outcomes_)
+        snapshot_.run_outcomes.push_back({outcome, ranks.result()});
+    std::ranges::sort(snapshot_.run_outcomes, {}, [](const RanksWithOutcome& part) {
+        return std::pair(part.outcome.kind, part.ranks.front());
+    });
+
     snapshot_.missing = std::move(lost);
     for (const Gap& gap : gaps_) snapshot_.missing.add(gap.ranks, gap.reason);
     snapshot_.exited = exited_.result();

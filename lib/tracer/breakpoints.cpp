@@ -10,9 +10,9 @@ void Breakpoints::plant(pid_t thread, const Breakpoint& breakpoint) {
     if (breakpoint.site.plant(*memory_)) planted_.insert_or_assign(breakpoint.site.address, breakpoint);
 }
 
-std::optional<Breakpoint::Purpose> Breakpoints::purpose_at(Address address) const {
+const Breakpoint* Breakpoints::find(Address address) const {
     const auto found = planted_.find(address);
-    return found != planted_.end() ? std::optional(found->second.purpose) : std::nullopt;
+    return found != planted_.end() ? &found->second : nullptr;
 }
 
 bool Breakpoints::has(Breakpoint::Purpose purpose) const {

@@ -7,6 +7,10 @@ namespace debugger_stop {
 
 bool ThreadControl::is_held_for(Hold reason) const { return std::ranges::contains(holds_, reason); }
 
+bool ThreadControl::is_held_only_for(Hold reason) const {
+    return std::ranges::all_of(holds_, [reason](Hold hold) { return hold == reason; });
+}
+
 ThreadControl::State ThreadControl::did_stop(WaitStatus stop) {
     stop_ = stop;
     signal_ = stop.signal_to_pass();

@@ -125,6 +125,7 @@ void Tracer::release(pid_t thread, Hold reason) {
     held.remove_hold(reason);
     if (!held.is_held_for(Hold::look)) held.on_held.clear();
     if (held.state() == State::held) move_on(held);
+    if (reason != Hold::turn) give_turns_soon();
 }
 
 bool Tracer::is_held(pid_t thread, Hold reason) const {
@@ -141,6 +142,23 @@ void Tracer::let_go(pid_t thread, DetachMode mode) {
         interrupt(thread);
 }
 
+void Tracer::let_go_all(const std::function<bool(const Thread&)>& condition, DetachMode mode) {
+    for (const pid_t thread : threads_where(condition)) {
+        tracees_.at(thread).breakpoints->remove_all();
+        let_go(thread, mode);
+    }
+    give_turns_soon();
+}
+
+void Tracer::stop_here(pid_t thread, SourceSpot spot) {
+    const Thread* arrived = find(thread);
+    if (arrived == nullptr) return;
+    ArrivalMark::write(thread, spot);
+    let_go_all([process = arrived->process](const Thread& other) { return other.process == process; },
+               DetachMode::stopped);
+    set_signal(thread, SIGSTOP);  // Delivered before it can run another instruction.
+}
+
 void Tracer::let_go_with_privileges(pid_t thread) {
     if (Tracee* leaving = tracee(thread)) leaving->repeated_exec.emplace(thread);
     let_go(thread);
@@ -154,6 +172,7 @@ void Tracer::collect_stops() {
         const siginfo_t news = await_news(batch > 0 ? linger : 0us);
         if (news.si_pid == 0) return events_.on_progress();
         handle(news.si_pid, WaitStatus(news));
+        give_turns();
     }
     kill(getpid(), SIGCHLD);
     events_.on_progress();
@@ -204,10 +223,14 @@ void Tracer::handle_stop(Tracee& tracee, State before) {
     if (tracee.stepping_over) {
         // An interrupt can come between the step and its trap.
         if (stop.event() == PTRACE_EVENT_STOP && has_trap_pending(tracee.id)) return;
-        // Whatever stop ends a step, the breakpoint goes back. If the instruction has not run, it is hit
-        // again.
-        tracee.breakpoints->put_back(*std::exchange(tracee.stepping_over, {}));
+        // Whatever stop ends a step, the breakpoint goes back. If a signal has come before the
+        // instruction, it is hit again.
+        const Address breakpoint = *std::exchange(tracee.stepping_over, {});
+        tracee.breakpoints->put_back(breakpoint);
         if (tracee.signal() == SIGTRAP) return tracee.set_signal(0);
+        if (stop.event() == PTRACE_EVENT_STOP &&
+            processor::read_registers(tracee.id).value_or(Registers()).pc == breakpoint)
+            tracee.at_breakpoint = breakpoint;
     }
     if (tracee.signal() == SIGTRAP && handle_trap(tracee)) return;
     if (before == State::forked && stop.event() == PTRACE_EVENT_STOP) events_.on_forked(tracee);
@@ -284,18 +307,19 @@ bool Tracer::handle_trap(Tracee& tracee) const {
     auto registers = processor::read_registers(tracee.id);
     if (!registers) return false;
     registers->pc -= processor::trap_overshoot;
-    const auto purpose = tracee.breakpoints->purpose_at(registers->pc);
-    if (!purpose) return false;
+    const Breakpoint* breakpoint = tracee.breakpoints->find(registers->pc);
+    if (breakpoint == nullptr) return false;
     processor::write_registers(tracee.id, *registers);
     tracee.set_signal(0);
     tracee.at_breakpoint = registers->pc;
-    if (!tracee.is_leaving()) events_.on_breakpoint(tracee, *purpose);
+    if (!tracee.is_leaving()) events_.on_breakpoint(tracee, *breakpoint);
     return true;
 }
 
 void Tracer::move_on(Tracee& tracee) {
     using Exec = ThreadControl::Circumstances::Exec;
     using Move = ThreadControl::Move;
+    wait_for_turn_if_needed(tracee);
     const Exec exec = !tracee.repeated_exec              ? Exec::none
                       : tracee.repeated_exec->is_ready() ? Exec::ready
                                                          : Exec::being_repeated;

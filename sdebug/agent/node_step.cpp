@@ -15,6 +15,29 @@ bool is_agent(pid_t process) { return runs_program(process, "sdebug-agent"); }
 
 }  // namespace
 
+bool only_starts_others(pid_t process) {
+    const std::string executable = executable_of(process);
+    return is_wrapper(executable) || is_container_starter(executable);
+}
+
+pid_t program_of(const SelectedProcess& selected) {
+    const pid_t own = selected.process.pid();
+
+    if (!selected.is_rank_itself || !only_starts_others(own)) return own;
+
+    std::vector<pid_t> programs = descendants_of(own);
+    std::erase_if(programs, only_starts_others);
+    const auto arrived =
+        std::ranges::find_if(programs, [](pid_t process) { return ArrivalMark::read(process).has_value(); });
+    return arrived != programs.end() ? *arrived : programs.empty() ? own : programs.front();
+}
+
+pid_t first_thread_of(const SelectedProcess& selected, const ProcessImage& program) {
+    if (selected.crash) return selected.crash->thread;
+    if (const auto mark = program.arrival()) return static_cast<pid_t>(mark->thread);
+    return living_thread_of(program.main_thread());
+}
+
 NodeStep::NodeStep(HelperLink& helper, const Request& request)
     : NodeStep(helper, find_ranks(helper, request), request.selection, request.resolver.launch) {}
 

@@ -19,6 +19,15 @@ struct SelectedProcess {
     std::optional<ProcessStatus> status;  ///< When it was selected. Nothing if /proc hides it.
 };
 
+/// Whether it is a shell, a wrapper such as env, or the starter of a container.
+bool only_starts_others(pid_t process);
+
+/// The process whose code and variables are meant: beneath a wrapper script, the program that it has started.
+pid_t program_of(const SelectedProcess& selected);
+
+/// The thread that has failed or arrived, or else the first.
+pid_t first_thread_of(const SelectedProcess& selected, const ProcessImage& program);
+
 /// The ranks on this node, narrowed to a request's selection.
 class NodeStep {
 public:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/overloaded.hpp"
 #include "debugger_stop/inspect/symbols/code_namer.hpp"
 #include "debugger_stop/wire/lines.hpp"
@@ -11,9 +12,11 @@
 #include "sdebug/agent/control.hpp"
 #include "sdebug/agent/find_ranks.hpp"
 #include "sdebug/agent/gdb/debug_server.hpp"
+#include "sdebug/agent/lockstep.hpp"
 #include "sdebug/agent/operations.hpp"
 #include "sdebug/agent/sdebug_link.hpp"
 #include "sdebug/agent/stacks.hpp"
+#include "sdebug/agent/values.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -36,6 +39,9 @@ private:
     void handle(FrontMessage message) {
         std::visit(Overloaded{
                        [this](Request& request) { serve(request); },
+                       [this](Interrupt&) {
+                           if (is_running_ranks_) lockstep_->interrupt();
+                       },
                        [this](auto& for_debugger) {
                            if (debug_server_) debug_server_->handle(std::move(for_debugger));
                        },
@@ -45,16 +51,25 @@ private:
 
     void serve(const Request& request) {
         if (!request.nodes.empty() && !std::ranges::contains(request.nodes, node_name())) return;
-        Answer reply;
+        std::optional<Answer> reply;
         try {
-            reply =
-                std::visit([&](const auto& question) { return answer(request, question); }, request.question);
+            reply = std::visit(
+                [&](const auto& question) { return std::optional<Answer>(answer(request, question)); },
+                request.question);
         } catch (const std::exception& error) {
-            reply.result = Failure{error.what()};
+            reply = {Failure{error.what()}};
         }
-        reply.number = request.number;
+        if (reply) send(std::move(*reply), request.number);
+    }
+
+    void send(Answer reply, std::uint32_t number) {
+        reply.number = number;
         tell_sdebug(reply);
         release_late_threads_soon();
+    }
+
+    static bool has_unsettled_launcher(const Request& request, const RankList& ranks) {
+        return request.resolver.kind == RankResolver::Kind::unknown && have_launched_ranks(ranks);
     }
 
     /// Calls `work` with the ranks as they are now.
@@ -62,8 +77,7 @@ private:
     static Answer with_ranks(const Request& request, Work work) {
         HelperLink helper = HelperLink::serving(request);
         const RankList ranks = find_ranks(helper, request);
-        if (request.resolver.kind == RankResolver::Kind::unknown && have_launched_ranks(ranks))
-            return {HasLauncher{}};
+        if (has_unsettled_launcher(request, ranks)) return {HasLauncher{}};
         NodeStep step(helper, ranks, request.selection, request.resolver.launch);
         Result result = work(step);
         return step.answer(std::move(result));
@@ -86,7 +100,40 @@ private:
     }
 
     Answer answer(const Request& request, const TakeStacks& question) {
-        return with_ranks(request, [&](NodeStep& step) { return take_stacks(step, question, binaries_); });
+        BinaryCache& binaries = question.variables.any() ? sources_.binaries : binaries_;
+        return with_ranks(request, [&](NodeStep& step) {
+            return take_stacks(step, question, binaries, &sources_.variables);
+        });
+    }
+
+    Answer answer(const Request& request, const ReadValues& question) {
+        return with_ranks(request, [&](NodeStep& step) { return read_values(step, question, sources_); });
+    }
+
+    /// Gives nothing if the answer is to come later.
+    std::optional<Answer> answer(const Request& request, const RunRanks& /*question*/) {
+        if (is_running_ranks_) throw Error("the ranks are still running for an earlier command");
+        HelperLink helper = HelperLink::serving(request);
+        const RankList ranks = find_ranks(helper, request);
+        if (has_unsettled_launcher(request, ranks)) return Answer{HasLauncher{}};
+
+        if (!cleaner_) {
+            cleaner_.emplace();
+            tell_sdebug(
+                DebugTrap{});  // sdebug can interrupt only a step of which it has heard from every node.
+        }
+        const auto on_done = [this, number = request.number](Answer reply) {
+            is_running_ranks_ = false;
+            send(std::move(reply), number);
+            loop_.post([this] {
+                if (!is_running_ranks_ && lockstep_ && !lockstep_->is_tracing()) lockstep_.reset();
+                if (is_ending_) loop_.stop();
+            });
+        };
+        lockstep_.emplace(loop_, std::move(helper), ranks, request,
+                          Lockstep::Shared{sources_, scanner_, *cleaner_}, on_done);
+        is_running_ranks_ = true;
+        return std::nullopt;
     }
 
     Answer answer(const Request& request, const ReadOperations& question) {
@@ -140,6 +187,7 @@ private:
 
     void end() {
         is_ending_ = true;
+        if (is_running_ranks_) return lockstep_->abandon();
         debug_server_ ? debug_server_->end_all() : loop_.stop();
     }
 
@@ -150,6 +198,11 @@ private:
     CodeNamer namer_;
     std::optional<OperationsReader> operations_;
     std::optional<DebugServer> debug_server_;
+    SourceCaches sources_;
+    ProgramScanner scanner_{sources_.binaries};
+    std::optional<BreakpointCleaner> cleaner_;
+    std::optional<Lockstep> lockstep_;
+    bool is_running_ranks_ = false;
     bool is_ending_ = false;
 };
 

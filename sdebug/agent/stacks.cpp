@@ -15,10 +15,11 @@ namespace {
 /// Collects each process's stacks once for each sample, and what the ranks do in between.
 class Sampler {
 public:
-    Sampler(NodeStep& step, const TakeStacks& question, BinaryCache& binaries)
+    Sampler(NodeStep& step, const TakeStacks& question, BinaryCache& binaries, VariableReader* variables)
         : step_(step),
           question_(question),
           binaries_(binaries),
+          variables_(variables),
           collector_(question.full ? StackCollector::Detail::full : StackCollector::Detail::folded,
                      question.with_lines) {}
 
@@ -54,7 +55,12 @@ private:
     }
 
     void add_stacks(Member member, pid_t pid, ThreadStacks& captured) {
-        ProcessStacks stacks = collector_.collect(captured);
+        const auto with_variables = [&](pid_t thread) {
+            return variables_->frames_of(captured, thread, ProcessStatus::of(thread).state != 'T',
+                                         question_.variables, collector_);
+        };
+        ProcessStacks stacks = question_.variables.any() ? collector_.collect(captured, with_variables)
+                                                         : collector_.collect(captured);
         if (stacks.threads.empty()) return report_unreadable(member, Process(pid), stacks.obstacle);
         StackMerger& merger = collector_.merger();
         for (auto& [thread, frames] : stacks.threads) {
@@ -99,6 +105,7 @@ private:
     NodeStep& step_;
     const TakeStacks& question_;
     BinaryCache& binaries_;
+    VariableReader* variables_;
     StackCollector collector_;
 
     Sampling sampling_;
@@ -106,8 +113,9 @@ private:
 
 }  // namespace
 
-Stacks take_stacks(NodeStep& step, const TakeStacks& question, BinaryCache& binaries) {
-    return Sampler(step, question, binaries).run();
+Stacks take_stacks(NodeStep& step, const TakeStacks& question, BinaryCache& binaries,
+                   VariableReader* variables) {
+    return Sampler(step, question, binaries, variables).run();
 }
 
 }  // namespace debugger_stop

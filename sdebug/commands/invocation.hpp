@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ public:
     using Error::Error;
 };
 
+class Connection;
+
 /// The command line, parsed.
 struct Invocation {
     std::optional<StepName> step;
@@ -38,12 +41,18 @@ struct Invocation {
     TakeStacks stacks;
     std::optional<Threads> threads;
     Duration observation{};  ///< How long `why` samples.
+    ReadValues values;
+    RunRanks run;
+
+    std::shared_ptr<Connection> connection;  ///< The shell's, which all its commands use.
 };
 
 // One file each, in commands/.
 ExitStatus run_ranks(const Invocation& invocation);
 ExitStatus run_continue(const Invocation& invocation);
 ExitStatus run_stop(const Invocation& invocation);
+ExitStatus run_to_destination(const Invocation& invocation);
+ExitStatus run_print(const Invocation& invocation);
 ExitStatus run_gdb(const Invocation& invocation);
 ExitStatus run_gdbserver(const Invocation& invocation);
 ExitStatus run_stacks(const Invocation& invocation);

@@ -146,7 +146,9 @@ std::shared_ptr<Connection> await_stopped_step(const Invocation& invocation) {
 }  // namespace
 
 std::shared_ptr<Connection> connect_to_chosen_step(const Invocation& invocation) {
-    auto connection = invocation.wait ? await_stopped_step(invocation) : only_candidate(invocation);
+    auto connection = invocation.connection ? invocation.connection
+                      : invocation.wait     ? await_stopped_step(invocation)
+                                            : only_candidate(invocation);
     const RankSet chosen = invocation.selection.ranks();
     if (chosen == RankSet::all()) return connection;
     // A launcher has more ranks than its step has tasks.

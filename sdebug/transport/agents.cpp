@@ -95,7 +95,7 @@ void Agents::dispatch(Round& round, Order order) {
             return give_up(pending, "", error.what());  // The nodes can do its work.
         }
     }
-    if (is_debug) debug_steps_.insert(pending.step);
+    if (is_debug || std::holds_alternative<RunRanks>(request.question)) debug_steps_.insert(pending.step);
     pending.lost_before = pending.step->lost_nodes();
     pending.order = std::move(order);
     pending_.emplace(last_number_, std::move(pending));
@@ -178,6 +178,11 @@ void Agents::handle_loss(AgentStep& step, const std::string& node, const std::st
 void Agents::handle_end(AgentStep& step, const std::string& predicate) {
     for (const std::uint32_t number : pending_on(step)) {
         Pending& pending = pending_.at(number);
+        // Ranks that have begun to run must not be sent further.
+        for (const std::string& node : step.nodes()) {
+            if (std::holds_alternative<RunRanks>(pending.order.request.question) && step.has_started_on(node))
+                give_up(pending, node, predicate);
+        }
         if (step.lost_nodes() > pending.lost_before) {
             dispatch_again(number);  // srun ends the whole step when one node cannot start.
         } else {
@@ -231,6 +236,10 @@ void Agents::send_for_debugger(const std::string& node, const FrontMessage& mess
     for (AgentStep* step : debug_steps_) {
         if (step->has_node(node)) step->send(node, message);
     }
+}
+
+void Agents::interrupt() {
+    for (AgentStep* step : debug_steps_) step->send(every_node, Interrupt{});
 }
 
 bool Agents::reaches_debuggees() const {

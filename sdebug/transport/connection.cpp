@@ -9,7 +9,9 @@
 namespace debugger_stop {
 namespace {
 
-Duration time_for_samples(const Question& question) {
+/// That a question takes by its nature.
+Duration time_taken_by(const Question& question) {
+    if (const auto* run = std::get_if<RunRanks>(&question)) return run->limit + std::chrono::seconds(5);
     const auto* stacks = std::get_if<TakeStacks>(&question);
     return stacks != nullptr ? (stacks->samples - 1) * stacks->sample_interval : Duration();
 }
@@ -25,6 +27,12 @@ Connection::Connection(Target target, std::string program, Duration timeout, boo
       program_(std::move(program)),
       timeout_(timeout),
       agents_(loop_, is_for_debugger) {}
+
+void Connection::begin_command(Duration timeout) {
+    timeout_ = timeout;
+    readers_.resize(1);
+    naming_ = Naming(0);
+}
 
 std::vector<Target> Connection::find_launches() {
     LaunchMap map(target_);
@@ -110,7 +118,7 @@ Snapshot Connection::ask(const Selection& selection, const Question& question, c
         if (on_result) on_result(placement, result);
     };
 
-    Missing lost = agents_.ask(orders(selection, question), timeout_ + time_for_samples(question), on_answer);
+    Missing lost = agents_.ask(orders(selection, question), timeout_ + time_taken_by(question), on_answer);
     if (has_launcher && !target_.is_settled()) {
         settle();
         return ask(selection, question, on_result);

@@ -14,6 +14,10 @@ public:
     const Target& target() const { return target_; }
     void set_target(Target target) { target_ = std::move(target); }
     void set_timeout(Duration timeout) { timeout_ = timeout; }
+
+    /// Forgets the frames of the last command.
+    void begin_command(Duration timeout);
+
     EventLoop& loop() { return loop_; }
     Agents& agents() { return agents_; }
 

@@ -19,7 +19,7 @@ Arrivals::Arrivals(EventLoop& loop, const Settings& settings, Announce announce)
       notices_due_(loop) {}
 
 void Arrivals::handle(const Report& report) {
-    function_was_found_ |= report.function_was_found;
+    stop_was_found_ |= report.stop_was_found;
     for (const RankReport& news : report.ranks) {
         if (news.is_launcher) {
             awaited_.erase(news.rank);
@@ -87,8 +87,12 @@ void Arrivals::flush() {
 
 std::string Arrivals::unknown_name_remark() const {
     if (settings_.stop_at.empty()) return "";
-    return function_was_found_ ? " (the function exists)"
-                               : " (no function of that name has been found in the program or its libraries)";
+    if (settings_.stop_at.is_line())
+        return stop_was_found_ ? " (the line has code)"
+                               : " (no code of that line has been found in the program or its libraries; was "
+                                 "it compiled with -g?)";
+    return stop_was_found_ ? " (the function exists)"
+                           : " (no function of that name has been found in the program or its libraries)";
 }
 
 }  // namespace debugger_stop

@@ -43,7 +43,7 @@ private:
     RankSet never_arrived_;
     std::map<std::string, RankSet> notices_;
     bool any_was_watched_ = false;
-    bool function_was_found_ = false;
+    bool stop_was_found_ = false;
     bool reminder_was_set_ = false;
     bool has_news_ = false;
     bool has_announced_ = false;

@@ -53,7 +53,7 @@ void LaunchTracker::record(HelperId helper, const Hello& from, const Report& rep
     }
     std::set<Rank>& living = living_[helper];
     const std::string* node = table_.intern(from.node);
-    Report taken{.function_was_found = report.function_was_found};
+    Report taken{.stop_was_found = report.stop_was_found};
     for (RankReport news : report.ranks) {
         if (news.rank >= table_.entries.size())
             throw Error("it reported rank {}, which is not there", news.rank);

@@ -7,6 +7,7 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/expression.hpp"
 #include "spank/starter/output_path.hpp"
 
 namespace debugger_stop {
@@ -67,7 +68,14 @@ Settings Settings::parse(const OptionValues& request) {
     settings.has_components = request.may_be_incomplete;
     bool has_timeout = false;
     with_option(request, Option::stop, [&](const char* text) { settings.stop = parse_switch(text); });
-    with_option(request, Option::stop_at, [&](const char* text) { settings.stop_at = parse_name(text); });
+    with_option(request, Option::stop_at,
+                [&](const char* text) { settings.stop_at = BreakpointSpec::parse(text); });
+    with_option(request, Option::stop_if, [&](const char* text) {
+        settings.stop_at.condition = TypedExpression(text).text();
+        const bool is_from_variable = request.values.at(std::to_underlying(Option::stop_if)).from_variable;
+        if (settings.stop_at.empty() && !is_from_variable && !request.may_be_incomplete)
+            throw Error("it needs a place; add --debugger-stop-at");
+    });
     with_option(request, Option::program, [&](const char* text) { settings.program = parse_name(text); });
     settings.stop |= !settings.stop_at.empty();
     with_option(request, Option::ranks, [&](const char* text) { settings.ranks = RankSet::parse(text); });
@@ -94,8 +102,9 @@ Settings Settings::parse(const OptionValues& request) {
 }
 
 std::string Settings::place() const {
-    if (program.empty()) return stop_at.empty() ? "exec" : stop_at;
-    return stop_at.empty() ? "the exec of " + program : fmt::format("{} in {}", stop_at, program);
+    if (stop_at.empty()) return program.empty() ? "exec" : "the exec of " + program;
+    return stop_at.location() + (program.empty() ? "" : " in " + program) +
+           (stop_at.condition.empty() ? "" : " with " + stop_at.condition);
 }
 
 std::optional<std::string> Settings::check_ranks(std::size_t rank_count) const {
@@ -114,7 +123,7 @@ std::string Settings::timeout_message() const {
 Plan Settings::plan(std::string_view token) const {
     return {.token = std::string(token),
             .program = program,
-            .function = stop_at,
+            .stop_at = stop_at,
             .reports_crashes = reports_crashes,
             .keeps_crashed = keeps_crashed,
             .crash_timeout = crash_timeout(),

@@ -13,7 +13,7 @@ namespace debugger_stop {
 /// The options, parsed and checked.
 struct Settings {
     bool stop = false;
-    std::string stop_at;  ///< Empty for exec.
+    BreakpointSpec stop_at;  ///< Empty for exec.
     std::string program;
     std::optional<RankSet> ranks;
     std::optional<Duration> timeout;

@@ -182,7 +182,12 @@ void Starter::handle_task_news(Barrier::HelperId helper, RankNews news) {
                    [&](const TimedOut&) {
                        if (!std::exchange(has_timed_out_, true)) host::say(settings_.timeout_message());
                    },
-                   [&](const Notice& notice) { arrivals_.handle(notice); },
+                   [&](const Notice& notice) {
+                       // Once some ranks have been announced, nothing is worth ending the step for.
+                       notice.is_refusal&& phase_ == Phase::launching
+                           ? fail("--debugger-stop-at: " + printable(notice.text))
+                           : arrivals_.handle(notice);
+                   },
                    [&](const auto& for_reports) { reports_.handle(helper, for_reports); },
                },
                news);

@@ -13,7 +13,7 @@ function(add_program name source)
   install_in_sandbox(FILES ${source} DESTINATION programs)
 endfunction()
 
-add_program(ring ring.c LINK PkgConfig::openmpi)
+add_program(heat heat.c)
 if(ONLY_DEMO)
   return()
 endif()
@@ -22,6 +22,7 @@ pkg_check_modules(mpich REQUIRED IMPORTED_TARGET mpich)
 set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_COMPILE_OPTIONS "")  # Debian's leak its LTO flags.
 set_property(TARGET PkgConfig::mpich PROPERTY INTERFACE_LINK_OPTIONS "")
 
+add_program(ring ring.c LINK PkgConfig::openmpi)
 add_program(hello hello.c)
 add_program(hello-static hello.c LINK -static)
 set_target_properties(hello-static PROPERTIES POSITION_INDEPENDENT_CODE OFF)
@@ -54,10 +55,20 @@ add_program(hello-static-asan hello.c FLAGS -fsanitize=address LINK -fsanitize=a
 add_program(awkward awkward.c FLAGS -fno-stack-protector)
 
 enable_language(Fortran)
-add_program(heat heat.f90)
+add_program(plates plates.f90)
 
 install_in_sandbox(FILES frames.py member.py train.py training.py melt.lammps Churn.java DESTINATION programs)
 
+add_library(shapes SHARED shapes.cpp)
+add_library(plugin MODULE plugin.c)
+foreach(library shapes plugin)
+  target_compile_options(${library} PRIVATE -g -O0 -fvisibility=default -fdebug-prefix-map=${CMAKE_CURRENT_SOURCE_DIR}=/opt/sandbox/programs)
+  set_target_properties(${library} PROPERTIES UNITY_BUILD OFF)
+  install_in_sandbox(TARGETS ${library} DESTINATION lib)
+endforeach()
+install_in_sandbox(FILES shapes.hpp shapes.cpp plugin.c rod.f90 DESTINATION programs)
+add_program(steps steps.cpp LINK shapes Threads::Threads)
+add_program(steps-optimised steps.cpp FLAGS -O2 LINK shapes Threads::Threads)
 add_library(callback MODULE callback.c)
 target_compile_options(callback PRIVATE -g -O2)
 install_in_sandbox(TARGETS callback DESTINATION programs)

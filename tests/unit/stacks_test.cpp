@@ -60,7 +60,7 @@ TEST(IsSymbolOf, TakesNamesAsPeopleWriteThem) {
 std::string folded_letters(std::string_view letters) {
     const std::vector<std::uint32_t> calls(letters.begin(), letters.end());
     std::string result;
-    for (const auto& call : fold_recursion(calls)) result += call ? static_cast<char>(*call) : '*';
+    for (const auto& call : fold_recursion(calls)) result += call ? static_cast<char>(calls[*call]) : '*';
     return result;
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "debugger_stop/model/stack_set.hpp"
+#include "debugger_stop/model/values.hpp"
 
 namespace debugger_stop {
 
@@ -10,6 +11,14 @@ namespace debugger_stop {
 struct StackTree {
     const Frame* frame = nullptr;  ///< Null at the root.
     RankSet ranks;
+
+    struct Variable {
+        std::string name;
+        std::vector<ValueGroup> groups;
+    };
+    std::vector<Variable>
+        variables;  ///< Of all the threads that have the frame. Those in `frame` are of only one.
+
     std::set<Member> workers;
     std::uint64_t count = 0;
     bool has_main_thread = false;

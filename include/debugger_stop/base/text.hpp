@@ -51,6 +51,9 @@ bool starts_with_one_of(std::string_view text, std::string_view words);
 /// The candidate that takes the fewest edits to get from `word`, unless that is far from all.
 std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates);
 
+/// "; did you mean residual?", by nearest(). Empty if nothing is near.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
+
 /// The number that is the whole of `text`, if it is one and fits.
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text, int base = 10) {

@@ -18,6 +18,12 @@ std::string json_string(std::string_view text);
 
 Json to_json(const Missing& missing);
 
+/// function, file, line and module.
+Json to_json(const Frame& frame);
+
+/// Each has `ranks`, and `value` or else `unavailable`.
+Json to_json(const std::vector<ValueGroup>& groups);
+
 /// The keys that every command's object starts with: version, step and missing.
 Json json_object(const Snapshot& snapshot);
 

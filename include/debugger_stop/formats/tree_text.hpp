@@ -11,6 +11,9 @@ namespace debugger_stop {
 /// "solve (app.c:6)", or "read (libc.so.6)" where there is no line. Not yet safe for a terminal.
 std::string describe(const Frame& frame);
 
+/// "solve (rank=17) (app.c:6)"
+std::string describe_with_arguments(Frame frame);
+
 struct TreeStyle {
     enum class Part { function, place, ranks, odd_ranks };
 

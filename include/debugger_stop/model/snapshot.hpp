@@ -6,7 +6,9 @@
 #include "debugger_stop/model/naming.hpp"
 #include "debugger_stop/model/operations.hpp"
 #include "debugger_stop/model/profile.hpp"
+#include "debugger_stop/model/run_outcome.hpp"
 #include "debugger_stop/model/step_parts.hpp"
+#include "debugger_stop/model/values.hpp"
 
 namespace debugger_stop {
 
@@ -43,7 +45,10 @@ struct Snapshot {
     std::vector<ProcessInfo> processes;  ///< In the order of their ranks.
     StackSet stacks;
     Sampling sampling;
-    Activities activities;       ///< In the order of their ranks.
+    Activities activities;  ///< In the order of their ranks.
+    std::vector<ExpressionValues> values;
+    std::vector<RanksWithOutcome>
+        run_outcomes;            ///< In the order of their kinds, and then of their first ranks.
     std::vector<Crash> crashes;  ///< In the order in which they happened.
     std::vector<ChildCrash> child_crashes;
     std::vector<UnreadFile> unread_files;

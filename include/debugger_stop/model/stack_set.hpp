@@ -8,6 +8,7 @@
 #include "debugger_stop/base/fields.hpp"
 #include "debugger_stop/base/rank_set.hpp"
 #include "debugger_stop/model/member.hpp"
+#include "debugger_stop/model/value_text.hpp"
 #include "debugger_stop/os/processor.hpp"
 
 namespace debugger_stop {
@@ -29,7 +30,12 @@ struct Frame {
 
     /// Set in a frame that has yet to be named from debug information. See naming.hpp.
     std::optional<CodeAddress> code;
-    WIRE_FIELDS(function, file, line, module, code)
+
+    std::vector<FrameVariable> variables;  ///< Empty unless they were asked for.
+    WIRE_FIELDS(function, file, line, module, code, variables)
+
+    /// All but the variables.
+    auto place() const { return std::tie(function, file, line, module, code); }
     static Frame remark(const std::string& text) { return {"(" + text + ")"}; }
     auto operator<=>(const Frame&) const = default;
 };

@@ -10,6 +10,8 @@
 
 namespace debugger_stop {
 
+constexpr Address round_up(Address size, Address unit) { return (size + unit - 1) / unit * unit; }
+
 /// As much of the range as is readable.
 std::string read_memory(pid_t process, Address address, std::size_t size);
 

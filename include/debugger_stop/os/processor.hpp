@@ -24,7 +24,11 @@ struct Registers {
 
     Address pc = 0;
     std::array<std::optional<Address>, count> values;
-    WIRE_FIELDS(pc, values)
+
+    /// Only variables need these two. See read_all_registers().
+    std::optional<Address> thread_pointer;
+    std::string vectors;  ///< 16 bytes each, from processor::first_vector_register.
+    WIRE_FIELDS(pc, values, thread_pointer, vectors)
 };
 
 namespace processor {
@@ -56,6 +60,12 @@ std::optional<Address> frame_size(std::string_view code);
 /// Where glibc has a thread's id, in the structure that its pthread_t points to.
 extern const Address id_in_pthread;
 
+/// The DWARF number of the first register for floating-point numbers.
+extern const unsigned first_vector_register;
+
+/// Where glibc has the address of a thread's table of thread-local blocks, from its thread pointer.
+extern const Address tls_table_in_thread;
+
 // Breakpoints
 
 extern const std::string_view trap_instruction;
@@ -83,6 +93,9 @@ std::pair<Address, Address> place_in(const ucontext_t& context);
 /// These two fail if it has been killed. On AArch64 they also fail for a 32-bit program.
 std::optional<Registers> read_registers(pid_t thread);
 void write_registers(pid_t thread, const Registers& registers);
+
+/// With the thread pointer and the vector registers.
+std::optional<Registers> read_all_registers(pid_t thread);
 
 bool is_64_bit(pid_t thread);
 

@@ -5,6 +5,8 @@
 //      dead one never is.
 //   2. Each agent gives one Answer to each Request that is for its node. Further requests come as input.
 //   3. After a Debug request, both sides also send DebugData and the like.
+//      A RunRanks request is answered when the ranks have stopped again. Until then the agent sends
+//      DebugTrap, and sdebug may send Interrupt.
 //   4. The agents exit when their input ends, and no sooner: srun stops passing input on when 1,024 messages
 //      have piled up for a node that has gone.
 #pragma once
@@ -12,6 +14,7 @@
 #include <variant>
 
 #include "debugger_stop/base/duration.hpp"
+#include "debugger_stop/model/breakpoint_spec.hpp"
 #include "debugger_stop/model/selection.hpp"
 #include "debugger_stop/model/snapshot.hpp"
 #include "debugger_stop/os/trap.hpp"
@@ -81,6 +84,17 @@ struct Stacks {
     WIRE_FIELDS(set, sampling)
 };
 
+/// One for each expression, in their order.
+struct Values {
+    std::vector<ExpressionValues> values;
+    WIRE_FIELDS(values)
+};
+
+struct RunOutcomes {
+    std::vector<RanksWithOutcome> outcomes;
+    WIRE_FIELDS(outcomes)
+};
+
 /// One launch's ranks in one step on one node.
 struct LaunchSighting {
     StepId step;
@@ -114,7 +128,7 @@ struct Failure {
 };
 
 using Result = std::variant<Failure, Done, Listing, StateChange, DebugOffer, Findings, Stacks, Activities,
-                            CodeNames, LaunchSurvey, HasLauncher>;
+                            CodeNames, LaunchSurvey, HasLauncher, Values, RunOutcomes>;
 
 // Questions. Each names its Result.
 
@@ -164,7 +178,24 @@ struct TakeStacks {
 
     Duration sample_interval = std::chrono::milliseconds(100);
     bool with_stacks = true;  ///< Else only the profiles.
-    WIRE_FIELDS(with_lines, full, samples, budget, sample_interval, with_stacks)
+    WantedVariables variables;
+    WIRE_FIELDS(with_lines, full, samples, budget, sample_interval, with_stacks, variables)
+};
+
+struct ReadValues {
+    using Reply = Values;
+    std::vector<std::string> expressions;
+    std::string function;  ///< Of the frame to use. Empty for the innermost that has the names.
+    WIRE_FIELDS(expressions, function)
+};
+
+/// Lets ranks run until each has arrived, and leaves them stopped.
+struct RunRanks {
+    using Reply = RunOutcomes;
+    BreakpointSpec destination;  ///< Empty for the next line of each.
+    bool may_be_loaded_later = false;
+    Duration limit{};  ///< The ranks that have not arrived by then are stopped where they are.
+    WIRE_FIELDS(destination, may_be_loaded_later, limit)
 };
 
 struct ReadOperations {
@@ -205,7 +236,7 @@ struct RemoveTraps {
 };
 
 using Question = std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations,
-                              NameCode, PrepareToName, RemoveTraps, FindLaunches>;
+                              NameCode, PrepareToName, RemoveTraps, FindLaunches, ReadValues, RunRanks>;
 
 struct Request {
     StepId step;
@@ -260,8 +291,13 @@ struct Files {
     WIRE_FIELDS(member, files)
 };
 
+/// The time of a RunRanks request is up.
+struct Interrupt {
+    WIRE_FIELDS()
+};
+
 using AgentMessage = std::variant<Answer, DebugData, DebugAttached, DebugTrap, DebugEnded, Files>;
-using FrontMessage = std::variant<Request, DebugData, DebugEnded, Files>;
+using FrontMessage = std::variant<Request, DebugData, DebugEnded, Files, Interrupt>;
 
 /// As hexadecimal text, because Slurm logs a step's arguments.
 std::string to_argument(const Request& request);

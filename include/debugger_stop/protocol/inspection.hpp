@@ -6,6 +6,7 @@
 // protocol/local.hpp, on which the agent has the helper pause threads.
 #pragma once
 
+#include "debugger_stop/os/arrival_mark.hpp"
 #include "debugger_stop/protocol/local.hpp"
 
 namespace debugger_stop {
@@ -17,29 +18,30 @@ inline constexpr int agents_local_socket = 3;
 /// What a process has loaded: whether it can be traced without noticing, and where its breakpoints belong.
 struct ScanProgram {
     /// `failures` are those that no signal tells of: MPI_Abort, and Python's uncaught exceptions.
-    enum class Goal : std::uint8_t { nothing, failures, function };
+    enum class Goal : std::uint8_t { nothing, failures, stop };
 
     pid_t process = 0;
     pid_t thread = 0;  ///< To look through, since the main one may have ended.
     /// The agent reports only what has been mapped since the process's last scan, unless this is the first.
     bool is_first = true;
     Goal goal = Goal::nothing;
-    std::string function;
-    WIRE_FIELDS(process, thread, is_first, goal, function)
+    BreakpointSpec stop_at;
+    WIRE_FIELDS(process, thread, is_first, goal, stop_at)
 };
 
 struct Breakpoint {
     enum class Purpose : std::uint8_t {
-        function,
+        stop,
         mpi_abort,
         python_exception,  ///< On the built-in sys.excepthook.
         loader_event,      ///< The dynamic loader calls an empty function before and after it maps libraries.
         leak_check,        ///< On exit(), in a program that then runs LeakSanitizer.
+        program_entry,     ///< By then the libraries that it is linked to have been loaded.
     };
-
-    Purpose purpose = Purpose::function;
+    Purpose purpose = Purpose::stop;
     TrapSite site;
-    WIRE_FIELDS(purpose, site)
+    SourceSpot spot;
+    WIRE_FIELDS(purpose, site, spot)
 };
 
 struct ProgramScan {
@@ -47,11 +49,28 @@ struct ProgramScan {
     bool checks_leaks = false;  ///< LeakSanitizer traces the program's threads when it exits.
     bool has_capabilities = false;
     std::vector<Breakpoint> breakpoints;
-    WIRE_FIELDS(uses_ptrace, checks_leaks, has_capabilities, breakpoints)
+    std::string refusal;  ///< Set if it has the file to stop in, and no code at that line.
+    WIRE_FIELDS(uses_ptrace, checks_leaks, has_capabilities, breakpoints, refusal)
 
     bool is_ordinary() const {
         return !uses_ptrace && !checks_leaks && !has_capabilities && breakpoints.empty();
     }
+};
+
+/// For a thread that the helper holds at a breakpoint. If the condition has no value, the answer is an
+/// InspectionFailure.
+struct CheckCondition {
+    pid_t process = 0;
+    Rank rank = 0;
+    Registers registers;
+    SourceSpot spot;
+    std::string condition;
+    WIRE_FIELDS(process, rank, registers, spot, condition)
+};
+
+struct ConditionChecked {
+    bool holds = false;
+    WIRE_FIELDS(holds)
 };
 
 /// Where a thread was when it got a signal.
@@ -135,7 +154,7 @@ struct TrapsNoted {
 
 struct Inspection {
     using Question = std::variant<ScanProgram, ExamineFailure, MeasureProgress, CheckRecorder, CollectStacks,
-                                  NameFiles, NoteTraps>;
+                                  NameFiles, NoteTraps, CheckCondition>;
 
     Question question;
     bool with_lines = true;  ///< False after an agent has died of this question.
@@ -150,7 +169,8 @@ struct InspectionFailure {
     WIRE_FIELDS(reason)
 };
 
-using InspectionAnswer = std::variant<InspectionFailure, ProgramScan, FailedStack, NoFailure,
-                                      MeasuredProgress, RecorderProblems, NodeStacks, CodeNames, TrapsNoted>;
+using InspectionAnswer =
+    std::variant<InspectionFailure, ProgramScan, FailedStack, NoFailure, MeasuredProgress, RecorderProblems,
+                 NodeStacks, CodeNames, TrapsNoted, ConditionChecked>;
 
 }  // namespace debugger_stop

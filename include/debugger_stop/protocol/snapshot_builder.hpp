@@ -20,9 +20,12 @@ private:
     void add(const RankSet& ranks, Listing listing);
     void add(const RankSet& ranks, Stacks stacks);
     void add(const RankSet& ranks, Activities activities);
+    void add(const RankSet& ranks, Values values);
+    void add(const RankSet& ranks, const RunOutcomes& outcomes);
 
     Snapshot snapshot_;
     StackMerger stacks_;
+    std::map<RunOutcome, RankUnion> run_outcomes_;
     RankUnion exited_;
     RankUnion moving_;
     std::optional<unsigned> fewest_samples_;

@@ -21,6 +21,7 @@
 
 #include "debugger_stop/base/duration.hpp"
 #include "debugger_stop/base/rank_set.hpp"
+#include "debugger_stop/model/breakpoint_spec.hpp"
 #include "debugger_stop/model/crash.hpp"
 #include "debugger_stop/model/missing.hpp"
 #include "debugger_stop/model/naming.hpp"
@@ -78,15 +79,16 @@ struct RankReport {
 
 struct Report {
     std::vector<RankReport> ranks;
-    bool function_was_found = false;
-    WIRE_FIELDS(ranks, function_was_found)
+    bool stop_was_found = false;
+    WIRE_FIELDS(ranks, stop_was_found)
 };
 
 /// Something that the user should know about a rank.
 struct Notice {
     Rank rank = 0;
     std::string text;
-    WIRE_FIELDS(rank, text)
+    bool is_refusal = false;  ///< The rank can never stop where it was asked to.
+    WIRE_FIELDS(rank, text, is_refusal)
 };
 
 /// How the notices of --debugger-mpi start. srun prints each once, though nodes find it out at different
@@ -163,8 +165,8 @@ struct Plan {
     std::string token;
     std::vector<Rank> ranks;  ///< One for each pid of the Hello.
     RankSet to_stop;
-    std::string program;   ///< --debugger-program, or empty
-    std::string function;  ///< --debugger-stop-at, or empty
+    std::string program;  ///< --debugger-program, or empty
+    BreakpointSpec stop_at;
     bool reports_crashes = false;
     bool keeps_crashed = false;
     std::optional<Duration> crash_timeout;
@@ -172,7 +174,7 @@ struct Plan {
     Launchers launchers = Launchers::are_followed;
     RankSet launched_to_stop;  ///< Of each launch.
     bool records_mpi = false;
-    WIRE_FIELDS(token, ranks, to_stop, program, function, reports_crashes, keeps_crashed, crash_timeout, hang,
+    WIRE_FIELDS(token, ranks, to_stop, program, stop_at, reports_crashes, keeps_crashed, crash_timeout, hang,
                 launchers, launched_to_stop, records_mpi)
 
     bool has_reports() const { return reports_crashes || hang; }

@@ -18,7 +18,8 @@ public:
 
     /// What was planted here, even if it has been taken out since: another thread may have hit it just
     /// before.
-    std::optional<Breakpoint::Purpose> purpose_at(Address address) const;
+    const Breakpoint* find(Address address) const;
+    bool are_removed() const { return are_removed_; }
     bool has(Breakpoint::Purpose purpose) const;
     std::vector<TrapSite> sites() const;
 

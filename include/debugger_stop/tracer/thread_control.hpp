@@ -11,6 +11,8 @@ namespace debugger_stop {
 enum class Hold {
     look,              ///< An agent reads its registers and stack.
     scan,              ///< An agent reads its program's symbols.
+    condition,         ///< An agent checks the condition of the breakpoint that it is at.
+    turn,              ///< It or another thread is to step over a breakpoint, while the others wait.
     failure,           ///< It is about to end its process, and that is being reported.
     siblings_failure,  ///< Another thread of its process is.
     departures,        ///< It is about to trace processes that we have yet to detach from.
@@ -63,6 +65,7 @@ public:
     DetachMode detach_mode() const { return detach_mode_; }
     bool is_leaving() const { return detach_mode_ != DetachMode::none; }
     bool is_held_for(Hold reason) const;
+    bool is_held_only_for(Hold reason) const;
     /// The latest.
     WaitStatus stop() const { return stop_; }
     bool is_group_stopped() const { return stop_.kind() == WaitStatus::Kind::group_stop; }

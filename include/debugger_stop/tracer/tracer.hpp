@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <unordered_map>
 
@@ -38,7 +39,7 @@ public:
         std::function<void(const Thread&)> on_exec;
         /// Its memory is closed to us, so its calls could not be resumed.
         std::function<void(const Thread&)> on_unreadable;
-        std::function<void(const Thread&, Breakpoint::Purpose)> on_breakpoint;
+        std::function<void(const Thread&, const Breakpoint&)> on_breakpoint;
         /// Set only if crashes are of interest.
         std::function<void(const Thread&, const FatalEvent&)> on_fatal;
         /// It has ended, or has been detached.
@@ -76,6 +77,14 @@ public:
 
     /// The process's breakpoints stay, unless the caller removes them.
     void let_go(pid_t thread, DetachMode mode = DetachMode::running);
+    /// Takes the breakpoints out of the threads that match, and lets them go.
+    void let_go_all(const std::function<bool(const Thread&)>& condition,
+                    DetachMode mode = DetachMode::running);
+
+    /// Takes a thread that is stopped for a breakpoint or a signal. Its process is left stopped and untraced,
+    /// with the thread where it is and marked as the one that has arrived.
+    void stop_here(pid_t thread, SourceSpot spot);
+
     /// At an exec's stop. See RepeatedExec.
     void let_go_with_privileges(pid_t thread);
 
@@ -90,12 +99,27 @@ private:
         std::vector<Callback> on_held;
         std::optional<Address> at_breakpoint;
         std::optional<Address> stepping_over;
+        bool is_zombie = false;  ///< A main thread that has exited never stops again.
         WaitTracker waits;
         FatalEventDetector fatal_events;
         std::optional<RepeatedExec> repeated_exec;
 
         void call_on_held();
     };
+
+    /// A breakpoint is out while a thread steps over it, and another thread that came by meanwhile would be
+    /// missed. So all that share the memory are held, and those at a breakpoint step one at a time. turns.cpp
+    /// has this.
+    struct Round {
+        std::vector<pid_t> held;
+        std::deque<pid_t> waiting;
+        pid_t stepping = 0;
+    };
+    void wait_for_turn_if_needed(Tracee& tracee);
+    void give_turns();
+    void give_turns_soon();
+    /// Returns whether the round is over.
+    bool advance(const std::shared_ptr<Breakpoints>& memory, Round& round);
 
     Tracee* tracee(pid_t thread);
     void collect_stops();
@@ -124,6 +148,10 @@ private:
     /// New threads that have stopped before their parent told of them.
     std::map<pid_t, WaitStatus> unannounced_;
     Timer unannounced_check_;
+
+    std::map<std::shared_ptr<Breakpoints>, Round> rounds_;
+    Timer turn_check_{loop_};
+    Timer zombie_check_{loop_};
 };
 
 }  // namespace debugger_stop

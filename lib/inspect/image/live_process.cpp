@@ -83,6 +83,11 @@ std::string LiveProcess::with_registers(pid_t thread, const UseRegisters& use) c
     return pause_(thread, [&](const Registers& registers) { use(programs_registers(thread, registers)); });
 }
 
+std::optional<ArrivalMark> LiveProcess::arrival() const {
+    if (!arrival_) arrival_ = ArrivalMark::read(living_thread_);
+    return *arrival_;
+}
+
 bool LiveProcess::has_ended(pid_t thread) const { return ProcessStatus::of(thread).state == 'Z'; }
 
 PauseHazard LiveProcess::pause_hazard(pid_t thread) const {

@@ -26,6 +26,7 @@ constexpr Address type_name = 24;
 constexpr Address type_instance_size = 32;
 constexpr Address type_flags = 168;
 constexpr Address type_base = 256;
+constexpr Address type_dict = 264;
 constexpr Address type_dict_offset = 288;
 
 // The flags of a type
@@ -115,13 +116,17 @@ std::optional<std::int64_t> PythonObjects::integer(Address object) {
     return is_negative ? -value : value;
 }
 
-std::vector<Address> PythonObjects::members(Address object, std::size_t limit) {
-    require(has_flag(object, is_tuple | is_list));
+Address PythonObjects::member(Address object, std::size_t index) {
     const Address first =
         has_flag(object, is_list) ? field(object, list_items) : place_of(object, layout_->tuple_items);
+    return word(first + index * sizeof(Address));
+}
+
+std::vector<Address> PythonObjects::members(Address object, std::size_t limit) {
+    require(has_flag(object, is_tuple | is_list));
     std::vector<Address> found;
-    for (Address member = 0; member < std::min<Address>(field(object, size_field), limit); ++member)
-        found.push_back(word(first + member * sizeof(Address)));
+    while (found.size() < std::min<Address>(field(object, size_field), limit))
+        found.push_back(member(object, found.size()));
     return found;
 }
 
@@ -185,6 +190,15 @@ std::vector<PythonObjects::Item> PythonObjects::attributes(Address object) {
     if (layout_->minor >= 13 && has_flag(object, has_inline_values))
         values = object + field(type, type_instance_size);
     return values != 0 ? items_of_keys(field(type, layout_->type_cached_keys), values) : std::vector<Item>();
+}
+
+Address PythonObjects::class_attribute(Address object, std::string_view name) {
+    Address type = type_of(object);
+    for (int depth = 0; type != 0 && depth < 100; ++depth, type = field(type, type_base)) {
+        const Address dict = field(type, type_dict);
+        if (const Address found = dict != 0 ? item(dict, name) : 0; found != 0) return found;
+    }
+    return 0;
 }
 
 std::string PythonObjects::describe(Address object, int depth) {

@@ -9,26 +9,15 @@
 namespace debugger_stop {
 namespace {
 
-/// Each with its name.
-std::vector<PythonObjects::Item> locals_of(PythonObjects& objects, const PythonStack::Scope& scope) {
-    constexpr Address cell_contents = 16;
-    std::vector<PythonObjects::Item> locals;
-    Address slot = scope.locals;
-    for (const Address name : objects.members(objects.field(scope.code, objects.layout().code_local_names))) {
-        Address value = objects.referent(std::exchange(slot, slot + sizeof(Address)));
-        if (value != 0 && objects.name_of_type(objects.type_of(value)) == "cell")
-            value = objects.field(value, cell_contents);
-        if (value != 0) locals.emplace_back(name, value);
-    }
-    return locals;
-}
-
 class VariableDigest {
 public:
     explicit VariableDigest(const PythonProcess& python) : objects_(python.objects()) {}
 
     void add_scope(const PythonStack::Scope& scope) {
-        add_all(locals_of(objects_, scope), true);
+        std::vector<PythonObjects::Item> locals;
+        for (const PythonLocal& local : python_locals(objects_, scope))
+            locals.emplace_back(local.name, local.value);
+        add_all(locals, true);
         if (modules_.insert(scope.globals).second) add_all(objects_.items(scope.globals), true);
     }
 
@@ -60,9 +49,30 @@ private:
 
 }  // namespace
 
+std::vector<PythonLocal> python_locals(PythonObjects& objects, const PythonStack::Scope& scope) {
+    constexpr Address cell_contents = 16;
+    const PythonLayout& layout = objects.layout();
+    // co_argcount, and two fields further co_kwonlyargcount.
+    const Address counts =
+        objects.place_of(scope.code, layout.minor >= 11 ? layout.code_first_line - 16 : 16);
+    const Address arguments_end =
+        scope.locals + sizeof(Address) * (objects.word(counts, 4) + objects.word(counts + 8, 4));
+
+    std::vector<PythonLocal> locals;
+    Address slot = scope.locals;
+    for (const Address name : objects.members(objects.field(scope.code, layout.code_local_names))) {
+        Address value = objects.referent(slot);
+        if (value != 0 && objects.name_of_type(objects.type_of(value)) == "cell")
+            value = objects.field(value, cell_contents);
+        if (value != 0) locals.push_back({name, value, slot < arguments_end});
+        slot += sizeof(Address);
+    }
+    return locals;
+}
+
 Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, std::string_view name) {
-    for (const auto& [candidate, value] : locals_of(objects, scope)) {
-        if (objects.text(candidate) == name) return value;
+    for (const PythonLocal& local : python_locals(objects, scope)) {
+        if (objects.text(local.name) == name) return local.value;
     }
     return 0;
 }

@@ -175,7 +175,7 @@ std::optional<FlightRecorder> FlightRecorder::find_in(const ProcessImage& image,
     std::erase_if(misses, [&](const auto& miss) { return now - miss.second > std::chrono::seconds(2); });
     if (!misses.try_emplace({image.main_thread(), is_for_gpus}, now).second) return std::nullopt;
 
-    const auto [unaligned, size] = library.binary->zeroed_data();
+    const auto [unaligned, size, is_thread_local] = library.binary->zeroed_data();
     const Address start = unaligned & ~Address{7};
     const std::string bytes = image.read(start + library.bias, std::min<Address>(size + 8, 64 << 20));
     const std::span words(reinterpret_cast<const Address*>(bytes.data()), bytes.size() / sizeof(Address));

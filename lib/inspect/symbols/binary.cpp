@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/symbols/name_index.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/symbols/unwind_rule.hpp"
 #include "debugger_stop/os/file_identity.hpp"
@@ -55,7 +56,20 @@ void Binary::open(MappedFile file) {
 void Binary::close() {
     symbols_.reset();
     own_symbols_.reset();
+    name_index_.reset();
+    source_index_.reset();
     session_.reset();
+}
+
+SourceIndex& Binary::source() {
+    if (!source_index_)
+        source_index_ = std::make_unique<SourceIndex>(has_dwarf() ? session_->dwarf() : nullptr);
+    return *source_index_;
+}
+
+NameIndex& Binary::names() {
+    if (!name_index_) name_index_ = std::make_unique<NameIndex>(source());
+    return *name_index_;
 }
 
 const MappedFile& Binary::file() const { return session_->file(); }
@@ -145,7 +159,7 @@ std::optional<Binary::Extent> Binary::exported(const std::string& symbol) {
     const auto [known, is_new] = exports_.try_emplace(symbol);
     if (!is_new) return known->second;
     if (const Elf64_Sym* found = SymbolTable(session_->elf(), SHT_DYNSYM).find_defined(symbol))
-        known->second = {found->st_value, found->st_size};
+        known->second = {found->st_value, found->st_size, ELF64_ST_TYPE(found->st_info) == STT_TLS};
     if (file().loaded_at == 0) return known->second;
 
     // A copy from memory has no sections, but libdwfl finds its table.

@@ -7,11 +7,11 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/inspect/image/live_process.hpp"
+#include "debugger_stop/inspect/symbols/source_index.hpp"
 #include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/file_identity.hpp"
 #include "dwfl_session.hpp"
 #include "inflated_dwarf.hpp"
-#include "source_index.hpp"
 
 namespace debugger_stop {
 
@@ -22,21 +22,19 @@ public:
         : binary_(std::move(file), Binary::SymbolSource::also_debug_file) {
         if (!with_lines) return;
         dwfl_module_getsymtab(binary_.module());  // This finds the separate debug file of a stripped one.
-        const DwflSession* session = &binary_.session();
+        DwflSession* session = &binary_.session();
         inflated_ = InflatedDwarf::of(session->debug_file() ? session->debug_file() : binary_.file().file);
         if (inflated_.bytes) {
             session = &inflated_session_.emplace(binary_.file().duplicate(), DwflSession::DebugFile::always,
                                                  elf_memory(inflated_.bytes.get(), inflated_.size));
         }
-        bias_ = session->bias();
-        source_.emplace(session->module());
+        source_.emplace(session->dwarf());
     }
 
     std::vector<Frame> frames_at(Address address) {
         Frame function{binary_.function_at(address)};
         lacks_a_symbol_ |= function.function.empty();
-        return source_ ? source_->frames_at(address + bias_, std::move(function))
-                       : std::vector{std::move(function)};
+        return source_ ? source_->frames_at(address, std::move(function)) : std::vector{std::move(function)};
     }
 
     bool is_complete() const { return source_ ? source_->has_all_dwarf() : !lacks_a_symbol_; }
@@ -46,7 +44,6 @@ private:
     InflatedDwarf inflated_;
     std::optional<DwflSession> inflated_session_;
     std::optional<SourceIndex> source_;
-    Address bias_ = 0;
     bool lacks_a_symbol_ = false;
 };
 

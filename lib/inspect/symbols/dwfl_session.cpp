@@ -98,6 +98,14 @@ int DwflSession::find_debug_file(Dwfl_Module* module, void** session, const char
     return found;
 }
 
+Dwarf* DwflSession::dwarf() {
+    const DebugFile before = std::exchange(wanted_debug_file_, DebugFile::always);
+    Dwarf_Addr bias = 0;
+    Dwarf* found = dwfl_module_getdwarf(module_, &bias);
+    wanted_debug_file_ = before;
+    return found;
+}
+
 Dwarf_CFI* DwflSession::debug_frame_table(Dwarf_Addr& bias) {
     if (!has_section(elf(), ".debug_frame")) {
         // Only code that was built without unwind tables has one, and then .eh_frame is all but empty.

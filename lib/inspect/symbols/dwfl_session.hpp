@@ -46,6 +46,9 @@ public:
 
     /// No descriptor until libdwfl has needed a separate debug file, and found one.
     const Fd& debug_file() const { return debug_file_; }
+    /// Null if there is none, also in a separate debug file.
+    Dwarf* dwarf();
+
     /// Null if there is none. Asking libdwfl for it would load all DWARF, even where there is none.
     Dwarf_CFI* debug_frame_table(Dwarf_Addr& bias);
 

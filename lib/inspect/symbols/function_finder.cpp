@@ -59,13 +59,18 @@ std::string last_identifier(std::string_view name) {
 
 }  // namespace
 
+bool is_name_of(std::string_view function, std::string_view name) {
+    return ends_in_name(function, bare_name(name)) ||
+           ends_in_name(without_template_arguments(function), bare_name(name));
+}
+
 bool is_symbol_of(std::string_view symbol, std::string_view name) {
     if (symbol == name) return true;
     // These pieces of a function are jumped to, or run after it has been called.
     if (symbol.contains(".cold") || symbol.contains("._omp_fn")) return false;
     name = bare_name(name);
     const std::string written = source_name(symbol, longest_name_to_search);
-    if (ends_in_name(written, name) || ends_in_name(without_template_arguments(written), name)) return true;
+    if (is_name_of(written, name)) return true;
     const bool is_in_fortran_module = symbol.contains("_MOD_");
     return is_in_fortran_module ? ends_in_name(written, lower_case(name)) : written == lower_case(name) + "_";
 }

@@ -167,6 +167,28 @@ ThreadStack ThreadStacks::capture_stopped(pid_t thread, const Registers& registe
     return stack;
 }
 
+std::string ThreadStacks::while_still(pid_t thread, const std::function<void(ThreadStack&)>& use) {
+    const ProcessImage& image = space_.image();
+    std::optional<ThreadStack> stack =
+        image.pause_hazard(thread) != PauseHazard::none ? capture_sleeping(thread) : std::nullopt;
+    if (!stack) {
+        python();  // This reads files.
+        std::exception_ptr failure;
+        std::string obstacle = image.with_registers(thread, [&](const Registers& registers) {
+            try {
+                use(stack.emplace(capture_stopped(thread, registers)));
+            } catch (...) {  // The thread must be let go first.
+                failure = std::current_exception();
+            }
+        });
+        if (failure) std::rethrow_exception(failure);
+        if (obstacle != has_another_tracer || of(thread).backtrace.calls.empty()) return obstacle;
+        stack = of(thread);
+    }
+    use(*stack);
+    return "";
+}
+
 const ThreadStack& ThreadStacks::of(pid_t thread) {
     if (const auto known = captured_.find(thread); known != captured_.end()) return known->second;
     ThreadStack& stack = captured_.emplace(thread, capture_thread(*this, thread)).first->second;

@@ -17,11 +17,11 @@ constexpr std::size_t most_frames = 2000;
 
 }  // namespace
 
-std::vector<std::optional<std::uint32_t>> fold_recursion(std::span<const std::uint32_t> frames) {
+std::vector<std::optional<std::size_t>> fold_recursion(std::span<const std::uint32_t> frames) {
     constexpr std::size_t longest_cycle = 8;
     constexpr std::size_t fewest_turns = 4;
-    std::vector<std::optional<std::uint32_t>> result;
-    while (!frames.empty()) {
+    std::vector<std::optional<std::size_t>> result;
+    for (std::size_t place = 0; !frames.empty();) {
         std::size_t kept = 1;
         std::size_t taken = 1;
         for (std::size_t cycle = 1; cycle <= longest_cycle && taken == 1; ++cycle) {
@@ -29,9 +29,10 @@ std::vector<std::optional<std::uint32_t>> fold_recursion(std::span<const std::ui
             while (run < frames.size() && frames[run] == frames[run - cycle]) ++run;
             if (run >= fewest_turns * cycle) std::tie(kept, taken) = std::pair(cycle, run - run % cycle);
         }
-        result.insert(result.end(), frames.begin(), frames.begin() + static_cast<std::ptrdiff_t>(kept));
+        result.append_range(std::views::iota(place, place + kept));
         if (taken > kept) result.emplace_back();
         frames = frames.subspan(taken);
+        place += taken;
     }
     return result;
 }
@@ -42,7 +43,8 @@ Frame unnamed_frame(Location location) {
             .code = CodeAddress{location.binary->identity(), location.address, location.binary->has_dwarf()}};
 }
 
-ProcessStacks StackCollector::collect(ThreadStacks& captured) {
+ProcessStacks StackCollector::collect(
+    ThreadStacks& captured, const std::function<std::vector<std::uint32_t>(pid_t)>& frames_of_thread) {
     const ProcessImage& image = captured.space().image();
     ProcessStacks stacks;
     bool any_was_read = false;
@@ -52,7 +54,7 @@ ProcessStacks StackCollector::collect(ThreadStacks& captured) {
             stacks.obstacle = stack.obstacle;
             if (image.has_ended(thread)) continue;
         }
-        stacks.threads[thread] = frames_of(stack);
+        stacks.threads[thread] = frames_of_thread ? frames_of_thread(thread) : frames_of(stack);
         stacks.longest_pause = std::max(stacks.longest_pause, stack.pause);
         any_was_read |= !stack.backtrace.calls.empty();
     }
@@ -124,16 +126,16 @@ std::vector<Backtrace::Call> StackCollector::native_calls_of(const ThreadStack& 
 }
 
 /// Each Python frame follows the native frame that runs it, or takes its place.
-std::vector<std::uint32_t> StackCollector::with_python_frames(std::span<const Backtrace::Call> calls,
-                                                              const PythonStack& python) {
-    std::vector<std::uint32_t> frames;
+StackCollector::Frames StackCollector::with_python_frames(std::span<const Backtrace::Call> calls,
+                                                          const PythonStack& python) {
+    Frames frames;
     std::size_t next = 0;
     const auto add_python_down_to = [&](Address stack_pointer) {
         for (; next < python.frames.size() && python.scopes[next].native_frame >= stack_pointer; ++next) {
             Frame frame = python.frames[next];
             if (!with_lines_) frame.line = 0;
             if (detail_ == Detail::full || !is_import_machinery(frame))
-                frames.push_back(merger_.intern(frame));
+                frames.add(merger_.intern(frame), next);
         }
     };
 
@@ -143,8 +145,8 @@ std::vector<std::uint32_t> StackCollector::with_python_frames(std::span<const Ba
                is_python_plumbing(call.location.binary->name());
     };
     if (!python.obstacle.empty() && std::ranges::any_of(calls, is_plumbing))
-        frames.push_back(remark("no Python frames: " + python.obstacle));
-    if (!python.remark.empty()) frames.push_back(remark(python.remark));
+        frames.add(remark("no Python frames: " + python.obstacle));
+    if (!python.remark.empty()) frames.add(remark(python.remark));
     const bool hides_plumbing = detail_ != Detail::full && python.obstacle.empty();
     bool has_hidden_frames = false;
     Address callers_stack_pointer = UINT64_MAX;
@@ -153,9 +155,9 @@ std::vector<std::uint32_t> StackCollector::with_python_frames(std::span<const Ba
         add_python_down_to(&call == calls.data() && !is_plumbing(call) ? call.stack_pointer
                                                                        : callers_stack_pointer);
         if (!is_plumbing(call) || !hides_plumbing) {
-            frames.push_back(frame_at(call.location));
+            frames.add(frame_at(call.location), call);
         } else if (python.frames.empty() && !std::exchange(has_hidden_frames, true)) {
-            frames.push_back(remark("the interpreter, outside any Python code"));
+            frames.add(remark("the interpreter, outside any Python code"));
         }
         callers_stack_pointer = call.stack_pointer;
     }
@@ -165,11 +167,27 @@ std::vector<std::uint32_t> StackCollector::with_python_frames(std::span<const Ba
     return frames;
 }
 
-std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack) {
-    const std::vector<std::uint32_t> all = with_python_frames(native_calls_of(stack), stack.python);
+std::uint32_t StackCollector::with_variables(std::uint32_t number, std::vector<FrameVariable> variables) {
+    if (variables.empty()) return number;
+    Frame frame = merger_.frame(number);
+    frame.variables = std::move(variables);
+    const std::uint32_t added = merger_.intern(frame);
+    locations_[added] = locations_[number];
+    return added;
+}
+
+std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack,
+                                                     const VariablesOf& variables_of) {
+    const Frames all = with_python_frames(native_calls_of(stack), stack.python);
     const auto shown = detail_ == Detail::full
-                           ? std::vector<std::optional<std::uint32_t>>(all.begin(), all.end())
-                           : fold_recursion(all);
+                           ? std::vector<std::optional<std::size_t>>(
+                                 std::from_range, std::views::iota(std::size_t{0}, all.numbers.size()))
+                           : fold_recursion(all.numbers);
+    const auto frame_in = [&](std::size_t place) {
+        const auto& source = all.sources[place];
+        return variables_of && source ? with_variables(all.numbers[place], variables_of(*source))
+                                      : all.numbers[place];
+    };
 
     std::vector<std::uint32_t> frames;
     if (!stack.obstacle.empty()) frames.push_back(remark("callers unknown: " + stack.obstacle));
@@ -178,7 +196,7 @@ std::vector<std::uint32_t> StackCollector::frames_of(const ThreadStack& stack) {
             i = shown.size() - most_frames / 2;
             frames.push_back(remark("frames left out"));
         }
-        frames.push_back(shown[i] ? *shown[i] : remark("deep recursion"));
+        frames.push_back(shown[i] ? frame_in(*shown[i]) : remark("deep recursion"));
     }
     return frames;
 }

@@ -8,8 +8,6 @@
 namespace debugger_stop {
 namespace {
 
-/// Enough for a full stack of 8 MiB in the smallest frames.
-constexpr std::size_t most_calls = 600'000;
 constexpr Address word = sizeof(Address);
 
 std::optional<Registers> with_return_to(std::optional<Address> pc, Address stack_pointer, Registers caller) {
@@ -48,9 +46,9 @@ std::size_t digest_of(const Registers& registers, bool is_innermost) {
 
 }  // namespace
 
-Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory,
-                 std::vector<Registers>* frames) {
-    Backtrace trace;
+Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory, std::vector<Registers>* frames,
+                 std::size_t most_calls) {
+    Backtrace trace{.registers = registers};
     // A return address is past its call, which may have been the function's last instruction.
     bool pc_is_exact = true;
     while (trace.calls.size() < most_calls) {
@@ -64,19 +62,21 @@ Backtrace unwind(Registers registers, AddressSpace& space, MemoryCopy& memory,
         if (frames != nullptr) frames->push_back(registers);
         const bool is_signal_frame = rule != nullptr && rule->is_signal_frame;
         if (is_signal_frame && !pc_is_exact) ++trace.calls.back().location.address;  // Nothing called it.
-        if (rule != nullptr && rule->is_outermost) return {std::move(trace.calls), true};
+        if (rule != nullptr && rule->is_outermost)
+            return {std::move(trace.calls), true, std::move(trace.registers)};
 
         // The dynamic loader's entry point has no unwind information to say that it is the outermost.
         if (rule == nullptr && location && location->binary != nullptr &&
             file_name(location->binary->name()).starts_with("ld-")) {
-            return {std::move(trace.calls), true};
+            return {std::move(trace.calls), true, std::move(trace.registers)};
         }
 
         const auto caller = rule != nullptr ? rule->caller_of(registers, memory)
                             : location      ? follow_frame_pointer(registers, memory)
                                             : undo_call(registers, memory);
         if (!caller) break;
-        if (caller->pc == 0 && !is_signal_frame) return {std::move(trace.calls), true};
+        if (caller->pc == 0 && !is_signal_frame)
+            return {std::move(trace.calls), true, std::move(trace.registers)};
         // A signal handler may have a stack of its own. Any other frame that does not rise is corrupt.
         const Address next = *caller->values[processor::stack_pointer];
         if (!is_signal_frame && (next < stack_pointer || (next == stack_pointer && !pc_is_exact))) break;

@@ -6,34 +6,26 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/inspect/symbols/dwarf_children.hpp"
+#include "debugger_stop/inspect/symbols/dwarf_entries.hpp"
 
 namespace debugger_stop {
 namespace {
 
-std::string_view name_in(Dwarf_Die entry) {
-    const char* name = dwarf_diename(&entry);
-    return name != nullptr ? name : "";
-}
-
-std::uint64_t attribute_of(Dwarf_Die entry, unsigned name) {
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-    if (dwarf_formudata(dwarf_attr(&entry, name, &attribute), &value) == 0) return value;
-    // DWARF 2 gives a member's offset as an expression.
+std::uint64_t offset_of_member(Dwarf_Die member) {
+    if (const auto offset = constant_of(member, DW_AT_data_member_location)) return *offset;
+    // DWARF 2 gives it as an expression.
+    auto attribute = attribute_of(member, DW_AT_data_member_location);
     Dwarf_Op* expression = nullptr;
     std::size_t length = 0;
-    const bool is_sum = dwarf_getlocation(dwarf_attr(&entry, name, &attribute), &expression, &length) == 0 &&
+    const bool is_sum = attribute && dwarf_getlocation(&*attribute, &expression, &length) == 0 &&
                         length == 1 && expression->atom == DW_OP_plus_uconst;
     return is_sum ? expression->number : 0;
 }
 
 /// The type of a member or typedef, without its typedefs and qualifiers.
 std::optional<Dwarf_Die> plain_type_of(Dwarf_Die entry) {
-    Dwarf_Attribute attribute;
-    Dwarf_Die type;
-    if (dwarf_formref_die(dwarf_attr(&entry, DW_AT_type, &attribute), &type) == nullptr) return std::nullopt;
-    return dwarf_peel_type(&type, &type) == 0 ? std::optional(type) : std::nullopt;
+    auto type = referent_of(entry, DW_AT_type);
+    return type && dwarf_peel_type(&*type, &*type) == 0 ? type : std::nullopt;
 }
 
 }  // namespace
@@ -56,15 +48,14 @@ std::size_t CType::size() const {
 std::optional<Field> CType::field(std::string_view path) const {
     const std::string_view first = path.substr(0, path.find('.'));
     for (Dwarf_Die member : entries_in(definition_)) {
-        const bool is_anonymous = name_in(member).empty();
-        if (dwarf_tag(&member) != DW_TAG_member || (!is_anonymous && name_in(member) != first)) continue;
+        const bool is_anonymous = text_of(member).empty();
+        if (dwarf_tag(&member) != DW_TAG_member || (!is_anonymous && text_of(member) != first)) continue;
         const auto type = plain_type_of(member);
         if (!type) continue;
         const auto found = is_anonymous    ? CType(*type).field(path)
                            : first == path ? Field{0, CType(*type).size()}
                                            : CType(*type).field(path.substr(first.size() + 1));
-        if (found)
-            return Field{found->offset + attribute_of(member, DW_AT_data_member_location), found->size};
+        if (found) return Field{found->offset + offset_of_member(member), found->size};
     }
     return std::nullopt;
 }
@@ -88,15 +79,15 @@ void CTypes::index(Dwarf_Die entry) {
     const int tag = dwarf_tag(&entry);
     if (tag == DW_TAG_enumeration_type) {
         for (const Dwarf_Die& enumerator : entries_in(entry))
-            constants_.emplace(name_in(enumerator), attribute_of(enumerator, DW_AT_const_value));
+            constants_.emplace(text_of(enumerator), constant_of(enumerator, DW_AT_const_value).value_or(0));
     }
     if (tag != DW_TAG_typedef && tag != DW_TAG_structure_type && tag != DW_TAG_union_type) return;
     auto definition = tag == DW_TAG_typedef ? plain_type_of(entry) : entry;
     if (!definition) return;
     if (dwarf_hasattr(&*definition, DW_AT_declaration) == 0) {
-        types_.emplace(name_in(entry), *definition);
+        types_.emplace(text_of(entry), *definition);
     } else {
-        names_of_incomplete_types_.emplace(name_in(entry), name_in(*definition));
+        names_of_incomplete_types_.emplace(text_of(entry), text_of(*definition));
     }
 }
 

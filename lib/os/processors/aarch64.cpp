@@ -22,6 +22,13 @@ std::optional<user_regs_struct> get_registers(pid_t thread) {
     return has_read && buffer.iov_len == sizeof registers ? std::optional(registers) : std::nullopt;
 }
 
+template <typename Set>
+std::optional<Set> get_register_set(pid_t thread, int kind) {
+    Set set{};
+    iovec buffer{&set, sizeof set};
+    return _PTRACE(PTRACE_GETREGSET, thread, kind, &buffer) == 0 ? std::optional(set) : std::nullopt;
+}
+
 /// As much of the kernel's rt_sigframe as rt_sigreturn reads.
 struct SignalFrame {
     siginfo_t info;
@@ -81,6 +88,8 @@ std::optional<Address> frame_size(std::string_view /*code*/) { return std::nullo
 
 const std::string_view trap_instruction("\x00\x00\x20\xd4", 4);  // brk #0
 const Address id_in_pthread = 0xd0;
+const unsigned first_vector_register = 64;
+const Address tls_table_in_thread = 0;
 const Address trap_overshoot = 0;
 
 const std::string_view system_call_instruction("\x01\x00\x00\xd4", 4);  // svc #0
@@ -136,6 +145,15 @@ std::optional<Registers> read_registers(pid_t thread) {
     return raw ? std::optional(registers_from(*raw)) : std::nullopt;
 }
 
+std::optional<Registers> read_all_registers(pid_t thread) {
+    auto registers = read_registers(thread);
+    if (!registers) return std::nullopt;
+    registers->thread_pointer = get_register_set<Address>(thread, NT_ARM_TLS);
+    if (const auto raw = get_register_set<user_fpsimd_struct>(thread, NT_PRFPREG))
+        registers->vectors = bytes_of(raw->vregs);
+    return registers;
+}
+
 bool is_64_bit(pid_t thread) { return get_registers(thread).has_value(); }
 
 std::string injected_call_state(pid_t thread, const Registers& registers) {
@@ -147,9 +165,8 @@ std::string injected_call_state(pid_t thread, const Registers& registers) {
     frame.general.pc = registers.pc;
     _PTRACE(PTRACE_GETSIGMASK, thread, sizeof frame.mask[0], frame.mask.data());
 
-    user_fpsimd_struct vector{};
-    iovec buffer{&vector, sizeof vector};
-    _PTRACE(PTRACE_GETREGSET, thread, NT_PRFPREG, &buffer);
+    const auto vector =
+        get_register_set<user_fpsimd_struct>(thread, NT_PRFPREG).value_or(user_fpsimd_struct{});
     frame.vector = {{FPSIMD_MAGIC, sizeof frame.vector}, vector.fpsr, vector.fpcr};
     std::ranges::copy(vector.vregs, frame.vector.vregs);
     return std::string(bytes_of(frame));

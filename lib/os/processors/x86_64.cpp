@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "debugger_stop/os/memory.hpp"
 #include "debugger_stop/os/processor.hpp"
 #include "debugger_stop/os/ptrace.hpp"
 
@@ -61,6 +62,8 @@ std::optional<Address> frame_size(std::string_view code) {
 
 const std::string_view trap_instruction = "\xcc";
 const Address id_in_pthread = 0x2d0;
+const unsigned first_vector_register = 17;
+const Address tls_table_in_thread = 8;
 const Address trap_overshoot = 1;
 
 const std::string_view system_call_instruction = "\x0f\x05";
@@ -96,6 +99,7 @@ std::string_view injected_call_code() { return {injected_call_begin, injected_ca
 Registers registers_from(const user_regs_struct& raw) {
     Registers registers{raw.rip};
     for (std::size_t i = 0; i < in_dwarf_order.size(); ++i) registers.values[i] = raw.*in_dwarf_order[i];
+    registers.thread_pointer = raw.fs_base;
     return registers;
 }
 
@@ -106,6 +110,13 @@ std::pair<Address, Address> place_in(const ucontext_t& context) {
 std::optional<Registers> read_registers(pid_t thread) {
     const auto raw = get_registers(thread);
     return raw ? std::optional(registers_from(*raw)) : std::nullopt;
+}
+
+std::optional<Registers> read_all_registers(pid_t thread) {
+    auto registers = read_registers(thread);
+    if (user_fpregs_struct raw{}; registers && _PTRACE(PTRACE_GETFPREGS, thread, 0, &raw) == 0)
+        registers->vectors = bytes_of(raw.xmm_space);
+    return registers;
 }
 
 void write_registers(pid_t thread, const Registers& registers) {

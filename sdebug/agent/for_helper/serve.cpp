@@ -12,13 +12,16 @@
 #include "debugger_stop/base/overloaded.hpp"
 #include "debugger_stop/inspect/python/exceptions.hpp"
 #include "debugger_stop/inspect/runtimes/recording_copy.hpp"
+#include "debugger_stop/inspect/stops/condition_checker.hpp"
 #include "debugger_stop/inspect/symbols/code_namer.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "sdebug/agent/for_helper/failure_arguments.hpp"
 #include "sdebug/agent/for_helper/hang_looks.hpp"
-#include "sdebug/agent/for_helper/program_scanner.hpp"
 #include "sdebug/agent/operations.hpp"
+#include "sdebug/agent/program_scanner.hpp"
+#include "sdebug/agent/source_caches.hpp"
 #include "sdebug/agent/stacks.hpp"
 
 namespace debugger_stop {
@@ -62,7 +65,15 @@ public:
     InspectionAnswer answer(const Inspection& inspection) try {
         return std::visit(
             Overloaded{
-                [&](const ScanProgram& question) -> InspectionAnswer { return scan(question); },
+                [&](const ScanProgram& question) -> InspectionAnswer {
+                    return scan(question, inspection.with_lines);
+                },
+                [&](const CheckCondition& question) -> InspectionAnswer {
+                    if (!conditions_) conditions_.emplace();
+                    return ConditionChecked{conditions_->checker.holds(question.condition, question.process,
+                                                                       question.registers, question.spot,
+                                                                       question.rank)};
+                },
                 [&](const ExamineFailure& question) -> InspectionAnswer {
                     return examine(question, inspection.with_lines);
                 },
@@ -98,12 +109,22 @@ public:
         scanned_binaries_.close_files();
     }
 
+    /// A condition is checked again and again, so its files stay open until there is a lull.
+    bool has_open_files() const { return conditions_.has_value(); }
+    void notice_lull() { conditions_.reset(); }
+
     bool is_full() const { return binaries_.size() + scanned_binaries_.size() > most_binaries; }
     bool is_stuck() const { return namer_.has_abandoned_a_read(); }
 
 private:
-    ProgramScan scan(const ScanProgram& question) {
-        ProgramScan found = scanner_.scan(question);
+    struct Conditions {
+        SourceCaches caches;
+        ConditionChecker checker{caches.binaries, caches.variables};
+    };
+
+    ProgramScan scan(const ScanProgram& question, bool with_dwarf) {
+        if (conditions_) conditions_->checker.forget(question.process);
+        ProgramScan found = scanner_.scan(question, with_dwarf);
         for (const Breakpoint& breakpoint : found.breakpoints)
             death_watch_.note({question.process, getppid(), {breakpoint.site}});
         return found;
@@ -137,7 +158,7 @@ private:
             captured = threads.capture_stopped(question.thread, registers);
         });
         ThreadStack& stack = captured.value();
-
+        ThreadStack whole = stack;
         FailedStack result;
         auto& calls = stack.backtrace.calls;
         const auto faulted =
@@ -156,6 +177,7 @@ private:
             // The step may be killed before the starter has asked for names. The symbols are then all it has.
             if (frame.code && !question.with_names) frame.function = failures_.function_of(number);
         }
+        if (with_lines) arguments_.add(result.frames, threads, whole, stack);
         if (question.with_names) result.frames = named_here(result.frames, with_lines);
         return result;
     }
@@ -205,7 +227,9 @@ private:
     ProgramScanner scanner_{scanned_binaries_};
     HangLooks hang_looks_{binaries_};
     StackCollector failures_;
+    FailureArguments arguments_;
     CodeNamer namer_;
+    std::optional<Conditions> conditions_;
 };
 
 void limit_ourselves() {
@@ -226,9 +250,14 @@ void serve_helper() {
     FrameReader questions;
     while (true) {  // Until the other thread ends the process.
         const auto payload = questions.await_next(
-            STDIN_FILENO, std::chrono::steady_clock::now() + (has_late_threads() ? 5ms : 1h));
+            STDIN_FILENO, std::chrono::steady_clock::now() + (has_late_threads()              ? 5ms
+                                                              : inspections->has_open_files() ? 10s
+                                                                                              : 1h));
         release_late_threads();
-        if (!payload) continue;
+        if (!payload) {
+            inspections->notice_lull();
+            continue;
+        }
 
         const auto inspection = decode<Inspection>(*payload);
         const InspectionAnswer answer = inspections->answer(inspection);

@@ -19,6 +19,7 @@ public:
     pid_t own_id_of(pid_t thread) const override;
     std::string name_of(pid_t thread) const override;
     std::string with_registers(pid_t thread, const UseRegisters& use) const override;
+    std::optional<ArrivalMark> arrival() const override;
     bool has_ended(pid_t thread) const override;
     PauseHazard pause_hazard(pid_t thread) const override;
     std::optional<SleepingThread> find_asleep(pid_t thread) const override;
@@ -31,6 +32,7 @@ private:
     pid_t living_thread_;  ///< /proc shows no memory for a main thread that has called pthread_exit.
     Pause pause_;
     std::string maps_;
+    mutable std::optional<std::optional<ArrivalMark>> arrival_;  ///< Once it has been read.
 };
 
 }  // namespace debugger_stop

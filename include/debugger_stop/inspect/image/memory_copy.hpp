@@ -15,6 +15,9 @@ public:
     void fetch(Address address, std::size_t size);
     /// The thread runs again, so what has not been copied by now cannot be trusted.
     void seal() { is_sealed_ = true; }
+
+    /// For a reader that can do with memory as it is later.
+    void unseal() { is_sealed_ = false; }
     /// The first address that was asked for after seal(), and that the copy lacks.
     std::optional<Address> first_miss() const { return first_miss_; }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "debugger_stop/os/arrival_mark.hpp"
 #include "debugger_stop/os/fd.hpp"
 #include "debugger_stop/os/pause.hpp"
 #include "debugger_stop/os/system_call.hpp"
@@ -88,6 +89,9 @@ public:
 
     /// Keeps the thread still while it calls `use`. Returns why it could not, or nothing.
     virtual std::string with_registers(pid_t thread, const UseRegisters& use) const = 0;
+
+    /// The thread that a command has brought to where it is, if the process is still stopped there.
+    virtual std::optional<ArrivalMark> arrival() const { return std::nullopt; }
 
     // Only a live process has threads that end or sleep, and that a pause can disturb.
     virtual bool has_ended(pid_t /*thread*/) const { return false; }

@@ -44,6 +44,8 @@ public:
     std::optional<std::int64_t> integer(Address object);
     /// Of a tuple or a list, at most `limit`.
     std::vector<Address> members(Address object, std::size_t limit = 1 << 16);
+    Address member(Address object, std::size_t index);
+
     /// An exception's.
     Address arguments(Address exception) { return field(exception, 24); }
     std::vector<Item> items(Address dict);
@@ -53,6 +55,9 @@ public:
     /// Those that the instance itself has.
     std::vector<Item> attributes(Address object);
     Address attribute(Address object, std::string_view name) { return value_for(attributes(object), name); }
+
+    /// One that its class has, or one of that one's first bases.
+    Address class_attribute(Address object, std::string_view name);
 
     /// As repr() gives a str, a number, None, an exception, or a tuple or list of them. Any other object is
     /// "<its type>".

@@ -8,6 +8,15 @@ namespace debugger_stop {
 
 // The variables of a thread's Python frames.
 
+struct PythonLocal {
+    Address name = 0;
+    Address value = 0;
+    bool is_argument = false;
+};
+
+/// Those that are set. It throws as PythonObjects does.
+std::vector<PythonLocal> python_locals(PythonObjects& objects, const PythonStack::Scope& scope);
+
 /// 0 if the frame has no such variable, or has not set it. It throws as PythonObjects does.
 Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, std::string_view name);
 

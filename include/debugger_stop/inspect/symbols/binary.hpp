@@ -12,6 +12,8 @@ struct Dwfl_Module;
 namespace debugger_stop {
 
 class DwflSession;
+class NameIndex;
+class SourceIndex;
 class SymbolTable;
 struct UnwindRule;
 
@@ -43,6 +45,11 @@ public:
 
     /// In the file, or in a separate debug file on this node. It reads none of that.
     bool has_dwarf();
+    /// These read it, as far as they are asked. What they give lasts until close().
+    SourceIndex& source();
+    NameIndex& names();
+    bool has_read_dwarf() const { return source_index_ != nullptr; }
+
     bool is_static_program() const { return is_static_program_; }
     /// Whether the address is in the few instructions at which the kernel starts the file.
     bool is_entry_point(Address address) const { return address - entry_point_ < 64 && entry_point_ != 0; }
@@ -79,6 +86,7 @@ public:
     struct Extent {
         Address start = 0;
         std::uint64_t size = 0;
+        bool is_thread_local = false;  ///< `start` is then an offset in each thread's block.
     };
 
     /// Of a function or a variable that the file exports. It reads only what the loader has read.
@@ -116,6 +124,8 @@ private:
     std::unordered_map<Address, std::unique_ptr<UnwindRule>> rules_;
     std::optional<std::vector<Symbol>> symbols_;
     std::unique_ptr<SymbolTable> own_symbols_;
+    std::unique_ptr<SourceIndex> source_index_;
+    std::unique_ptr<NameIndex> name_index_;
     std::unordered_map<std::string, std::optional<Address>> addresses_;
     std::unordered_map<std::string, bool> mentions_;
     std::unordered_map<std::string, bool> definitions_;

@@ -10,6 +10,9 @@ namespace debugger_stop {
 /// and parameters may be left out, and a Fortran name may be in any case.
 bool is_symbol_of(std::string_view symbol, std::string_view name);
 
+/// The same for a function's name as its source has it.
+bool is_name_of(std::string_view function, std::string_view name);
+
 /// Looks one name up in many binaries, in each only once.
 class FunctionFinder {
 public:

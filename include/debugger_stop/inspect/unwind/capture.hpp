@@ -41,6 +41,10 @@ public:
     /// Never with a pause. Nothing if the thread runs, or needs one.
     std::optional<ThreadStack> capture_sleeping(pid_t thread);
 
+    /// Calls `use` while the thread cannot change its stack, and with all its registers unless a pause would
+    /// disturb it. Returns why it could not, or nothing.
+    std::string while_still(pid_t thread, const std::function<void(ThreadStack&)>& use);
+
     /// For use within ProcessImage::with_registers.
     ThreadStack capture_stopped(pid_t thread, const Registers& registers);
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
+#include <variant>
 
 #include "debugger_stop/inspect/unwind/capture.hpp"
 #include "debugger_stop/model/stack_set.hpp"
@@ -33,10 +35,16 @@ public:
     explicit StackCollector(Detail detail = Detail::folded, bool with_lines = true)
         : detail_(detail), with_lines_(with_lines) {}
 
-    ProcessStacks collect(ThreadStacks& captured);
+    /// Takes a thread's frames from `frames_of_thread`, if that is given.
+    ProcessStacks collect(ThreadStacks& captured,
+                          const std::function<std::vector<std::uint32_t>(pid_t)>& frames_of_thread = {});
+
+    /// A native call, or the number of a Python frame.
+    using FrameSource = std::variant<Backtrace::Call, std::size_t>;
+    using VariablesOf = std::function<std::vector<FrameVariable>(const FrameSource&)>;
 
     /// Outermost first, as numbers of merger()'s.
-    std::vector<std::uint32_t> frames_of(const ThreadStack& stack);
+    std::vector<std::uint32_t> frames_of(const ThreadStack& stack, const VariablesOf& variables_of = {});
     StackMerger& merger() { return merger_; }
 
     /// From the symbol table alone. Empty if that lacks it.
@@ -54,8 +62,19 @@ private:
     };
 
     std::vector<Backtrace::Call> native_calls_of(const ThreadStack& stack);
-    std::vector<std::uint32_t> with_python_frames(std::span<const Backtrace::Call> calls,
-                                                  const PythonStack& python);
+    /// Frames, and by their places what they stand for. Remarks stand for nothing.
+    struct Frames {
+        std::vector<std::uint32_t> numbers;
+        std::vector<std::optional<FrameSource>> sources;
+
+        void add(std::uint32_t number, std::optional<FrameSource> source = {}) {
+            numbers.push_back(number);
+            sources.push_back(source);
+        }
+    };
+
+    Frames with_python_frames(std::span<const Backtrace::Call> calls, const PythonStack& python);
+    std::uint32_t with_variables(std::uint32_t number, std::vector<FrameVariable> variables);
     bool is_start_up(Location location);
     std::uint32_t frame_at(Location location);
     std::uint32_t remark(const std::string& text) { return merger_.intern(Frame::remark(text)); }
@@ -70,7 +89,8 @@ private:
 /// A frame that is yet to be named.
 Frame unnamed_frame(Location location);
 
-/// Leaves one turn of each cycle that repeats more than a few times, followed by an empty entry.
-std::vector<std::optional<std::uint32_t>> fold_recursion(std::span<const std::uint32_t> frames);
+/// The places of the frames to show: one turn of each cycle that repeats more than a few times, followed by
+/// an empty entry.
+std::vector<std::optional<std::size_t>> fold_recursion(std::span<const std::uint32_t> frames);
 
 }  // namespace debugger_stop

@@ -1,4 +1,4 @@
-#include "sdebug/agent/for_helper/program_scanner.hpp"
+#include "sdebug/agent/program_scanner.hpp"
 
 #include <sys/xattr.h>
 
@@ -25,28 +25,29 @@ bool is_leak_checker(const Mapping& mapping) {
 }
 
 /// Returns whether the mapping has any of these addresses of its file.
-bool add_at(ProgramScan& scan, AddressSpace& space, const Mapping& code, std::span<const Address> entries,
+bool add_at(ProgramScan& scan, AddressSpace& space, const Mapping& code, std::span<const StopPoint> points,
             Purpose purpose) {
     const auto [binary, start] = space.locate(code.start).value();
     const std::size_t before = scan.breakpoints.size();
-    for (const Address entry : entries) {
+    for (const auto& [entry, spot] : points) {
         if (entry - start >= code.end - code.start) continue;
         scan.breakpoints.push_back(
-            {purpose, {code.start + entry - start, binary->code_at(entry, TrapSite::context)}});
+            {purpose, {code.start + entry - start, binary->code_at(entry, TrapSite::context)}, spot});
     }
     return scan.breakpoints.size() > before;
 }
 
 }  // namespace
 
-ProgramScan ProgramScanner::scan(const ScanProgram& question) {
+ProgramScan ProgramScanner::scan(const ScanProgram& question, bool with_dwarf) {
     const LiveProcess image(question.thread);
     AddressSpace space(image, binaries_);
-    const bool seeks_function = question.goal == Goal::function;
-    const std::string& function = seeks_function ? question.function : "MPI_Abort";
-    const Purpose purpose = seeks_function ? Purpose::function : Purpose::mpi_abort;
-
+    const bool seeks_stop = question.goal == Goal::stop;
     ProgramScan scan;
+    const auto add_goal = [&](const Mapping& code) {
+        return seeks_stop ? add_stops(scan, space, code, question.stop_at, with_dwarf)
+                          : add_breakpoints(scan, space, code, "MPI_Abort", Purpose::mpi_abort);
+    };
     scan.has_capabilities =
         getxattr(fmt::format("/proc/{}/exe", question.thread).c_str(), "security.capability", nullptr, 0) > 0;
     // The program's own function is the one that is meant, and then no library needs to be read.
@@ -59,32 +60,32 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question) {
         scan.uses_ptrace = program.mentions("ptrace");
         scan.checks_leaks = program.mentions("__asan_init") || program.mentions("__lsan_init") ||
                             program.mentions("__hwasan_init");
-        if (seeks_function || (question.goal == Goal::failures && program.mentions(function)))
-            is_in_program |= add_breakpoints(scan, space, mapping, function, purpose);
+        if (seeks_stop || (question.goal == Goal::failures && program.mentions("MPI_Abort")))
+            is_in_program |= add_goal(mapping);
     }
 
     const std::vector<const Mapping*> code = new_code(question, space);
     scan.checks_leaks |=
         std::ranges::any_of(code, [](const Mapping* mapping) { return is_leak_checker(*mapping); });
-    const bool follows_loader = seeks_function && (!is_in_program || scan.checks_leaks);
+    const bool follows_loader = seeks_stop && (!is_in_program || scan.checks_leaks);
     for (const Mapping* mapping : code) {
         const std::string_view name = file_name(mapping->path);
-        const bool may_have_it = seeks_function || (question.goal == Goal::failures && name.contains("mpi"));
-        if (may_have_it && !is_in_program) add_breakpoints(scan, space, *mapping, function, purpose);
+        const bool may_have_it = seeks_stop || (question.goal == Goal::failures && name.contains("mpi"));
+        if (may_have_it && !is_in_program && !(seeks_stop && image.is_program(*mapping))) add_goal(*mapping);
         // A program that embeds Python goes on after a script's exception.
         if (question.goal == Goal::failures && is_python && is_python_interpreter(name))
             add_excepthook(scan, space, *mapping);
         if (follows_loader && (name.starts_with("ld-") || space.image().is_program(*mapping)))
             add_breakpoints(scan, space, *mapping, "_dl_debug_state", Purpose::loader_event);
-        if (seeks_function && scan.checks_leaks && is_c_library(name))
+        if (seeks_stop && scan.checks_leaks && is_c_library(name))
             add_breakpoints(scan, space, *mapping, "exit", Purpose::leak_check);
     }
     return scan;
 }
 
 std::vector<const Mapping*> ProgramScanner::new_code(const ScanProgram& question, const AddressSpace& space) {
-    // Only a search for a function reads every library.
-    const bool remembers = question.goal == Goal::function;
+    // Only a search for a stop reads every library.
+    const bool remembers = question.goal == Goal::stop;
     if (question.is_first) {
         std::erase_if(known_code_, [&](const auto& entry) {
             return entry.first == question.process || kill(entry.first, 0) != 0;
@@ -104,15 +105,29 @@ std::vector<const Mapping*> ProgramScanner::new_code(const ScanProgram& question
 bool ProgramScanner::add_breakpoints(ProgramScan& scan, AddressSpace& space, const Mapping& code,
                                      const std::string& function, Purpose purpose) {
     Binary& binary = *space.locate(code.start).value().binary;
-    return add_at(scan, space, code,
-                  finders_.try_emplace(function, function).first->second.entries_in(binary), purpose);
+    std::vector<StopPoint> points;
+    for (const Address entry : finders_.try_emplace(function, function).first->second.entries_in(binary))
+        points.push_back({entry});
+    return add_at(scan, space, code, points, purpose);
+}
+
+/// Returns whether no other file needs to be searched. A header's line may be in several.
+bool ProgramScanner::add_stops(ProgramScan& scan, AddressSpace& space, const Mapping& code,
+                               const BreakpointSpec& spec, bool with_dwarf) {
+    StopFinder& finder = finder_for(spec);
+    const LineSearch& search = finder.in(*space.locate(code.start).value().binary, with_dwarf);
+    if (search.is_main_file && search.points.empty() && search.nearest_line > 0)
+        scan.refusal = finder.no_code_remark(search);
+    return add_at(scan, space, code, search.points, Purpose::stop) &&
+           (!spec.is_line() || search.is_main_file);
 }
 
 void ProgramScanner::add_excepthook(ProgramScan& scan, AddressSpace& space, const Mapping& code) {
     Binary& interpreter = *space.locate(code.start).value().binary;
     const auto [hook, is_new] = excepthooks_.try_emplace(&interpreter);
     if (is_new) hook->second = find_excepthook(interpreter);
-    if (hook->second) add_at(scan, space, code, std::array{*hook->second}, Purpose::python_exception);
+    if (hook->second)
+        add_at(scan, space, code, std::array{StopPoint{*hook->second}}, Purpose::python_exception);
 }
 
 }  // namespace debugger_stop

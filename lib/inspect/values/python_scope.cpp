@@ -1,0 +1,33 @@
+#include "debugger_stop/inspect/python/variables.hpp"
+#include "debugger_stop/inspect/values/scope.hpp"
+
+namespace debugger_stop {
+namespace {
+
+FoundVariable found_at(PythonObjects& objects, Address value) {
+    return [value = PythonValue{&objects, value}] { return Value(value); };
+}
+
+}  // namespace
+
+FoundVariable PythonScope::find(const std::string& name, Reach /*reach*/) const {
+    Address value = python_local(objects_, scope_, name);
+    if (value == 0) value = objects_.item(scope_.globals, name);
+    return value != 0 ? found_at(objects_, value) : FoundVariable();
+}
+
+std::vector<Scope::Local> PythonScope::locals() const {
+    std::vector<Local> all;
+    for (const auto& [name, value, is_argument] : python_locals(objects_, scope_))
+        all.push_back({objects_.text(name), is_argument, found_at(objects_, value)});
+    return all;
+}
+
+std::vector<std::string> PythonScope::names() const {
+    std::vector<std::string> all;
+    for (const Local& local : locals()) all.push_back(local.name);
+    for (const auto& [name, value] : objects_.items(scope_.globals)) all.push_back(objects_.text(name));
+    return all;
+}
+
+}  // namespace debugger_stop

@@ -1,0 +1,336 @@
+#include "sdebug/agent/lockstep.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/inspect/threads/position.hpp"
+#include "debugger_stop/model/libraries.hpp"
+#include "debugger_stop/tracer/admit_debuggers.hpp"
+#include "sdebug/agent/sdebug_link.hpp"
+
+namespace debugger_stop {
+namespace {
+
+using Purpose = Breakpoint::Purpose;
+
+/// For the threads of a rank to stop, once they have been asked to.
+constexpr std::chrono::seconds time_to_stop(3);
+
+bool has_stop(const ProgramScan& scan) {
+    return std::ranges::contains(scan.breakpoints, Purpose::stop, &Breakpoint::purpose);
+}
+
+/// Nothing unless the process is still in the dynamic loader, before its libraries.
+std::optional<Breakpoint> trap_at_entry(AddressSpace& space) {
+    const auto entry = auxiliary_value(space.image().main_thread(), AT_ENTRY);
+    const auto place = entry ? space.locate(*entry) : std::nullopt;
+    if (!place || place->binary == nullptr || place->binary->is_static_program() ||
+        !space.binaries_where(is_c_library).empty())
+        return std::nullopt;
+    return Breakpoint{Purpose::program_entry,
+                      {*entry, place->binary->code_at(place->address, TrapSite::context)}};
+}
+
+}  // namespace
+
+Lockstep::Lockstep(EventLoop& loop, HelperLink helper, const RankList& ranks, const Request& request,
+                   Shared shared, std::function<void(Answer)> on_done)
+    : helper_(std::move(helper)),
+      step_(helper_, ranks, request.selection, request.resolver.launch),
+      question_(std::get<RunRanks>(request.question)),
+      shared_(shared),
+      on_done_(std::move(on_done)),
+      conditions_(shared.caches.binaries, shared.caches.variables),
+      tracer_(loop, {.on_birth = [](const Thread&, const Thread&) {},
+                     .on_forked =
+                         [this](const Thread& child) {
+                             if (!only_starts_others(child.id)) tracer_.let_go(child.id);
+                         },
+                     .on_exec = std::bind_front(&Lockstep::handle_exec, this),
+                     .on_unreadable = [](const Thread&) {},
+                     .on_breakpoint = std::bind_front(&Lockstep::handle_breakpoint, this),
+                     .on_fatal = std::bind_front(&Lockstep::handle_fatal, this),
+                     .on_gone = [](const Thread&) {},
+                     .on_child_ended = [](pid_t, WaitStatus) {},
+                     .on_progress = [this] { finish_if_all_are_over(); }}),
+      deadline_(loop) {
+    // All are ready before any runs: those that run would crowd us off the node.
+    RankSet taken;
+    for (const SelectedProcess& selected : step_.processes()) {
+        Run& run = runs_.emplace_back(&selected, Process(program_of(selected)));
+        const auto group = static_cast<Tracer::Group>(runs_.size() - 1);
+        try {
+            run.refusal = start(run, group);
+        } catch (const std::exception& error) {
+            run.refusal = error.what();
+        }
+        run.refusal.empty() ? taken.insert(run.rank()) : release(group);
+    }
+    // The helper's timeout must not continue them, and nor must our hanging up.
+    step_.tell_helper(RanksStopped{taken, step_.launch()});
+    for (const Run& run : runs_) {
+        if (run.phase != Run::Phase::running) continue;
+        for (const pid_t pid : family_of(run.selected->process.pid())) {
+            if (const char state = ProcessStatus::of(pid).state; state == 'T' || state == 't')
+                kill(pid, SIGCONT);
+        }
+    }
+    deadline_.after(taken.empty() ? Duration() : question_.limit, [this] { interrupt(); });
+}
+
+std::string Lockstep::start(Run& run, Tracer::Group group) {
+    const pid_t process = run.process.pid();
+    const bool is_step = question_.destination.empty();
+    if (run.selected->crash) return "it has crashed, and cannot go on";
+    const ProcessState state = step_.state_of(run.process);
+    if (state == ProcessState::traced) return has_another_tracer;
+    if (is_step && state == ProcessState::running)
+        return "it is running; stop it first, or use continue --to";
+
+    const ProcessImage& image = conditions_.space_of(process).image();
+    if (image.mappings().empty())
+        return run.process.has_exited() ? has_exited_reason : run.process.why_untraceable();
+    run.start = image.arrival();
+    run.thread = first_thread_of(*run.selected, image);
+    ProgramScan found =
+        is_step || only_starts_others(process) ? ProgramScan() : scan(process, run.thread, true);
+    if (std::string refusal = is_step ? "" : refusal_for(run, found); !refusal.empty()) return refusal;
+
+    for (const pid_t member : only_starts_others(process) ? family_of(process) : std::vector{process}) {
+        step_.take_from_helper(Process(member));
+        if (!tracer_.seize(member, group, false) && member == process) {
+            const std::string obstacle = run.process.why_untraceable();
+            return obstacle.empty() ? has_exited_reason : obstacle;
+        }
+    }
+    if (is_step) return start_step(run);
+    plant(run, run.thread, found.breakpoints);
+    return "";
+}
+
+/// A stopped thread is in a ptrace-stop as soon as it has been seized.
+std::string Lockstep::start_step(Run& run) {
+    const auto registers = processor::read_all_registers(run.thread);
+    if (!registers) return "it did not stay stopped";
+    VariableReader& reader = shared_.caches.variables;
+    ThreadStacks threads(conditions_.space_of(run.process.pid()));
+    if (threads.python() != nullptr && threads.python()->is_the_program() && !run.start)
+        return "it runs Python, whose lines cannot be stepped over";
+    ThreadStack stack = threads.capture_stopped(run.thread, *registers);
+    run.step.emplace(ThreadScopes(threads, stack, reader.collector(), reader.bindings()),
+                     shared_.caches.statements);
+    run.start = {registers->pc, *registers->values[processor::stack_pointer], {}, run.thread};
+    plant(run, run.thread, run.step->take_traps());
+    return "";
+}
+
+ProgramScan Lockstep::scan(pid_t process, pid_t thread, bool is_first) {
+    if (!is_first) conditions_.forget(process);
+    return shared_.scanner.scan({process, thread, is_first, ScanProgram::Goal::stop, question_.destination});
+}
+
+/// Where it is too soon to tell, it adds a trap to the scan.
+std::string Lockstep::refusal_for(const Run& run, ProgramScan& scan) {
+    if (has_stop(scan) || !scan.refusal.empty()) return has_stop(scan) ? "" : scan.refusal;
+    if (question_.may_be_loaded_later || only_starts_others(run.process.pid())) return "";
+    AddressSpace& space = conditions_.space_of(run.process.pid());
+    const auto entry = trap_at_entry(space);
+    if (entry) scan.breakpoints.push_back(*entry);
+    return entry ? "" : shared_.scanner.finder_for(question_.destination).why_not_found(space);
+}
+
+void Lockstep::plant(const Run& run, pid_t thread, const std::vector<Breakpoint>& breakpoints) {
+    const Thread* traced = tracer_.find(thread);
+    if (traced == nullptr || breakpoints.empty()) return;
+    TrapList traps{traced->process, getpid()};
+    for (const Breakpoint& breakpoint : breakpoints) traps.sites.push_back(breakpoint.site);
+    shared_.cleaner.note(traps);
+    step_.tell_helper(traps);
+    tell_sdebug(DebugTrap{run.selected->member, traps});
+    for (const Breakpoint& breakpoint : breakpoints) traced->breakpoints->plant(thread, breakpoint);
+}
+
+void Lockstep::handle_exec(const Thread& thread) {
+    Run& run = runs_.at(thread.group);
+    conditions_.forget(thread.id);
+    if (RepeatedExec::is_needed(thread.id)) return tracer_.let_go_with_privileges(thread.id);
+    const bool is_of_interest = thread.id == run.process.pid() || only_starts_others(run.process.pid());
+    if (thread.is_leaving() || !is_of_interest || run.step || !processor::is_64_bit(thread.id))
+        return tracer_.let_go(thread.id);
+    if (only_starts_others(thread.id)) return;
+
+    ProgramScan found = scan(thread.id, thread.id, true);
+    if (found.has_capabilities) return tracer_.let_go_with_privileges(thread.id);
+    if (found.uses_ptrace && !has_stop(found)) return tracer_.let_go(thread.id);
+    // A script's other commands lack the place, so only a program that has taken the rank's own process is
+    // refused.
+    if (const auto entry =
+            thread.id == run.process.pid() ? trap_at_entry(conditions_.space_of(thread.id)) : std::nullopt)
+        found.breakpoints.push_back(*entry);
+    if (yama_scope() == 1 && thread.id != run.selected->process.pid()) admit_debuggers(thread.id);
+    plant(run, thread.id, found.breakpoints);
+}
+
+void Lockstep::handle_breakpoint(const Thread& thread, const Breakpoint& breakpoint) {
+    Run& run = runs_.at(thread.group);
+    try {
+        if (breakpoint.purpose == Purpose::stop) return handle_stop_trap(run, thread, breakpoint);
+        // LeakSanitizer is about to trace the process itself.
+        if (breakpoint.purpose == Purpose::leak_check)
+            return tracer_.let_go_all([&](const Thread& other) { return other.process == thread.process; });
+        if (breakpoint.purpose == Purpose::loader_event)
+            return plant(run, thread.id, scan(thread.process, thread.id, false).breakpoints);
+        if (thread.breakpoints->has(Purpose::stop) || question_.may_be_loaded_later) return;
+        run.refusal = shared_.scanner.finder_for(question_.destination)
+                          .why_not_found(conditions_.space_of(thread.process));
+    } catch (const std::exception& error) {
+        run.refusal = error.what();
+    }
+    stop(run, thread, {}, {});
+}
+
+void Lockstep::handle_stop_trap(Run& run, const Thread& thread, const Breakpoint& breakpoint) {
+    const bool is_vforked_child =
+        thread.process != run.process.pid() && !only_starts_others(run.process.pid());
+    if (is_vforked_child || (run.step && thread.id != run.thread)) return;
+    const std::string& condition = question_.destination.condition;
+    const Registers registers = processor::read_all_registers(thread.id).value_or(Registers());
+    if (!registers.values[processor::stack_pointer]) return;  // It has been killed.
+    if (run.start && run.start->thread == thread.id && std::exchange(run.start, {})->pc == registers.pc)
+        return;
+
+    if (run.step) {
+        const auto spot = run.step->at_trap(registers, conditions_.space_of(thread.process));
+        return spot ? stop(run, thread, *spot, {}) : plant(run, thread.id, run.step->take_traps());
+    }
+    RunOutcome outcome;
+    try {
+        if (!condition.empty() &&
+            !conditions_.holds(condition, thread.process, registers, breakpoint.spot, run.rank()))
+            return;
+    } catch (const Error& error) {  // It might have held.
+        outcome = {.kind = RunOutcome::Kind::undecided, .remark = error.what()};
+    }
+    stop(run, thread, breakpoint.spot, std::move(outcome));
+}
+
+/// The signal is left pending, so the rank ends of it when it is continued, as it would have now.
+void Lockstep::handle_fatal(const Thread& thread, const FatalEvent& event) {
+    Run& run = runs_.at(thread.group);
+    if (event.kind != FatalEvent::Kind::signal || thread.process != run.process.pid() ||
+        run.phase == Run::Phase::released)
+        return;
+    tgkill(thread.process, thread.id, event.fault.signal);
+    if (run.phase == Run::Phase::stopping) return tracer_.set_signal(thread.id, SIGSTOP);
+    stop(run, thread, {UINT32_MAX},
+         {.kind = RunOutcome::Kind::failed,
+          .remark = signal_name(event.handled.value_or(event.fault).signal)});
+}
+
+void Lockstep::stop(Run& run, const Thread& thread, SourceSpot spot, RunOutcome outcome) {
+    run.phase = Run::Phase::stopping;
+    run.outcome = std::move(outcome);
+    run.thread = thread.id;
+    if (thread.process != run.process.pid()) run.process = Process(thread.process);
+    if (run.outcome->kind != RunOutcome::Kind::failed) {
+        const auto place = conditions_.space_of(thread.process)
+                               .locate(processor::read_registers(thread.id).value_or(Registers()).pc);
+        if (place && place->binary != nullptr && has_users_code(place->binary->name()))
+            run.outcome->place = frame_at(*place->binary, {place->address, spot});
+    }
+    tracer_.stop_here(thread.id, spot);
+    let_others_go(thread.group);
+}
+
+void Lockstep::let_others_go(Tracer::Group group) {
+    tracer_.let_go_all([group](const Thread& thread) { return thread.group == group; });
+}
+
+void Lockstep::release(Tracer::Group group) {
+    runs_.at(group).phase = Run::Phase::released;
+    let_others_go(group);
+}
+
+void Lockstep::interrupt() {
+    for (Tracer::Group group = 0; group < runs_.size(); ++group) {
+        Run& run = runs_[group];
+        if (run.phase != Run::Phase::running) continue;
+        run.phase = Run::Phase::stopping;
+        run.outcome = {.kind = RunOutcome::Kind::not_arrived};
+        for (const pid_t process : tracer_.threads_where(
+                 [&](const Thread& thread) { return thread.group == group && thread.id == thread.process; }))
+            kill(process, SIGSTOP);
+        tracer_.let_go_all([&](const Thread& thread) { return thread.group == group; }, DetachMode::stopped);
+    }
+    deadline_.after(time_to_stop, [this] { finish(); });
+    finish_if_all_are_over();
+}
+
+void Lockstep::abandon() {
+    for (Tracer::Group group = 0; group < runs_.size(); ++group) {
+        if (runs_[group].phase == Run::Phase::running) release(group);
+    }
+    interrupt();
+}
+
+/// A main thread that has called pthread_exit never stops again.
+bool Lockstep::is_tracing() const {
+    const std::vector<pid_t> threads = tracer_.threads_where([](const Thread&) { return true; });
+    return std::ranges::any_of(threads, [this](pid_t id) {
+        return !tracer_.find(id)->is_leaving() || ProcessStatus::of(id).state != 'Z';
+    });
+}
+
+void Lockstep::finish_if_all_are_over() {
+    if (!is_tracing()) finish();
+}
+
+void Lockstep::add_place(Run& run) {
+    const LiveProcess image = step_.image_of(run.process.pid());
+    AddressSpace space(image, shared_.caches.binaries);
+    ThreadStacks threads(space);
+    const Position position =
+        Position::of(threads.of(first_thread_of(*run.selected, image)), shared_.caches.variables.collector());
+    run.outcome->call = position.call;
+    if (const auto [binary, address] = position.own_location; position.python_place) {
+        run.outcome->place = *position.python_place;
+    } else if (binary != nullptr) {
+        run.outcome->place = frame_at(*binary, {address, spot_at(binary->source(), address)});
+    }
+}
+
+void Lockstep::finish() {
+    if (!on_done_) return;
+    deadline_.cancel();
+    std::map<RunOutcome, RankSet> outcomes;
+    RankSet stopped;
+    RankSet exited;
+    for (Run& run : runs_) {
+        const bool is_stopped = run.phase == Run::Phase::stopping &&
+                                run.process.await_stop_after_detach() != ProcessState::exited;
+        if (is_stopped) stopped.insert(run.rank());
+        if (!run.refusal.empty()) {
+            step_.add_gap(run.rank(), run.refusal);
+        } else if (is_stopped) {
+            if (run.outcome->place == Frame()) add_place(run);
+            outcomes[*run.outcome].insert(run.rank());
+        } else if (run.process.exits_within(
+                       std::chrono::milliseconds(run.phase == Run::Phase::running ? 1000 : 0))) {
+            exited.insert(run.rank());
+        } else {
+            step_.add_gap(run.rank(), "it runs on, in a program that cannot be traced");
+        }
+    }
+    step_.tell_helper(RanksStopped{stopped, step_.launch()});
+
+    RunOutcomes result;
+    for (auto& [outcome, ranks] : outcomes) result.outcomes.push_back({outcome, std::move(ranks)});
+    Answer answer = step_.answer(std::move(result));
+    answer.alive = answer.alive.without(exited);
+    std::exchange(on_done_, {})(std::move(answer));
+}
+
+}  // namespace debugger_stop

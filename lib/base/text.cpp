@@ -143,7 +143,10 @@ std::optional<std::string> nearest(std::string_view word, const std::vector<std:
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
     const auto guess = nearest(word, candidates);
-    return guess ? fmt::format("; did you mean {}?", shortened(*guess, 200)) : "";
+    // Any two short words are near each other.
+    return guess && lower_case(*guess).find_first_of(lower_case(word)) != std::string::npos
+               ? fmt::format("; did you mean {}?", shortened(*guess, 200))
+               : "";
 }
 
 bool starts_with_one_of(std::string_view text, std::string_view words) {

@@ -62,7 +62,7 @@ constexpr Spelling prefixes[]{
     {".not.", Operator::logical_not, precedence_of_not},
 };
 
-constexpr Spelling functions[]{
+constexpr Spelling built_in_functions[]{
     {"isnan", Operator::is_nan},
     {"std::isnan", Operator::is_nan},
     {"ieee_is_nan", Operator::is_nan},
@@ -208,8 +208,9 @@ private:
         if (rest_.empty() || !is_in_a_name(rest_[0])) expected("a value");
 
         Expression variable{Kind::name, name()};
-        const auto* function = std::ranges::find(functions, lower_case(variable.text), &Spelling::text);
-        if (function == std::end(functions) || !take("(")) return variable;
+        const auto* function =
+            std::ranges::find(built_in_functions, lower_case(variable.text), &Spelling::text);
+        if (function == std::end(built_in_functions) || !take("(")) return variable;
         Expression call = around(operation(0), {Kind::operation, "", {}, function->operation});
         if (function->operation == Operator::remainder) {
             require(",");

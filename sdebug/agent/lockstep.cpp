@@ -225,7 +225,7 @@ void Lockstep::handle_fatal(const Thread& thread, const FatalEvent& event) {
         return;
     tgkill(thread.process, thread.id, event.fault.signal);
     if (run.phase == Run::Phase::stopping) return tracer_.set_signal(thread.id, SIGSTOP);
-    stop(run, thread, {UINT32_MAX},
+    stop(run, thread, {SourceSpot::unknown_depth},
          {.kind = RunOutcome::Kind::failed,
           .remark = signal_name(event.handled.value_or(event.fault).signal)});
 }

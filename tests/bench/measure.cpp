@@ -53,7 +53,7 @@ void await_idle_cluster() { output_of("while squeue --noheader | grep -q .; do s
 BenchJob::BenchJob(const std::string& srun_arguments, int ranks)
     : srun_((await_idle_cluster(), words("srun " + srun_arguments))) {
     for (int rank = 0; rank < ranks; ++rank) srun_.await_out("\n", 5min);
-    step = output_of("squeue --steps --noheader --format %i");
+    step = output_of("until squeue --steps --noheader --format %i | grep .; do sleep 0.02; done");
 }
 
 BenchJob::~BenchJob() {

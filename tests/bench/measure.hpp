@@ -53,6 +53,7 @@ private:
     Command srun_;
 };
 
+void bench_gdb_ranks();
 void bench_incidents();
 void bench_launch();
 void bench_launchers();
@@ -62,6 +63,7 @@ void bench_races();
 void bench_sdebug();
 void bench_scale();
 void bench_stacks();
+void bench_values();
 void bench_why();
 
 }  // namespace debugger_stop::testing

@@ -95,8 +95,8 @@ TEST_F(Stacks, FoldDeepRecursion) {
 }
 
 TEST_F(Stacks, NameFortranAsItsAuthorDoes) {
-    const Command srun = start_until("srun -w n2 heat wait", "ready", 1);
-    expect_stack("heat \\(heat.f90:21\\);warm_up \\(heat.f90:16\\);plates::diffuse \\(heat.f90:9\\)");
+    const Command srun = start_until("srun -w n2 plates wait", "ready", 1);
+    expect_stack("heat \\(plates.f90:21\\);warm_up \\(plates.f90:16\\);plates::diffuse \\(plates.f90:9\\)");
 }
 
 TEST_F(Stacks, UseASeparateDebugFile) {

@@ -43,8 +43,8 @@ TEST_F(Watching, TakesCppAndFortranNamesAsTheirAuthorsWriteThem) {
     expect_stop("--debugger-stop-at=solver::step --mpi=pmix solver", "solver::step", "result 401");
     expect_stop("--debugger-stop-at='Grid::reduce()' --mpi=pmix solver", "solver::Grid<double>::reduce",
                 "result 401");
-    expect_stop("--debugger-stop-at=Diffuse heat", "plates::diffuse", "ready");
-    expect_stop("--debugger-stop-at=WARM_UP heat", "warm_up", "ready");
+    expect_stop("--debugger-stop-at=Diffuse plates", "plates::diffuse", "ready");
+    expect_stop("--debugger-stop-at=WARM_UP plates", "warm_up", "ready");
 }
 
 TEST_F(Watching, FindsAFunctionInALibraryThatIsOpenedClosedAndOpenedAgain) {

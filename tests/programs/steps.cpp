@@ -64,6 +64,10 @@ void share(int turns) {
     }
 }
 
+void count(int turns) {
+    for (int turn = 0; turn < turns; ++turn) visit(0, turn);
+}
+
 [[gnu::noinline]] void scatter(int* cells, int i) {
     cells[i] = 1;  // scatter
 }
@@ -92,6 +96,6 @@ int main(int /*argc*/, char** argv) {
     if (what == "hold") hold();
     if (what == "load")
         sink = reinterpret_cast<int (*)(int)>(dlsym(dlopen(argv[2], RTLD_NOW), "plugin_entry"))(41);
-    for (int turn = 0; what == "count" && turn < std::stoi(argv[2]); ++turn) visit(0, turn);
+    if (what == "count") count(std::stoi(argv[2]));
     std::puts("finished");  // end
 }

@@ -12,6 +12,8 @@ namespace debugger_stop {
 /// In optimised code one instruction begins several lines, of a function and of the calls that are inlined in
 /// it. This says which of them is meant.
 struct SourceSpot {
+    static constexpr std::uint32_t unknown_depth = UINT32_MAX;
+
     std::uint32_t depth = 0;  ///< 0 for the function itself, 1 for a call that is inlined in it, and so on.
     int line = 0;             ///< 0 for whichever the address has.
     WIRE_FIELDS(depth, line)

@@ -63,6 +63,9 @@ extern const Address id_in_pthread;
 /// The DWARF number of the first register for floating-point numbers.
 extern const unsigned first_vector_register;
 
+/// Whether a function must leave some of those as it found them. We do not unwind them.
+extern const bool preserves_vectors;
+
 /// Where glibc has the address of a thread's table of thread-local blocks, from its thread pointer.
 extern const Address tls_table_in_thread;
 

@@ -121,6 +121,7 @@ PythonLayout from_debug_offsets(int minor, std::string_view runtime) {
     layout.code_instructions -= layout.header - 16;
     layout.thread_handled = layout.thread_pthread - 32;
     if (minor >= 14) layout.tuple_items = 32;
+    if (minor >= 15) layout.type_cached_keys = 888;
     if (minor >= 14 && layout.is_free_threaded()) {
         layout.frame_copy_index = 72;
         layout.code_copies = layout.code_instructions - 8;

@@ -49,7 +49,8 @@ std::string StopFinder::why_not_found(AddressSpace& space) {
     const std::string guess = suggestion(last_word, names);
     return known->second = fmt::format("neither the program nor its libraries have {} {}{}",
                                        spec_.is_line() ? "code from a file" : "a function", spec_.name,
-                                       guess.empty() ? "; if it is loaded later, add --pending" : guess);
+                                       guess.empty() ? "; if it is loaded later, add --pending"
+                                                     : guess + " If it is loaded later, add --pending");
 }
 
 }  // namespace debugger_stop

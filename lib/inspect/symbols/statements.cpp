@@ -42,13 +42,18 @@ auto rows_of(Dwarf_Die unit) {
            });
 }
 
-std::vector<Row> statements_in(Dwarf_Die unit, AddressRange range) {
+std::vector<Row> rows_in(Dwarf_Die unit, AddressRange range) {
     const auto rows = rows_of(unit);
     const auto at = [&](Address address) {
         return std::ranges::lower_bound(rows, address, {}, &Row::address);
     };
-    return std::ranges::subrange(at(range.start), at(range.end)) | std::views::filter(&Row::is_statement) |
-           std::ranges::to<std::vector>();
+    return std::vector<Row>(std::from_range, std::ranges::subrange(at(range.start), at(range.end)));
+}
+
+std::vector<Row> statements_in(Dwarf_Die unit, AddressRange range) {
+    std::vector<Row> rows = rows_in(unit, range);
+    std::erase_if(rows, [](const Row& row) { return !row.is_statement; });
+    return rows;
 }
 
 /// Which of the calls at its address a row belongs to: the one whose function begins last before its line.
@@ -61,7 +66,8 @@ std::uint32_t depth_of(const Row& row, const SourcePlace& place) {
         if (first_line > row.line || first_line < latest || file_of(function, DW_AT_decl_file) != row.file)
             continue;
         depth = i;
-        latest = first_line;
+        // gfortran adds a `main` of its own round the main program, and gives it a later line.
+        latest = text_of(function) == "main" && is_fortran(function) ? 0 : first_line;
     }
     return static_cast<std::uint32_t>(depth);
 }
@@ -130,10 +136,10 @@ Address after_prologue(SourceIndex& source, Address entry) {
     if (rows.size() < 2) return entry;
     if (const auto marked = std::ranges::find_if(rows, &Row::ends_prologue); marked != rows.end())
         return marked->address;
-    const auto body =
-        std::ranges::find_if(rows, [&](const Row& row) { return row.line > rows.front().line; });
-    const bool is_optimised = rows[1].address == entry;
-    return is_fortran(function) && !is_optimised && body != rows.end() ? body->address : rows[1].address;
+    if (rows_in(place->unit, {entry, entry + 1}).size() > 1) return entry;
+    auto body = rows | std::views::filter([&](const Row& row) { return row.line > rows.front().line; });
+    return is_fortran(function) && !body.empty() ? std::ranges::min(body, {}, &Row::line).address
+                                                 : rows[1].address;
 }
 
 LineSearch find_line(SourceIndex& source, std::string_view file, int line) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <ranges>
 
+#include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/dwarf_machine.hpp"
 #include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
@@ -36,11 +37,17 @@ private:
 
 std::int64_t whole_value_of(const NativeFrame& frame, Dwarf_Die variable);
 
+bool is_from_gcc(const NativeFrame& frame) {
+    return frame.place() != nullptr &&
+           text_of(frame.file.binary->source().contents_of(frame.place()->unit), DW_AT_producer)
+               .starts_with("GNU");
+}
+
 /// One attribute's expression, for the frame's address.
 class LocationMachine final : public DwarfMachine {
 public:
     LocationMachine(const NativeFrame& frame, Dwarf_Attribute attribute, std::optional<Address> object = {})
-        : DwarfMachine(frame.registers, *frame.memory),
+        : DwarfMachine(is_from_gcc(frame) ? frame.registers_for_gcc : frame.registers, *frame.memory),
           frame_(frame),
           attribute_(attribute),
           object_(object) {
@@ -59,6 +66,10 @@ public:
             return operation.atom == DW_OP_piece || operation.atom == DW_OP_bit_piece;
         };
         constexpr std::size_t largest_piece = 1 << 16;
+        // gfortran says so in DWARF 4 that a string's length is in another variable.
+        if (operations_.size() == 1 &&
+            (operations_[0].atom == DW_OP_call2 || operations_[0].atom == DW_OP_call4))
+            return frame_.locate(entry_named_by(operations_[0]));
         Storage whole;
         if (std::ranges::none_of(operations_, is_piece)) {
             const auto bytes = bytes_outside_memory(operations_);
@@ -314,8 +325,12 @@ std::optional<std::int64_t> NativeFrame::number(Dwarf_Die entry, unsigned attrib
 }
 
 bool has_users_code(std::string_view path) {
-    return path.starts_with('/') && !is_run_time_library(path) && !is_python_plumbing(path) &&
-           !is_pytorch_library(path);
+    const bool is_toolchains =
+        starts_with_one_of(file_name(path),
+                           "libm.so libmvec.so libdl.so librt.so libutil.so libresolv.so libnss_ "
+                           "libquadmath.so libasan.so libubsan.so libtsan.so");
+    return path.starts_with('/') && !is_toolchains && !is_run_time_library(path) &&
+           !is_python_plumbing(path) && !is_pytorch_library(path);
 }
 
 }  // namespace debugger_stop

@@ -15,6 +15,15 @@ Address stack_pointer_of(const NativeFrame& frame) {
     return frame.registers.values[processor::stack_pointer].value_or(0);
 }
 
+Registers with_scratch_registers(Registers caller, const Registers& callee) {
+    for (unsigned number = 0; number < Registers::count; ++number) {
+        if (!caller.values[number] && !processor::is_preserved(number))
+            caller.values[number] = callee.values[number];
+    }
+    if (!processor::preserves_vectors) caller.vectors = callee.vectors;
+    return caller;
+}
+
 void add_variables(const Scope& scope, std::uint32_t depth, WantedVariables wanted,
                    std::vector<FrameVariable>& all) {
     constexpr std::size_t most_variables = 100;
@@ -46,6 +55,10 @@ std::vector<NativeFrame> native_frames(const Registers& registers, AddressSpace&
                      binary != nullptr ? address : 0,
                      std::move(unwound[i]),
                      i + 1 < frames.size() ? &frames[i + 1] : nullptr};
+        const bool is_at_a_call = i > 0 && trace.calls[i].pc != address + bias;
+        frames[i].registers_for_gcc =
+            is_at_a_call ? with_scratch_registers(frames[i].registers, frames[i - 1].registers_for_gcc)
+                         : frames[i].registers;
     }
     return frames;
 }
@@ -73,8 +86,9 @@ ThreadScopes::ThreadScopes(ThreadStacks& threads, ThreadStack& stack, StackColle
 }
 
 SourceSpot ThreadScopes::spot_in(const NativeFrame& frame) const {
-    return mark_ && &frame == frames_.data() ? mark_->spot
-                                             : spot_at(frame.file.binary->source(), frame.address);
+    return mark_ && mark_->spot.depth != SourceSpot::unknown_depth && &frame == frames_.data()
+               ? mark_->spot
+               : spot_at(frame.file.binary->source(), frame.address);
 }
 
 bool ThreadScopes::any(bool with_frameworks, const std::function<bool(const Scope&)>& use) {

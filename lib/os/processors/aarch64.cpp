@@ -89,6 +89,7 @@ std::optional<Address> frame_size(std::string_view /*code*/) { return std::nullo
 const std::string_view trap_instruction("\x00\x00\x20\xd4", 4);  // brk #0
 const Address id_in_pthread = 0xd0;
 const unsigned first_vector_register = 64;
+const bool preserves_vectors = true;
 const Address tls_table_in_thread = 0;
 const Address trap_overshoot = 0;
 

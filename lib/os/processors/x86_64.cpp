@@ -63,6 +63,7 @@ std::optional<Address> frame_size(std::string_view code) {
 const std::string_view trap_instruction = "\xcc";
 const Address id_in_pthread = 0x2d0;
 const unsigned first_vector_register = 17;
+const bool preserves_vectors = false;
 const Address tls_table_in_thread = 8;
 const Address trap_overshoot = 1;
 

@@ -19,6 +19,10 @@ struct NativeFrame {
     Registers registers;
     const NativeFrame* caller = nullptr;
 
+    /// With the registers that a callee may overwrite, as the callee has them. gcc keeps a variable in one of
+    /// those across a call only if it knows that the callee does not. clang names the register all the same.
+    Registers registers_for_gcc;
+
     /// Null if DWARF knows no function there.
     const SourcePlace* place() const;
 

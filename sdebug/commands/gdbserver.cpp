@@ -8,7 +8,7 @@ ExitStatus run_gdbserver(const Invocation& invocation) {
             "gdbserver talks to gdb, not to a terminal; in gdb, type: target remote | sdebug gdbserver ...");
     }
     DebugSession session(invocation, Debug{.attach_at_once = true}, 1);
-    session.connect(session.links().front().debuggee.member, Fd(STDIN_FILENO), Fd(STDOUT_FILENO), false);
+    session.connect(session.links().front().debuggee.member, Fd(STDIN_FILENO), Fd(STDOUT_FILENO));
     return session.run();
 }
 

@@ -47,7 +47,8 @@ DebugSession::DebugSession(const Invocation& invocation, Debug question, std::si
                 static_cast<Link&>(clients_[debuggee.member]) = {debuggee, placement.node};
         });
     snapshot.missing.add(snapshot.exited, has_exited_reason);
-    status_ = conclude(snapshot);
+    // A gdbserver may have failed already.
+    if (const ExitStatus status = conclude(snapshot); status_ != ExitStatus::failed) status_ = status;
     if (clients_.empty()) throw Error("nothing to debug in step {}", step());
     if (!agents.reaches_debuggees()) throw Error("leave those ranks out of --ranks, and try again");
     require_at_most(clients_.size());
@@ -60,7 +61,7 @@ std::vector<DebugSession::Link> DebugSession::links() const {
     return links;
 }
 
-void DebugSession::connect(Member member, Fd from_client, Fd to_client, bool prefer_local_files) {
+void DebugSession::connect(Member member, Fd from_client, Fd to_client) {
     Client& client = clients_.at(member);
     if (client.has_ended) return;
     client.to_client.emplace(loop(), std::move(to_client));
@@ -68,14 +69,23 @@ void DebugSession::connect(Member member, Fd from_client, Fd to_client, bool pre
         loop(), std::move(from_client),
         [this, &client](std::string_view bytes) { handle_client(client, bytes); },
         [this, &client, member] { send(client, DebugEnded{member}); });
-    if (!prefer_local_files) return;
-    client.locator.emplace(LibraryLocator::Links{
-        .to_gdb = [&client](const Packet& packet) { client.to_client->write(packet.to_wire()); },
-        .to_server = [this, &client,
-                      member](const Packet& packet) { send(client, DebugData{member, packet.to_wire()}); },
-        .ask_identities = [this, &client, member](
-                              std::vector<NodeFile> files) { send(client, Files{member, std::move(files)}); },
-    });
+}
+
+void DebugSession::connect_own_gdb(Member member, Fd from_gdb, Fd to_gdb, bool prefer_local_files) {
+    connect(member, std::move(from_gdb), std::move(to_gdb));
+    Client& client = clients_.at(member);
+    if (client.has_ended) return;
+    client.inferior.emplace(
+        client.debuggee, InferiorLink::Options{prefer_local_files, clients_.size() > 1},
+        LibraryLocator::Links{
+            .to_gdb = [&client](const Packet& packet) { client.to_client->write(packet.to_wire()); },
+            .to_server = [this, &client, member](
+                             const Packet& packet) { send(client, DebugData{member, packet.to_wire()}); },
+            .ask_identities =
+                [this, &client, member](std::vector<NodeFile> files) {
+                    send(client, Files{member, std::move(files)});
+                },
+        });
 }
 
 void DebugSession::disconnect_all() {
@@ -97,9 +107,9 @@ void DebugSession::send(const Client& client, const FrontMessage& message) {
 }
 
 void DebugSession::handle_client(Client& client, std::string_view bytes) {
-    if (!client.locator) return send(client, DebugData{client.debuggee.member, std::string(bytes)});
+    if (!client.inferior) return send(client, DebugData{client.debuggee.member, std::string(bytes)});
     client.client_packets.feed(bytes);
-    while (const auto packet = client.client_packets.next()) client.locator->from_gdb(*packet);
+    while (auto packet = client.client_packets.next()) client.inferior->from_gdb(std::move(*packet));
 }
 
 void DebugSession::handle_agent(const AgentMessage& message) {
@@ -118,14 +128,14 @@ void DebugSession::handle_agent(const AgentMessage& message) {
 
 void DebugSession::handle(Client& client, const DebugData& data) {
     if (!client.to_client) return;
-    if (!client.locator) return client.to_client->write(data.bytes);
+    if (!client.inferior) return client.to_client->write(data.bytes);
     PacketReader packets;
     packets.feed(data.bytes);
-    while (const auto packet = packets.next()) client.locator->from_server(*packet);
+    while (const auto packet = packets.next()) client.inferior->from_server(*packet);
 }
 
 void DebugSession::handle(Client& client, const Files& files) {
-    client.locator.value().take_identities(files.files);
+    client.inferior.value().take_identities(files.files);
 }
 
 void DebugSession::handle(Client& client, const DebugTrap& news) { client.traps.push_back(news.trap); }

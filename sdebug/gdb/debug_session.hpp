@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "sdebug/gdb/library_locator.hpp"
+#include "sdebug/gdb/inferior_link.hpp"
 #include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
@@ -24,9 +24,10 @@ public:
     };
     std::vector<Link> links() const;
 
-    /// Joins a client's descriptors to one process's gdbserver. With `prefer_local_files`, see
-    /// LibraryLocator.
-    void connect(Member member, Fd from_client, Fd to_client, bool prefer_local_files);
+    /// Joins a client's descriptors to one process's gdbserver.
+    void connect(Member member, Fd from_client, Fd to_client);
+    /// The same, with an InferiorLink in between.
+    void connect_own_gdb(Member member, Fd from_gdb, Fd to_gdb, bool prefer_local_files);
     /// As when that client has closed its end.
     void disconnect_all();
 
@@ -38,7 +39,7 @@ private:
     struct Client : Link {
         std::optional<Stream> from_client;
         std::optional<Stream> to_client;
-        std::optional<LibraryLocator> locator;
+        std::optional<InferiorLink> inferior;
         PacketReader client_packets;
         std::vector<TrapList> traps;
         bool is_attached = false;

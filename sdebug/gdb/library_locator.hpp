@@ -4,7 +4,7 @@
 #include <map>
 
 #include "debugger_stop/protocol/agent.hpp"
-#include "sdebug/gdb/remote_packets.hpp"
+#include "sdebug/gdb/object_transfer.hpp"
 
 namespace debugger_stop {
 
@@ -14,28 +14,21 @@ namespace debugger_stop {
 class LibraryLocator {
 public:
     struct Links {
-        std::function<void(const Packet&)> to_gdb;
-        std::function<void(const Packet&)> to_server;
+        SendPacket to_gdb;
+        SendPacket to_server;
         std::function<void(std::vector<NodeFile>)> ask_identities;
     };
 
-    explicit LibraryLocator(Links links) : links_(std::move(links)) {}
+    explicit LibraryLocator(Links links) : links_(std::move(links)), list_(links_.to_gdb, links_.to_server) {}
 
     void from_gdb(const Packet& packet);
     void from_server(const Packet& packet);
     void take_identities(const std::vector<NodeFile>& files);
 
 private:
-    void fetch_more();
-    void answer_gdb();
-
     Links links_;
+    ObjectTransfer list_;
     std::map<std::string, bool> is_local_;
-    bool is_fetching_ = false;
-    std::string annex_;
-    std::string list_;  ///< XML
-    std::size_t offset_ = 0;
-    std::size_t length_ = 0;
 };
 
 }  // namespace debugger_stop

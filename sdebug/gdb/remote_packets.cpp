@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "debugger_stop/base/text.hpp"
+
 namespace debugger_stop {
 namespace {
 
@@ -63,6 +65,30 @@ std::string encode_binary(std::string_view data) {
         body += is_special ? static_cast<char>(byte ^ binary_flip) : byte;
     }
     return body;
+}
+
+bool selects_process(const Packet& selection, pid_t process) {
+    return selection.is("Hgp0.") || selection.is(fmt::format("Hgp{:x}.", process));
+}
+
+std::optional<std::string> stop_in(const Packet& packet) {
+    if (constexpr std::string_view start = "Stop:";
+        packet.kind == Packet::Kind::notification && packet.body.starts_with(start)) {
+        return decode_binary(packet.body).substr(start.size());
+    }
+    // A thread's stop, a process's exit or death, a thread's exit, or the news that no thread runs.
+    const bool is_stop = (packet.is("T") && packet.body.contains("thread:")) || packet.is("W") ||
+                         packet.is("X") || packet.is("w") || packet.body == "N";
+    return is_stop ? std::optional(decode_binary(packet.body)) : std::nullopt;
+}
+
+std::optional<std::string_view> stop_field(std::string_view stop, std::string_view name) {
+    constexpr std::size_t signal_end = 3;
+    for (const std::string_view field : split(stop.substr(std::min(signal_end, stop.size())), ";")) {
+        if (field.starts_with(name) && field.substr(name.size()).starts_with(':'))
+            return field.substr(name.size() + 1);
+    }
+    return std::nullopt;
 }
 
 }  // namespace debugger_stop

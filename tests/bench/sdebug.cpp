@@ -67,7 +67,45 @@ void bench_gdb() {
     }
 }
 
+/// From the command that lets the program go until gdb shows its breakpoint after MPI_Init.
+Milliseconds time_to_solve(const std::string& command_line, const std::string& go) {
+    Command gdb(words(command_line), "user1");
+    gdb.await_out("(gdb) ");
+    gdb.type("break solve\n");
+    gdb.await_out("(gdb) ");
+    const Stopwatch watch;
+    gdb.type(go + "\n");
+    gdb.await_out("solve (rank=");
+    const Milliseconds time = watch.elapsed();
+    gdb.finish();
+    return time;
+}
+
 }  // namespace
+
+void bench_gdb_ranks() {
+    print_heading("Until gdb's prompt, with all ranks", "sdebug gdb", "if linear");
+    Milliseconds for_each_rank{};
+    for (const int ranks : {32, 64, 128, 256}) {
+        const BenchJob job(fmt::format("-N4 --ntasks-per-node={} waiter", ranks / 4), ranks);
+        const Milliseconds time =
+            medians(3, {job.quietly(until_prompt(words("sdebug gdb -r all " + job.step), "user1"))}).front();
+        if (ranks == 32) for_each_rank = time / ranks;
+        print_ratio(fmt::format("{} ranks", ranks), time, for_each_rank * ranks);
+    }
+
+    print_heading("Through Open MPI's MPI_Init", "sdebug gdb, 4 ranks", "a local gdb, 1 rank");
+    const Trial four_ranks = [] {
+        await_idle_cluster();
+        Command srun = start("srun --mpi=pmix -N4 --debugger-stop ring");
+        srun.await_err("sdebug continue");
+        const Milliseconds time = time_to_solve("sdebug gdb -r all", "continue");
+        srun.finish();
+        return time;
+    };
+    const auto times = medians(7, {four_ranks, [] { return time_to_solve("gdb -q ring", "run"); }});
+    print_ratio("to a breakpoint after it", times[0], times[1]);
+}
 
 void bench_launchers() {
     print_heading("The same ranks under mpirun, on 4 nodes", "under mpirun", "under srun");

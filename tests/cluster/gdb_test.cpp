@@ -47,6 +47,78 @@ TEST_F(Debugging, OneContinueRunsSeveralRanksThatTalkToEachOther) {
     EXPECT_EQ(step.srun.finish().out, "3 ranks finished with sum 6\n");
 }
 
+TEST_F(Debugging, StartsQuietlyKeepsTheUsersSettingsAndKnowsEachRank) {
+    Command srun = start_ticking("srun -N3 --ntasks-per-node=2 ticker", 6);
+    Gdb gdb(
+        "sdebug gdb --ranks 1,3-5 -- -iex 'set height 1000' -iex 'set remote noack-packet off' "
+        "-iex 'set print thread-events off'");
+    EXPECT_THAT(gdb.greeting, HasSubstr("inferiors 1-4 are ranks 1,3-5 of step"));
+    EXPECT_LE(count_of(gdb.greeting, "\n"), 5) << gdb.greeting;
+    EXPECT_EQ(gdb.value("$_gdb_setting(\"height\")"), "1000");
+    for (const std::string setting : {"print thread-events", "non-stop", "trust-readonly-sections"})
+        EXPECT_EQ(gdb.value("$_gdb_setting(\"" + setting + "\")"), "0") << setting;
+
+    EXPECT_EQ(gdb.value("$_rank"), "1");
+    EXPECT_THAT(gdb.ask("rank 4"), HasSubstr("Switching to inferior 3"));
+    EXPECT_THAT(gdb.ask("rank 2"), HasSubstr("Rank 2 is not in this session"));
+    gdb.ask("up");
+    EXPECT_THAT(gdb.ask("rank"), HasSubstr("rank 4\n"));
+    gdb.ask("break tick if $_rank == 5");
+    for (int round = 0; round < 2; ++round) EXPECT_THAT(gdb.ask("continue"), HasSubstr("\"rank 5\" hit"));
+    EXPECT_EQ(gdb.value("(int)getuid() + $_rank"), "1006");
+    EXPECT_EQ(gdb.process.finish().status, 0);
+    expect_unharmed(srun, 6);
+}
+
+TEST_F(Debugging, AnErrorInAttachingToOneRankIsShownAndTheOthersAreServed) {
+    Command srun = start_ticking("srun -w n1,n2,n3 ticker", 3);
+    cover("n3", "/usr/bin/gdbserver", "/usr/bin/false");
+    const Outcome outcome = run("sdebug gdb --ranks all -- -batch -ex 'thread apply all backtrace'");
+    EXPECT_THAT(outcome.err, HasSubstr("rank 2: gdbserver ended"));
+    EXPECT_EQ(count_of(outcome.out, "in main"), 2) << outcome;
+    EXPECT_EQ(count_of(outcome.out, "in idle"), 2);
+    EXPECT_EQ(outcome.status, 1);
+    expect_unharmed(srun, 3);
+}
+
+TEST_F(Debugging, EachRankHitsABreakpointInALibraryThatItLoadsLater) {
+    // The constructor runs inside dlopen, and keeps the rank from exiting.
+    write_file("late.c", R"(#include <unistd.h>
+        __attribute__((constructor)) static void begin(void) { while (access("finish", F_OK)) usleep(20000); })");
+    output_of("cc -g -shared -fPIC late.c -o liblate.so; touch go");
+    StoppedStep step("-N2 loader libm.so.6 ./liblate.so");
+    Gdb gdb("sdebug gdb --ranks 0,1");
+    gdb.ask("tcatch load libm");
+    gdb.ask("break begin");
+    std::string seen;
+    for (int stop = 0; stop < 3; ++stop) seen += gdb.ask("continue");
+    EXPECT_THAT(
+        seen, AllOf(ContainsRegex("Inferior loaded [^\n]*libm"), ContainsRegex("\"rank 0\" hit [^\n]*begin"),
+                    ContainsRegex("\"rank 1\" hit [^\n]*begin"), Not(HasSubstr("SIG"))));
+    EXPECT_THAT(gdb.ask("backtrace"), ContainsRegex("#0 +begin.*dlopen.* in main"));
+    gdb.process.finish();
+    output_of("touch finish");
+    EXPECT_EQ(step.srun.finish().status, 0);
+    output_of("rm finish go");
+}
+
+TEST_F(Debugging, AKeptCrashShowsItsOwnSignal) {
+    Command srun = start_ticking("srun -N2 --debugger-crash=stop ticker", 2);
+    on_node("n2", "pkill -BUS -x ticker");
+    srun.await_err("kept alive");
+    for (const std::string ranks : {"1", "0,1"}) {
+        const Outcome gdb = run("sdebug gdb --ranks " + ranks + " -- -batch -ex 'print $_siginfo.si_signo'");
+        EXPECT_THAT(gdb.out, AllOf(HasSubstr("Rank 1 received signal SIGBUS, Bus error.\n#"),
+                                   HasSubstr(fmt::format("$1 = {}\n", SIGBUS))))
+            << gdb;
+        ASSERT_TRUE(
+            eventually([] { return jq(output_of("sdebug ranks -f json"), ".ranks[1].state") == "crashed"; }));
+    }
+    output_of("touch finish; sdebug continue");
+    EXPECT_THAT(srun.finish().err, HasSubstr("task 1: Bus error"));
+    output_of("rm finish");
+}
+
 TEST_F(Debugging, CtrlCInterruptsOnlyTheRankAndKeepsTheConnection) {
     for (const std::string ranks : {"0", "1", "0,3"}) {
         Command srun = start_ticking("srun -N2 --ntasks-per-node=2 ticker", 4);
@@ -83,7 +155,8 @@ TEST_F(Debugging, KillingGdbOrSdebugTakesTheBreakpointsOutAndLetsTheRanksRun) {
 TEST_F(Debugging, NoBreakpointIsLeftIfGdbDiesWhileGdbserverAsksItForASymbol) {
     Command srun = start_ticking("srun ticker", 1);
     const Outcome outcome =
-        run("sdebug gdb -- -batch -ex 'set breakpoint always-inserted on' -ex 'break tick' "
+        run("gdb -batch ticker -ex 'set sysroot' -ex 'target remote | sdebug gdbserver' "
+            "-ex 'set breakpoint always-inserted on' -ex 'break tick' "
             "-ex 'pipe maint packet qSymbol:: | cat' -ex 'shell kill -KILL $PPID'");
     EXPECT_THAT(outcome.out, HasSubstr("received: \"qSymbol:"));
     expect_unharmed(srun, 1);

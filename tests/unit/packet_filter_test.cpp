@@ -3,6 +3,8 @@
 #include <csignal>
 
 #include "debugger_stop/base/text.hpp"
+#include "sdebug/agent/gdb/library_events.hpp"
+#include "sdebug/gdb/inferior_link.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {
@@ -117,6 +119,164 @@ TEST(PacketFilter, LeavesACrashedRankStoppedUnlessGdbResumesIt) {
     Conversation resumed({.is_stopped = true, .keeps_stop = true});
     resumed.gdb("vCont;c");
     EXPECT_TRUE(resumed.filter.needs_sigcont(true));
+}
+
+/// The same for the other stations between gdb and gdbserver. A body that starts with % is a notification.
+template <typename Station>
+class Relay : public ::testing::Test {
+public:
+    std::vector<std::string> gdb(const std::string& body) {
+        station->from_gdb({.body = body});
+        return std::exchange(sent_, {});
+    }
+
+    std::vector<std::string> server(const std::string& body) {
+        station->from_server(body.starts_with('%') ? Packet{Packet::Kind::notification, body.substr(1)}
+                                                   : Packet{.body = body});
+        return std::exchange(sent_, {});
+    }
+
+    void exchange(const std::string& request, const std::string& reply = "OK") {
+        gdb(request);
+        server(reply);
+    }
+
+    SendPacket to(const std::string& receiver) {
+        return [=, this](const Packet& packet) {
+            if (packet.kind == Packet::Kind::message) sent_.push_back(receiver + " " + packet.body);
+            if (packet.kind == Packet::Kind::notification) sent_.push_back(receiver + " %" + packet.body);
+        };
+    }
+
+    std::optional<Station> station;
+
+private:
+    std::vector<std::string> sent_;
+};
+
+class LoaderHits : public Relay<LibraryEvents> {
+protected:
+    LoaderHits() {
+        station.emplace(0x2a, LibraryEvents::Effects{to("gdb"), to("server"), [this] { return loader; },
+                                                     [] { return "10-20"; }});
+        for (const char* request : {"QStartNoAckMode", "Z0,1060,1", "vCont;c"}) exchange(request);
+    }
+
+    /// Returns what follows the step, once the breakpoint is back.
+    std::vector<std::string> step_until(const std::string& stop) {
+        EXPECT_THAT(server("OK"), ElementsAre("server z0,1060,1", "server vCont;s:p2a.2a"));
+        server("OK");
+        server("OK");
+        EXPECT_THAT(server(stop), ElementsAre("server Z0,1060,1"));
+        return server("OK");
+    }
+
+    LibraryEvents::Loader loader{0x1060, true};
+    const std::string hit = "%Stop:T05swbreak:;10:6010000000000000;thread:p2a.2a;";
+    const std::string stepped = "T0510:0020000000000000;thread:p2a.2a;";
+    const std::string other = "T0b10:0030000000000000;thread:p2a.2b;";
+};
+
+TEST_F(LoaderHits, BecomeALibraryEventWhileGdbsRequestsWait) {
+    gdb("m10,1");
+    EXPECT_THAT(server(hit), ElementsAre());
+    EXPECT_THAT(server("55"), ElementsAre("gdb 55", "server vStopped"));
+    EXPECT_THAT(gdb("vCont;t:p2a.2a"), ElementsAre());
+    EXPECT_THAT(step_until("%Stop:" + stepped),
+                ElementsAre("gdb %Stop:" + stepped + "library:10-20;", "server vCont;t:p2a.2a"));
+}
+
+TEST_F(LoaderHits, AreHiddenWhileTheListOfLibrariesIsIncomplete) {
+    loader.is_consistent = false;
+    server(hit);
+    EXPECT_THAT(step_until("%Stop:" + stepped), ElementsAre("server vStopped"));
+    EXPECT_THAT(server("OK"), ElementsAre("server vCont;c:p2a.2a"));
+    EXPECT_THAT(server("OK"), ElementsAre());
+}
+
+TEST_F(LoaderHits, LoseNoStopOfAnotherThread) {
+    server(hit);
+    EXPECT_THAT(server(other), ElementsAre("server vCont;c:p2a.2a"));
+    EXPECT_THAT(server("OK"), ElementsAre("gdb %Stop:" + other));
+
+    server(hit);
+    EXPECT_THAT(step_until("%Stop:" + other), ElementsAre("gdb %Stop:" + other));
+    gdb("vStopped");
+    EXPECT_THAT(server(stepped), ElementsAre("gdb " + stepped + "library:10-20;"));
+}
+
+TEST_F(LoaderHits, GoToGdbIfItStepsOrStopsTheThreadOrHasACondition) {
+    for (const char* request : {"vCont;s:p2a.2a;c", "vCont;t:p2a.2a", "vCont;t:p2a.-1"}) {
+        exchange(request);
+        EXPECT_THAT(server(hit), ElementsAre("gdb " + hit)) << request;
+    }
+    exchange("vCont;c");
+    exchange("Z0,1060,1;X3,220127");
+    EXPECT_THAT(server(hit), ElementsAre("gdb " + hit));
+}
+
+class OwnGdb : public Relay<InferiorLink> {
+protected:
+    OwnGdb() { connect(17); }
+
+    void connect(Rank rank) {
+        station.emplace(Debuggee{{rank}, 0x2a}, InferiorLink::Options{.is_one_of_several = true},
+                        LibraryLocator::Links{to("gdb"), to("server")});
+        server("OK");
+    }
+};
+
+TEST_F(OwnGdb, GdbserverNeverHearsOfTheRanksRegister) {
+    EXPECT_THAT(gdb("p7000"), ElementsAre("gdb 11000000"));
+    // The first 267000 is part of a constant.
+    EXPECT_THAT(gdb("Z0,10,1;Xa,24002670002670001327X4,26700027"),
+                ElementsAre("server Z0,10,1;Xa,24002670002300111327X4,23001127"));
+    connect(70000);
+    EXPECT_THAT(gdb("Z0,10,1;X4,26700027"), ElementsAre("server Z0,10,1"));
+}
+
+TEST_F(OwnGdb, HearsOfTheOtherThreadsStopsOnlyWhenItAsksForThem) {
+    EXPECT_THAT(server("%Stop:T00thread:p2a.2a;"), ElementsAre("gdb %Stop:T00thread:p2a.2a;"));
+    EXPECT_THAT(gdb("vStopped"), ElementsAre("gdb OK"));
+    exchange("vCont;t:p2a.-1");
+    EXPECT_THAT(gdb("vCont;t:p2a.2b"), ElementsAre("server vStopped", "server vCont;t:p2a.2b"));
+    EXPECT_THAT(server("T00thread:p2a.2b;"), ElementsAre("gdb %Stop:T00thread:p2a.2b;"));
+    EXPECT_THAT(server("OK"), ElementsAre("gdb OK"));
+    EXPECT_THAT(gdb("vStopped"), ElementsAre("server vStopped"));
+}
+
+TEST_F(OwnGdb, ReadsConstantMemoryOnceUntilItMayHaveChanged) {
+    const std::string event = "%Stop:T05thread:p2a.2a;library:10-20;";
+    const std::vector<std::function<void()>> changes{
+        [&] { exchange("X10,1:a"); }, [&] { server("%Stop:T05thread:p2a.2a;"); },
+        [&] { server("%Stop:T05thread:p2a.2a;library:30-40;"); }};
+    server(event);
+    exchange("m10,1", "55");
+    for (const auto& change : changes) {
+        server(event);
+        EXPECT_THAT(gdb("m10,1"), ElementsAre("gdb 55"));
+        change();
+        server(event);
+        EXPECT_THAT(gdb("m10,1"), ElementsAre("server m10,1"));
+        server("55");
+    }
+    exchange("m1f,2", "5555");
+    EXPECT_THAT(gdb("m1f,2"), ElementsAre("server m1f,2"));
+}
+
+TEST_F(OwnGdb, AsksGdbserversOneQuestionItselfUntilGdbKnowsTheAnswer) {
+    exchange("qSymbol::", "qSymbol:61");
+    exchange("qSymbol::61");
+    EXPECT_THAT(gdb("qSymbol::"), ElementsAre("gdb qSymbol:61"));
+    EXPECT_THAT(gdb("qSymbol::61"), ElementsAre("gdb OK"));
+
+    EXPECT_THAT(gdb("Hgp2a.2b"), ElementsAre("gdb OK"));
+    gdb("qSymbol::");
+    EXPECT_THAT(gdb("qSymbol:10:61"),
+                ElementsAre("server Hgp2a.2b", "server qSymbol::", "server qSymbol:10:61"));
+    EXPECT_THAT(server("OK"), ElementsAre());
+    EXPECT_THAT(server("qSymbol:61"), ElementsAre());
+    EXPECT_THAT(server("qSymbol:62"), ElementsAre("gdb qSymbol:62"));
 }
 
 }  // namespace

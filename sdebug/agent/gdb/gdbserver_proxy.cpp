@@ -6,6 +6,7 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
+#include "sdebug/agent/gdb/loader_state.hpp"
 #include "sdebug/agent/sdebug_link.hpp"
 
 namespace debugger_stop {
@@ -16,7 +17,8 @@ GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool att
       events_(std::move(events)),
       filter_({living_thread_of(process.pid()), process.state() == ProcessState::stopped, keeps_stop,
                attach_at_once},
-              effects()),
+              filter_effects()),
+      library_events_(living_thread_of(process.pid()), library_effects()),
       exit_deadline_(loop) {
     Pipe input;
     Pipe output;
@@ -40,8 +42,8 @@ GdbserverProxy::GdbserverProxy(EventLoop& loop, const Process& process, bool att
                     [this] { finish(); });
 }
 
-PacketFilter::Effects GdbserverProxy::effects() {
-    return {.to_gdb = events_.to_gdb,
+PacketFilter::Effects GdbserverProxy::filter_effects() {
+    return {.to_gdb = std::bind_front(&GdbserverProxy::from_filter, this),
             .to_server = [this](const std::string& bytes) { input_->write(bytes); },
             .close_server_input =
                 [this] {
@@ -57,9 +59,22 @@ PacketFilter::Effects GdbserverProxy::effects() {
                 }};
 }
 
+LibraryEvents::Effects GdbserverProxy::library_effects() {
+    return {.to_gdb = [this](const Packet& packet) { events_.to_gdb(packet.to_wire()); },
+            .to_server = [this](const Packet& packet) { filter_.from_gdb(packet); },
+            .read_loader = [this] { return read_loader(living_thread_of(process_.pid())); },
+            .constant_ranges = [this] { return constant_ranges(living_thread_of(process_.pid())); }};
+}
+
+void GdbserverProxy::from_filter(std::string_view bytes) {
+    PacketReader packets;
+    packets.feed(bytes);
+    while (const auto packet = packets.next()) library_events_.from_server(*packet);
+}
+
 void GdbserverProxy::from_gdb(std::string_view bytes) {
     gdb_packets_.feed(bytes);
-    while (auto packet = gdb_packets_.next()) filter_.from_gdb(std::move(*packet));
+    while (auto packet = gdb_packets_.next()) library_events_.from_gdb(std::move(*packet));
 }
 
 void GdbserverProxy::from_server(std::string_view bytes) {

@@ -3,11 +3,13 @@
 #include "debugger_stop/os/child.hpp"
 #include "debugger_stop/os/event_loop.hpp"
 #include "debugger_stop/os/trap.hpp"
+#include "sdebug/agent/gdb/library_events.hpp"
 #include "sdebug/agent/gdb/packet_filter.hpp"
 
 namespace debugger_stop {
 
-/// One gdbserver on one process, behind a PacketFilter. If gdbserver dies, this takes its breakpoints out.
+/// One gdbserver on one process, behind LibraryEvents and a PacketFilter. If gdbserver dies, this takes its
+/// breakpoints out.
 class GdbserverProxy {
 public:
     struct Events {
@@ -28,7 +30,9 @@ public:
     void end() { filter_.end(); }
 
 private:
-    PacketFilter::Effects effects();
+    PacketFilter::Effects filter_effects();
+    LibraryEvents::Effects library_effects();
+    void from_filter(std::string_view bytes);
     void from_server(std::string_view bytes);
     void note_trap(const Packet& insertion);
     void finish();
@@ -36,6 +40,7 @@ private:
     const Process& process_;
     Events events_;
     PacketFilter filter_;
+    LibraryEvents library_events_;
 
     std::optional<Child> server_;
     std::optional<Stream> input_;

@@ -5,8 +5,6 @@
 #include <csignal>
 #include <utility>
 
-#include <fmt/core.h>
-
 #include "debugger_stop/base/text.hpp"
 
 namespace debugger_stop {
@@ -91,8 +89,7 @@ void PacketFilter::follow_modes(const Packet& packet) {
     if (packet.is("QStartNoAckMode")) uses_acks_ = false;
     if (packet.is("QNonStop:")) is_non_stop_ = packet.is("QNonStop:1");
     // After a fork, gdb turns to the child to take out its copies of the breakpoints.
-    if (packet.is("Hgp"))
-        has_selected_debuggee_ = packet.is("Hgp0.") || packet.is(fmt::format("Hgp{:x}.", debuggee_.pid));
+    if (packet.is("Hgp")) has_selected_debuggee_ = selects_process(packet, debuggee_.pid);
 }
 
 void PacketFilter::follow_breakpoints(const Packet& packet) {

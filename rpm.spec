@@ -29,6 +29,7 @@ BuildRequires:  fmt-devel
 BuildRequires:  json-devel
 BuildRequires:  libcap-devel
 BuildRequires:  libdeflate-devel
+BuildRequires:  libedit-devel
 BuildRequires:  libstdc++-static
 BuildRequires:  slurm-devel
 

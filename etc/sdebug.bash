@@ -11,7 +11,7 @@ _sdebug() {
         words='all busy main'
     elif [[ $current == -* ]]; then
         words=$(sdebug "${COMP_WORDS[1]}" --help | grep -E '^  -' | grep -Eo -- '--[a-z-]+')
-    elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples|for) ]]; then
+    elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples|for|to|if|frame) ]]; then
         words=$(squeue --me --steps --noheader --format '%i %j' | awk '$2 != "sdebug" && $1 !~ /extern$/ {print $1}')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

@@ -103,7 +103,7 @@ void bench_shell() {
 }
 
 void bench_conditions() {
-    constexpr int hits = 20'000;
+    static constexpr int hits = 20'000;
     const std::string line = place_of("steps.cpp", "visit");
     const auto for_each_hit = [](const std::function<Milliseconds(int)>& run_to) -> Trial {
         return [=] { return (run_to(hits) - run_to(0)) / hits * 1000; };

@@ -10,8 +10,8 @@ namespace {
 using ::testing::EndsWith;
 using ::testing::StartsWith;
 
-std::string in_heat(const std::string& comment) { return line_of("heat.c", comment); }
-std::string in_steps(const std::string& comment) { return line_of("steps.cpp", comment); }
+std::string in_heat(const std::string& comment) { return location_of("heat.c", comment); }
+std::string in_steps(const std::string& comment) { return location_of("steps.cpp", comment); }
 
 class Lockstep : public Cluster {
 protected:
@@ -49,24 +49,24 @@ TEST_F(Lockstep, FortranRanksPassThroughCollectivesOnTheirWayUnderSrunAndMpirun)
         const ScriptedJob job(ScriptedJob::Place::sbatch, "-N4 -n4 --debugger-stop --debugger-crash",
                               launcher + " ./rod");
         job.await("4 ranks of step");
-        EXPECT_EQ(stops_of("continue --to " + line_of("rod.f90", "spoil") + " --if 'SWEEP .eq. 3'"),
-                  "0-3 arrived physics::smooth " + line_of("rod.f90", "spoil"));
-        EXPECT_EQ(stops_of("next"), "0-3 arrived physics::smooth " + line_of("rod.f90", "after"));
+        EXPECT_EQ(stops_of("continue --to " + location_of("rod.f90", "spoil") + " --if 'SWEEP .eq. 3'"),
+                  "0-3 arrived physics::smooth " + location_of("rod.f90", "spoil"));
+        EXPECT_EQ(stops_of("next"), "0-3 arrived physics::smooth " + location_of("rod.f90", "after"));
         EXPECT_EQ(values_of("'u(7)' 'U(0:2)' 'part%u(part%first + 1)' physics::sweep"),
                   "0-1,3=0.5 2=nan\n0-3={2.5, 3.5, 0.5}\n0-3=3.5\n0-3=3");
         EXPECT_EQ(values_of("-r 2 part%u"), "2=100 elements, least 0.5, greatest 3.5, first NaN at (207)");
         EXPECT_EQ(stops_of("continue --to smooth"),
-                  "0-3 arrived physics::smooth " + line_of("rod.f90", "first"));
+                  "0-3 arrived physics::smooth " + location_of("rod.f90", "first"));
         EXPECT_EQ(values_of("'size(u)' me"), "0-3=100\n0=0 1=1 2=2 3=3");
 
-        const Outcome late = run("sdebug continue -t 2 --to " + line_of("rod.f90", "finalize"));
+        const Outcome late = run("sdebug continue -t 2 --to " + location_of("rod.f90", "finalize"));
         EXPECT_EQ(late.status, 3);
         EXPECT_THAT(late.out, ContainsRegex("ranks 1-3 .*: stopped in rod .*rank 0 .*: not arrived; stopped "
                                             "in MPI_Recv, called from rod \\(" +
-                                            line_of("rod.f90", "receive")));
+                                            location_of("rod.f90", "receive")));
         output_of("sdebug continue -r 0");
         EXPECT_THAT(output_of("sdebug print -r 0 total"),
-                    HasSubstr("total, in rod (" + line_of("rod.f90", "receive") + ")\n  rank 0   6"));
+                    HasSubstr("total, in rod (" + location_of("rod.f90", "receive") + ")\n  rank 0   6"));
     }
 }
 
@@ -74,10 +74,10 @@ TEST_F(Lockstep, LinesWorkInInlinedCodeTemplatesAndLibraries) {
     for (const std::string program : {"steps", "steps-optimised"}) {
         SCOPED_TRACE(program);
         StoppedStep step("-N2 " + program + " walk");
-        const std::string twice = line_of("shapes.hpp", "double");
+        const std::string twice = location_of("shapes.hpp", "double");
         EXPECT_EQ(stops_of("continue --to " + twice), "0-1 arrived doubled<long> " + twice);
-        EXPECT_EQ(stops_of("continue --to " + line_of("shapes.cpp", "count")),
-                  "0-1 arrived make_shape " + line_of("shapes.cpp", "count"));
+        EXPECT_EQ(stops_of("continue --to " + location_of("shapes.cpp", "count")),
+                  "0-1 arrived make_shape " + location_of("shapes.cpp", "count"));
         EXPECT_EQ(values_of("last_corners 'shape->corners'"), "0-1=3\n0-1=3");
         EXPECT_THAT(stops_of("continue --to " + in_steps("inlined")),
                     EndsWith("squared " + in_steps("inlined")));
@@ -157,7 +157,7 @@ TEST_F(Lockstep, APlaceWithNoCodeIsRefusedWithTheNearestAndNoRankMoves) {
 TEST_F(Lockstep, ReachesAProgramBehindAScriptAndALibraryThatIsLoadedLater) {
     StoppedStep step("-N2 bash -c 'hostname; steps load libplugin.so; true'");
     EXPECT_THAT(stops_of("continue --to main"), StartsWith("0-1 arrived main steps.cpp"));
-    const std::string line = line_of("plugin.c", "plugin");
+    const std::string line = location_of("plugin.c", "plugin");
     EXPECT_THAT(run("sdebug continue --to " + line).err, HasSubstr("add --pending"));
     EXPECT_EQ(stops_of("continue --pending --to " + line), "0-1 arrived plugin_entry " + line);
     EXPECT_EQ(values_of("number"), "0-1=41");

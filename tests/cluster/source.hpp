@@ -6,7 +6,7 @@
 namespace debugger_stop::testing {
 
 /// "heat.c:14", for the line of a test program that ends in this comment.
-inline std::string line_of(const std::string& file, const std::string& comment) {
+inline std::string location_of(const std::string& file, const std::string& comment) {
     return fmt::format(
         "{}:{}", file,
         output_of(fmt::format("grep -nE '(//|!) {}$' {}{} | cut -d: -f1 | grep .", comment, programs, file)));

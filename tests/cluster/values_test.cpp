@@ -45,7 +45,7 @@ TEST_F(Printing, WhatIsNoValueIsSaidAsThatAndIsMissing) {
 }
 
 TEST_F(Printing, AnOptimisedOutVariableIsNoValue) {
-    const StoppedStep step("--debugger-stop-at=" + line_of("steps.cpp", "scatter") +
+    const StoppedStep step("--debugger-stop-at=" + location_of("steps.cpp", "scatter") +
                            " steps-optimised scatter");
     EXPECT_EQ(run("sdebug print --frame main cells[0] what").status, 3);
     EXPECT_THAT(output_of("sdebug stacks --locals"), HasSubstr("<optimised out>"));

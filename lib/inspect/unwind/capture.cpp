@@ -174,6 +174,7 @@ std::string ThreadStacks::while_still(pid_t thread, const std::function<void(Thr
     if (!stack) {
         python();  // This reads files.
         std::exception_ptr failure;
+        const auto start = Clock::now();
         std::string obstacle = image.with_registers(thread, [&](const Registers& registers) {
             try {
                 use(stack.emplace(capture_stopped(thread, registers)));
@@ -182,6 +183,8 @@ std::string ThreadStacks::while_still(pid_t thread, const std::function<void(Thr
             }
         });
         if (failure) std::rethrow_exception(failure);
+        if (const auto seen = captured_.find(thread); seen != captured_.end() && stack)
+            seen->second.pause += std::chrono::ceil<std::chrono::microseconds>(Clock::now() - start);
         if (obstacle != has_another_tracer || of(thread).backtrace.calls.empty()) return obstacle;
         stack = of(thread);
     }

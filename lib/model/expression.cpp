@@ -72,7 +72,7 @@ constexpr Spelling built_in_functions[]{
     {"fabs", Operator::absolute},
     {"std::abs", Operator::absolute},
     {"size", Operator::size},
-    {"len", Operator::size},
+    {"len", Operator::length},
     {"mod", Operator::remainder},
 };
 

@@ -41,7 +41,7 @@ bool Tracer::advance(const std::shared_ptr<Breakpoints>& memory, Round& round) {
             round.held.push_back(id);
             hold(id, Hold::turn);
         }
-        all_are_held &= thread.state() == State::held;
+        all_are_held &= thread.state() == State::held || std::ranges::contains(round.asleep, id);
     }
     if (!all_are_held) return false;
 
@@ -62,11 +62,15 @@ void Tracer::give_turns() {
     }
     for (const pid_t thread : free) release(thread, Hold::turn);
     if (!free.empty()) give_turns_soon();
-    if (rounds_.empty() || zombie_check_.is_set()) return;
-    zombie_check_.after(std::chrono::milliseconds(10), [this] {
-        for (auto& [id, thread] : tracees_) {
-            if (id == thread.process && thread.is_held_for(Hold::turn) && thread.state() == State::running)
-                thread.is_zombie = ProcessStatus::of(id).state == 'Z';
+    if (rounds_.empty() || straggler_check_.is_set()) return;
+    straggler_check_.after(std::chrono::milliseconds(10), [this] {
+        for (auto& [memory, round] : rounds_) {
+            for (const pid_t id : round.held) {
+                const char state =
+                    tracee(id) != nullptr && id != round.stepping ? ProcessStatus::of(id).state : 't';
+                if (state == 'Z') tracee(id)->is_zombie = true;
+                if (state == 'D' && !std::ranges::contains(round.asleep, id)) round.asleep.push_back(id);
+            }
         }
         give_turns();
     });

@@ -74,7 +74,9 @@ Lockstep::Lockstep(EventLoop& loop, HelperLink helper, const RankList& ranks, co
     for (const Run& run : runs_) {
         if (run.phase != Run::Phase::running) continue;
         for (const pid_t pid : family_of(run.selected->process.pid())) {
-            if (const char state = ProcessStatus::of(pid).state; state == 'T' || state == 't')
+            const bool is_known_to_be_stopped = run.step && pid == run.process.pid();
+            if (is_known_to_be_stopped ||
+                std::string_view("Tt").contains(ProcessStatus::of(living_thread_of(pid)).state))
                 kill(pid, SIGCONT);
         }
     }
@@ -85,7 +87,8 @@ std::string Lockstep::start(Run& run, Tracer::Group group) {
     const pid_t process = run.process.pid();
     const bool is_step = question_.destination.empty();
     if (run.selected->crash) return "it has crashed, and cannot go on";
-    const ProcessState state = step_.state_of(run.process);
+    const auto status = process == run.selected->process.pid() ? run.selected->status : run.process.status();
+    const ProcessState state = step_.state_of(run.process, status);
     if (state == ProcessState::traced) return has_another_tracer;
     if (is_step && state == ProcessState::running)
         return "it is running; stop it first, or use continue --to";
@@ -95,12 +98,13 @@ std::string Lockstep::start(Run& run, Tracer::Group group) {
         return run.process.has_exited() ? has_exited_reason : run.process.why_untraceable();
     run.start = image.arrival();
     run.thread = first_thread_of(*run.selected, image);
-    ProgramScan found =
-        is_step || only_starts_others(process) ? ProgramScan() : scan(process, run.thread, true);
+    const bool is_a_wrapper = !is_step && only_starts_others(process);
+    ProgramScan found = is_step || is_a_wrapper ? ProgramScan() : scan(process, run.thread, true);
     if (std::string refusal = is_step ? "" : refusal_for(run, found); !refusal.empty()) return refusal;
 
-    for (const pid_t member : only_starts_others(process) ? family_of(process) : std::vector{process}) {
-        step_.take_from_helper(Process(member));
+    for (const pid_t member : is_a_wrapper ? family_of(process) : std::vector{process}) {
+        const bool is_free = member == process && status && status->tracer == 0 && status->state == 'T';
+        if (!is_free) step_.take_from_helper(Process(member));
         if (!tracer_.seize(member, group, false) && member == process) {
             const std::string obstacle = run.process.why_untraceable();
             return obstacle.empty() ? has_exited_reason : obstacle;
@@ -204,7 +208,9 @@ void Lockstep::handle_stop_trap(Run& run, const Thread& thread, const Breakpoint
 
     if (run.step) {
         const auto spot = run.step->at_trap(registers, conditions_.space_of(thread.process));
-        return spot ? stop(run, thread, *spot, {}) : plant(run, thread.id, run.step->take_traps());
+        if (spot) return stop(run, thread, *spot, {});
+        if (run.step->take_has_returned()) thread.breakpoints->retire_all();
+        return plant(run, thread.id, run.step->take_traps());
     }
     RunOutcome outcome;
     try {
@@ -260,10 +266,14 @@ void Lockstep::interrupt() {
         if (run.phase != Run::Phase::running) continue;
         run.phase = Run::Phase::stopping;
         run.outcome = {.kind = RunOutcome::Kind::not_arrived};
-        for (const pid_t process : tracer_.threads_where(
-                 [&](const Thread& thread) { return thread.group == group && thread.id == thread.process; }))
-            kill(process, SIGSTOP);
-        tracer_.let_go_all([&](const Thread& thread) { return thread.group == group; }, DetachMode::stopped);
+        // What a script has left in the background is no longer beneath the rank, and nothing would continue
+        // it.
+        for (const pid_t process : family_of(run.process.pid())) {
+            const auto is_its = [&](const Thread& thread) { return thread.process == process; };
+            if (!tracer_.threads_where(is_its).empty()) kill(process, SIGSTOP);
+            tracer_.let_go_all(is_its, DetachMode::stopped);
+        }
+        let_others_go(group);
     }
     deadline_.after(time_to_stop, [this] { finish(); });
     finish_if_all_are_over();

@@ -112,7 +112,8 @@ private:
 
     /// Gives nothing if the answer is to come later.
     std::optional<Answer> answer(const Request& request, const RunRanks& /*question*/) {
-        if (is_running_ranks_) throw Error("the ranks are still running for an earlier command");
+        if (lockstep_ && lockstep_->is_tracing())
+            throw Error("a rank has yet to stop for an earlier command");
         HelperLink helper = HelperLink::serving(request);
         const RankList ranks = find_ranks(helper, request);
         if (has_unsettled_launcher(request, ranks)) return Answer{HasLauncher{}};

@@ -46,7 +46,7 @@ void bench_first_value() {
     const Trial ours = [&] {
         await_idle_cluster();
         const Stopwatch watch;
-        Command srun(words("srun -N4 -n32 --debugger-stop-at=" + line + " heat"));
+        Command srun(words("srun -N4 --ntasks-per-node=8 --debugger-stop-at=" + line + " heat"));
         srun.await_err("continue:");
         Command shell(words("sdebug shell"));
         shell.type("print g->field[0]\n");
@@ -61,8 +61,8 @@ void bench_first_value() {
     const Trial peer = [&] {
         await_idle_cluster();
         const Stopwatch watch;
-        Command srun({"srun", "-N4", "-n32", "gdb", "-q", "-ex", "break " + line, "-ex", "run", "-ex",
-                      "print g->field[0]", "heat"});
+        Command srun({"srun", "-N4", "--ntasks-per-node=8", "gdb", "-q", "-ex", "break " + line, "-ex", "run",
+                      "-ex", "print g->field[0]", "heat"});
         for (int rank = 0; rank < 32; ++rank) srun.await_out("$1 = ");
         const Milliseconds time = watch.elapsed();
         peers_memory = memory_of("^[a-z/]*gd[b] ");
@@ -75,7 +75,7 @@ void bench_first_value() {
 }
 
 void bench_shell() {
-    const BenchJob job("-N4 -n32 --debugger-stop  steps count 1000", 0);
+    const BenchJob job("-N4 --ntasks-per-node=8 --debugger-stop  steps count 1000", 0);
     Command shell(words("sdebug shell --wait " + job.step));
     const auto command = [&](const std::string& line, const std::string& answer) -> Trial {
         return [=, &shell] {

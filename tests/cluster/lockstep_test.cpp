@@ -177,6 +177,42 @@ TEST_F(Lockstep, ARankThatFaultsOnTheWayIsStoppedThereAndIsReportedWhenItIsConti
     EXPECT_EQ(outcome.status, 128 + SIGSEGV);
 }
 
+TEST_F(Lockstep, NeitherAnExitedMainThreadNorAChildOfVforkHoldsTheOthersUp) {
+    StoppedStep step("spawner");
+    const std::string forked = location_of("spawner.c", "forked");
+    EXPECT_EQ(stops_of("continue --to " + forked + " --if 'turn == 2'"), "0 arrived spawn " + forked);
+    EXPECT_EQ(stops_of("next"), "0 arrived spawn " + location_of("spawner.c", "wait"));
+    EXPECT_THAT(stops_of("continue -t 0.3 --to " + forked + " --if false"),
+                StartsWith("0 not arrived spawn"));
+    const std::string turn = values_of("turn");
+    output_of("sleep 0.3");
+    EXPECT_EQ(values_of("turn"), turn);
+    expect_to_finish(step.srun, 1);
+}
+
+TEST_F(Lockstep, WhatAScriptHasLeftInTheBackgroundIsNotStopped) {
+    write_file("script", "#!/bin/bash\n( (sleep 1; touch later) & )\nticker\ntrue\n");
+    StoppedStep step("bash script");
+    EXPECT_THAT(stops_of("continue -t 0.5 --to exit"), StartsWith("0 not arrived"));
+    EXPECT_TRUE(eventually([] { return run("test -e later").status == 0; }));
+    expect_to_finish(step.srun, 1);
+}
+
+TEST_F(Lockstep, AdjacentTemplatesHaveTheirArgumentsAndLinkTimeOptimisationKeepsItsLines) {
+    write_file("two.cpp",
+               "volatile int sink;\ntemplate <int n> void take(int a) {\n    sink = a;\n}\nint main() { "
+               "take<1>(11); take<2>(22); take<3>(33); }\n");
+    output_of("g++ -g two.cpp -o plain && g++ -g -O2 -flto two.cpp -o linked");
+    for (const auto& [program, place] : {std::pair("./plain", "take"), {"./linked", "two.cpp:3"}}) {
+        StoppedStep step(program);
+        for (const std::string value : {"11", "22", "33"}) {
+            output_of(fmt::format("sdebug continue --to {}", place));
+            EXPECT_EQ(values_of("a"), "0=" + value) << program;
+        }
+        EXPECT_EQ(step.continue_to_end().status, 0);
+    }
+}
+
 using LockstepEndings = Lockstep;
 
 TEST_F(LockstepEndings, CtrlCStopsTheRanksWhereTheyAreAndLeavesNoTrap) {

@@ -63,6 +63,62 @@ TEST_F(Printing, StacksHaveTheirFramesVariablesInEveryFormatAndEachLevelOfARecur
     EXPECT_THAT(output_of("sdebug stacks --locals -f html"), HasSubstr(R"("name":"area","text":"16")"));
 }
 
+TEST_F(Printing, AFortranProcedureSeesItsHostAndWhatItsModuleUses) {
+    write_file("scopes.f90", R"(module deep
+  integer :: n = 7
+end module
+module between
+  use deep
+end module
+module work
+  use between
+contains
+  subroutine host()
+    integer :: turn
+    real :: tenth = 0.1
+    character(8) :: names(2) = 'name'
+    do turn = 1, 3
+      call contained(turn * n)
+    end do
+  contains
+    subroutine contained(k)
+      integer :: k
+      print *, k, turn, n, tenth, names
+    end subroutine
+  end subroutine
+end module
+program top
+  use work, only: host
+  integer :: n = 100
+  call host()
+  print *, n
+end program
+)");
+    output_of("gfortran -g scopes.f90 -o scopes");
+    const StoppedStep step(
+        "--debugger-stop-at=scopes.f90:20 --debugger-stop-if='turn == 2 .and. k > 0' ./scopes");
+    EXPECT_EQ(values_of("n 'k + turn' 'tenth == 0.1' 'len(names)' 'size(names)'"),
+              "0=7\n0=16\n0=true\n0=8\n0=2");
+}
+
+TEST_F(Printing, CxxMembersAndPointersAreTheOnesThatAreMeant) {
+    write_file("members.cpp", R"(#include <cstdlib>
+#include <memory>
+#include <string>
+struct Base { int x = 1; };
+struct Derived : Base { static const int x = 2; } derived;
+struct Atom { char tag; double mass; } atoms[2] = {{'a', 1}, {'b', 2}};
+std::unique_ptr<int, void (*)(void*)> owned((int*)calloc(1, sizeof(int)), free);
+std::string one(1500, 'x'), other(1501, 'x');
+int main() { return Derived::x; }
+)");
+    output_of("g++ -g members.cpp -o members");
+    const StoppedStep step("--debugger-stop-at=main ./members");
+    EXPECT_EQ(values_of("'*owned' atoms.tag atoms.mass Derived::x"),
+              "0=0\n0={97 'a', 98 'b'}\n0={1, 2}\n0=2");
+    EXPECT_EQ(run("sdebug print derived.x 'one == other'").out, "");
+}
+
 TEST_F(Printing, PythonsLocalsGlobalsAndAttributesAreRead) {
     write_file("loop.py", R"(import os, time
 RATE = 0.001

@@ -65,7 +65,9 @@ void share(int turns) {
 }
 
 void count(int turns) {
-    for (int turn = 0; turn < turns; ++turn) visit(0, turn);
+    for (int turn = 0; turn < turns; ++turn) {
+        visit(0, turn);
+    }
 }
 
 [[gnu::noinline]] void scatter(int* cells, int i) {

@@ -26,6 +26,7 @@ enum class Operator : std::uint8_t {
     is_infinite,
     absolute,
     size,
+    length,  ///< The same, but for Fortran's array of strings it is that of each.
     // With two
     power,
     multiply,

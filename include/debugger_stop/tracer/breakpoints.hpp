@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "debugger_stop/protocol/inspection.hpp"
 
@@ -27,6 +28,9 @@ public:
     bool lift(Address address) const;
     void put_back(Address address) const;
 
+    /// Takes them out until they are planted again.
+    void retire_all();
+
     void remove_all();
     /// A child that was forked has copies.
     void remove_from_copy(pid_t child) const;
@@ -34,6 +38,7 @@ public:
 private:
     std::optional<MemoryFile> memory_;
     std::map<Address, Breakpoint> planted_;
+    std::set<Address> retired_;
     bool are_removed_ = false;
 };
 

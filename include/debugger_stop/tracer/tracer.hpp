@@ -113,6 +113,7 @@ private:
     struct Round {
         std::vector<pid_t> held;
         std::deque<pid_t> waiting;
+        std::vector<pid_t> asleep;  ///< In the kernel, as after a vfork. They will stop before they run.
         pid_t stepping = 0;
     };
     void wait_for_turn_if_needed(Tracee& tracee);
@@ -151,7 +152,7 @@ private:
 
     std::map<std::shared_ptr<Breakpoints>, Round> rounds_;
     Timer turn_check_{loop_};
-    Timer zombie_check_{loop_};
+    Timer straggler_check_{loop_};
 };
 
 }  // namespace debugger_stop

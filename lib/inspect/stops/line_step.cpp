@@ -1,10 +1,12 @@
 #include "debugger_stop/inspect/stops/line_step.hpp"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/statements.hpp"
+#include "debugger_stop/model/libraries.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -74,16 +76,22 @@ bool LineStep::extend() {
 
 /// An exception or a longjmp leaves frames without returning.
 void LineStep::watch_for_unwinding(AddressSpace& space) {
-    const auto may_unwind = [](std::string_view path) {
-        return starts_with_one_of(file_name(path), "libgcc_s libunwind libc.so");
-    };
-    for (const LoadedBinary& file : space.program_and(may_unwind)) {
-        for (const char* name : {"_Unwind_RaiseException", "_Unwind_Resume", "longjmp", "__longjmp_chk"}) {
-            const auto address =
-                file.is_program && file.binary->defines(name) ? file.address_of(name) : file.exported(name);
-            if (address && unwinders_.insert(*address).second) add_trap(file, *address);
+    const auto watch = [&](AddressSpace::PathTest is_library, std::initializer_list<const char*> names) {
+        for (const LoadedBinary& file : space.program_and(is_library)) {
+            for (const char* name : names) {
+                const auto address = file.is_program && file.binary->defines(name) ? file.address_of(name)
+                                                                                   : file.exported(name);
+                if (address && unwinders_.insert(*address).second) add_trap(file, *address);
+            }
         }
-    }
+    };
+    watch([](std::string_view path) { return starts_with_one_of(file_name(path), "libgcc_s libunwind"); },
+          {"_Unwind_RaiseException", "_Unwind_Resume"});
+    const auto may_be_jumped_to = [](const Call& call) {
+        return std::ranges::any_of(std::array{"setjmp", "_setjmp", "__sigsetjmp"},
+                                   [&](const char* name) { return call.file.binary->mentions(name); });
+    };
+    if (std::ranges::any_of(calls_, may_be_jumped_to)) watch(is_c_library, {"longjmp", "__longjmp_chk"});
 }
 
 std::optional<SourceSpot> LineStep::at_trap(const Registers& registers, AddressSpace& space) {
@@ -98,8 +106,11 @@ std::optional<SourceSpot> LineStep::at_trap(const Registers& registers, AddressS
     for (std::size_t outer = returned_ + 1; outer < calls_.size(); ++outer) {
         if (!is_back_at(calls_[outer]) || !has_lines(*calls_[outer].file.binary, calls_[outer].address))
             continue;
-        returned_ = outer;
-        if (extended_ <= outer) extend();
+        returned_ = extended_ = outer;
+        has_returned_ = true;
+        unwinders_.clear();
+        extend();
+        watch_for_unwinding(space);
         break;
     }
 

@@ -32,6 +32,7 @@ void NameIndex::add(Unit& unit, Dwarf_Die parent, const std::string& scope, int 
             add(unit, entry, inner_scope(), depth + 1);
         } else if (tag == DW_TAG_module || (tag == DW_TAG_namespace && text_of(entry) != "std" &&
                                             !text_of(entry).starts_with("__"))) {
+            if (tag == DW_TAG_module) unit.types.emplace(text_of(entry), Item{entry, scope});
             add(unit, entry, inner_scope(), depth + 1);
         } else if (tag == DW_TAG_imported_unit) {  // dwz moves what units share into units of its own.
             if (const auto shared = referent_of(entry, DW_AT_import)) add(unit, *shared, scope, depth + 1);

@@ -18,6 +18,7 @@ struct Row {
     int column = 0;
     bool is_statement = false;
     bool ends_prologue = false;
+    bool is_past_the_end = false;  ///< Of the code before it.
 };
 
 /// By address.
@@ -28,16 +29,15 @@ auto rows_of(Dwarf_Die unit) {
     return std::views::iota(std::size_t{0}, count) | std::views::transform([lines](std::size_t index) {
                Dwarf_Line* line = dwarf_onesrcline(lines, index);
                Row row;
-               bool is_past_the_end = false;
                dwarf_lineaddr(line, &row.address);
                dwarf_lineno(line, &row.line);
                dwarf_linecol(line, &row.column);
                dwarf_linebeginstatement(line, &row.is_statement);
                dwarf_lineprologueend(line, &row.ends_prologue);
-               dwarf_lineendsequence(line, &is_past_the_end);
+               dwarf_lineendsequence(line, &row.is_past_the_end);
                const char* file = dwarf_linesrc(line, nullptr, nullptr);
                row.file = file != nullptr ? file : "";
-               row.is_statement &= !is_past_the_end && row.line > 0;
+               row.is_statement &= !row.is_past_the_end && row.line > 0;
                return row;
            });
 }
@@ -136,7 +136,8 @@ Address after_prologue(SourceIndex& source, Address entry) {
     if (rows.size() < 2) return entry;
     if (const auto marked = std::ranges::find_if(rows, &Row::ends_prologue); marked != rows.end())
         return marked->address;
-    if (rows_in(place->unit, {entry, entry + 1}).size() > 1) return entry;
+    if (std::ranges::count(rows_in(place->unit, {entry, entry + 1}), false, &Row::is_past_the_end) > 1)
+        return entry;
     auto body = rows | std::views::filter([&](const Row& row) { return row.line > rows.front().line; });
     return is_fortran(function) && !body.empty() ? std::ranges::min(body, {}, &Row::line).address
                                                  : rows[1].address;
@@ -149,7 +150,10 @@ LineSearch find_line(SourceIndex& source, std::string_view file, int line) {
         return !is_file_meant(unit, text_of(source.contents_of(unit)), file);
     };
     found.is_main_file = !std::ranges::all_of(units, is_another);
-    if (found.is_main_file) std::erase_if(units, is_another);
+    // With link-time optimisation, the code is in units that have no file of their own.
+    if (found.is_main_file)
+        std::erase_if(units,
+                      [&](Dwarf_Die unit) { return is_another(unit) && text_of(unit) != "<artificial>"; });
 
     for (const Dwarf_Die& unit : units) {
         std::map<const char*, bool> is_meant;

@@ -57,6 +57,11 @@ std::optional<NumberArray> NumberArray::of(const Array& array) {
     numbers.count_ = array.count();
     numbers.is_complex_ = kind == Type::Kind::complex;
     numbers.is_fortran_ = array.is_fortran;
+    Whole extent = numbers.format_.size;
+    for (const Dimension& dimension : array.dimensions)
+        extent += Whole{*dimension.count} * std::abs(dimension.stride);
+    if (extent < Whole{numbers.count_} * numbers.format_.size)
+        throw Unavailable("an array whose elements overlap; it may not be set up yet");
     if (!array.is_fortran) std::ranges::reverse(numbers.dimensions_);
     if (numbers.is_complex_)
         numbers.dimensions_.insert(numbers.dimensions_.begin(),

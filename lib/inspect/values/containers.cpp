@@ -2,17 +2,18 @@
 
 #include <algorithm>
 #include <memory>
+#include <ranges>
 
 #include "arrays.hpp"
 
 namespace debugger_stop {
 namespace {
 
-/// At any depth, and of that kind.
+/// At any depth, and of that kind. It takes the last, because a tuple has its first element last.
 std::optional<Object> nested_member(const Object& record, std::string_view name, Type::Kind kind,
                                     int depth = 0) {
     constexpr int deepest = 8;
-    for (const RecordPart& part : parts_of(record.type)) {
+    for (const RecordPart& part : parts_of(record.type) | std::views::reverse) {
         const Object member = part_of(record, part);
         if (part.name == name && member.type.kind() == kind) return member;
         if (member.type.kind() != Type::Kind::record || is_declaration(member.type.entry()) ||

@@ -53,8 +53,11 @@ Value subscripted(const Evaluator& evaluator, const Expression& expression) {
     return at(array_at(*pointer, {}), subscripts);
 }
 
-Number size_in(const Value& value) {
-    if (const auto* array = std::get_if<Array>(&value)) return Whole{array->count()};
+Number size_in(const Value& value, Operator operation) {
+    if (const auto* array = std::get_if<Array>(&value))
+        return Whole{operation == Operator::length && array->element.kind() == Type::Kind::string
+                         ? size_of(array->element)
+                         : array->count()};
     if (const auto* python = std::get_if<PythonValue>(&value)) return Whole{python_length(*python)};
     const auto string = string_in(value);
     if (!string) throw Error("only an array, a vector or a string has a size");
@@ -65,7 +68,7 @@ Value unary(Operator operation, const Value& operand) {
     if (operation == Operator::dereference) return target_of(operand);
     if (operation == Operator::address_of) return address_of(operand);
     const Value value = plain(operand);
-    if (operation == Operator::size) return size_in(value);
+    if (operation == Operator::size || operation == Operator::length) return size_in(value, operation);
     const auto parts = complex_in(value);
     if (!parts || operation == Operator::negate || operation == Operator::complement)
         return calculate(operation, required_number(value));
@@ -85,7 +88,11 @@ Value binary(Operator operation, const Value& left, const Value& right, bool is_
             if (one->is_padded || other->is_padded)
                 string->start.erase(string->start.find_last_not_of(' ') + 1);
         }
-        return calculate(operation, Whole{one->start.compare(other->start)}, Whole{0}, is_python);
+        if (one->start != other->start)
+            return calculate(operation, Whole{one->start.compare(other->start)}, Whole{0}, is_python);
+        if (one->is_cut() && other->is_cut())
+            throw Unavailable("a comparison of strings that are too long to be read");
+        return calculate(operation, one->is_cut(), other->is_cut(), is_python);
     }
     const auto* pointer = std::get_if<Pointer>(&left);
     if (pointer == nullptr || (operation != Operator::add && operation != Operator::subtract))
@@ -96,6 +103,15 @@ Value binary(Operator operation, const Value& left, const Value& right, bool is_
         return Number((Whole{pointer->address} - other->address) / size);
     const Address distance = size * required_index(right);
     return Pointer{pointer->target, pointer->address + (operation == Operator::add ? distance : -distance)};
+}
+
+/// A float that is shown as 0.1 is to equal 0.1.
+void round_for(Value& constant, const Value& other) {
+    auto* number = std::get_if<Number>(&constant);
+    const auto* others = std::get_if<Number>(&other);
+    if (number != nullptr && others != nullptr && std::holds_alternative<double>(*number) &&
+        std::holds_alternative<float>(*others))
+        *number = static_cast<float>(std::get<double>(*number));
 }
 
 Value operated(const Evaluator& evaluator, const Expression& expression) {
@@ -111,8 +127,13 @@ Value operated(const Evaluator& evaluator, const Expression& expression) {
         default: break;
     }
     if (&first == &last) return unary(expression.operation, evaluator.value_of(first));
-    const Value left = plain(evaluator.value_of(first));
-    return binary(expression.operation, left, plain(evaluator.value_of(last)), evaluator.is_python);
+    Value left = plain(evaluator.value_of(first));
+    Value right = plain(evaluator.value_of(last));
+    if (expression.operation >= Operator::less) {
+        if (first.names().empty()) round_for(left, right);
+        if (last.names().empty()) round_for(right, left);
+    }
+    return binary(expression.operation, left, right, evaluator.is_python);
 }
 
 }  // namespace

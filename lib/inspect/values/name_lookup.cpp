@@ -63,20 +63,25 @@ Binding definition_of(Dwarf_Die declared, const std::string& name, const NativeF
     return find_in_program(name, true, frame).value_or(Binding{Binding::Kind::symbol, declared});
 }
 
-/// What the call's function takes from Fortran's modules. A contained procedure's host has a frame of its
-/// own.
-std::optional<Binding> find_used(const std::string& name, const NativeFrame& frame, const SourceCall& call) {
-    const Dwarf_Die function = referent_of(call.entry(), DW_AT_abstract_origin).value_or(call.entry());
-    for (const Dwarf_Die& entry : entries_in(function)) {
+/// What a procedure or a module takes from Fortran's modules, and those from others.
+std::optional<Binding> find_used(const std::string& name, const NativeFrame& frame, Dwarf_Die user,
+                                 std::set<std::string_view>& seen) {
+    NameIndex& names = frame.file.binary->names();
+    for (const Dwarf_Die& entry : entries_in(referent_of(user, DW_AT_abstract_origin).value_or(user))) {
         const auto used = referent_of(entry, DW_AT_import);
         if (!used) continue;
         std::optional<Binding> found;
-        if (tag_of(entry) == DW_TAG_imported_module) {
+        if (tag_of(entry) == DW_TAG_imported_module && seen.insert(text_of(*used)).second) {
             found = find_in_program(fmt::format("{}::{}", text_of(*used), name), true, frame);
-        } else if ((text_of(entry).empty() ? text_of(*used) : text_of(entry)) == name) {
+            if (const auto module = found ? std::nullopt : names.definition_of("", text_of(*used)))
+                found = find_used(name, frame, *module, seen);
+        } else if (tag_of(entry) == DW_TAG_imported_declaration &&
+                   (text_of(entry).empty() ? text_of(*used) : text_of(entry)) == name) {
+            Dwarf_Die target = *used;
+            Dwarf_Die unit;
             for (const Item* item :
-                 frame.file.binary->names().values_in(frame.place()->unit, text_of(*used))) {
-                if (item->entry.addr == used->addr) found = find_in_program(full_name(*item), true, frame);
+                 names.values_in(*dwarf_diecu(&target, &unit, nullptr, nullptr), text_of(target))) {
+                if (item->entry.addr == target.addr) found = find_in_program(full_name(*item), true, frame);
             }
         }
         if (found) return found;
@@ -84,14 +89,18 @@ std::optional<Binding> find_used(const std::string& name, const NativeFrame& fra
     return std::nullopt;
 }
 
+/// With its namespaces, its class or its module.
+std::string full_name_of(const SourceCall& call, const NativeFrame& frame) {
+    const std::string_view symbol = text_of(call.entry(), DW_AT_linkage_name);
+    return symbol.empty() ? frame.file.binary->function_at(frame.address) : source_name(symbol);
+}
+
 /// In the namespaces, the class or the module round the function, from the innermost.
 std::optional<Binding> find_in_unit(const std::string& name, const NativeFrame& frame,
                                     const SourceCall& call) {
     std::vector<const Item*> found = frame.file.binary->names().values_in(frame.place()->unit, name);
     if (found.empty()) return std::nullopt;
-    const std::string_view symbol = text_of(call.entry(), DW_AT_linkage_name);
-    const std::string function =
-        symbol.empty() ? frame.file.binary->function_at(frame.address) : source_name(symbol);
+    const std::string function = full_name_of(call, frame);
     std::erase_if(found, [&](const Item* item) {
         const std::string full = full_name(*item);
         return !function.starts_with(std::string_view(full).substr(0, full.size() - name.size()));
@@ -150,8 +159,17 @@ std::optional<Binding> look_up(const std::string& name, Scope::Reach reach, cons
                                                 : Binding{Binding::Kind::variable, *local};
         if (const auto type = class_of(*call, frame); type && has_member(*type, name))
             return Binding{Binding::Kind::member_of_this, *variable_named("this", *call)};
-        if (const auto used = is_in_fortran ? find_used(own_name, frame, *call) : std::nullopt) return used;
+        std::set<std::string_view> modules;
+        if (const auto used =
+                is_in_fortran ? find_used(own_name, frame, call->entry(), modules) : std::nullopt)
+            return used;
         if (const auto found = find_in_unit(own_name, frame, *call)) return found;
+        const std::string function = is_in_fortran ? full_name_of(*call, frame) : "";
+        const auto module = function.contains("::") ? frame.file.binary->names().definition_of(
+                                                          "", function.substr(0, function.find("::")))
+                                                    : std::nullopt;
+        if (const auto used = module ? find_used(own_name, frame, *module, modules) : std::nullopt)
+            return used;
     }
     return reach == Scope::Reach::whole_program ? find_in_program(name, false, frame) : std::nullopt;
 }

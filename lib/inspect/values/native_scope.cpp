@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/name_index.hpp"
 #include "debugger_stop/inspect/symbols/statements.hpp"
 #include "debugger_stop/inspect/values/scope.hpp"
@@ -65,7 +66,28 @@ Value NativeScope::value_of(const Binding& binding, const std::string& name) con
     return binding.kind == Binding::Kind::member_of_this ? member_of(object, name) : object;
 }
 
+const NativeScope* NativeScope::host() const {
+    if (host_ || language() != Language::fortran || attribute_of(call_->entry(), DW_AT_external))
+        return host_.get();
+    const auto as_written = [](Dwarf_Die function) {
+        return referent_of(function, DW_AT_abstract_origin).value_or(function);
+    };
+    for (const NativeFrame* frame = &frame_; frame != nullptr; frame = frame->caller) {
+        const SourcePlace* place = frame->file.binary == frame_.file.binary ? frame->place() : nullptr;
+        for (std::uint32_t depth = 0; place != nullptr && depth < place->calls.size(); ++depth) {
+            if (std::ranges::contains(entries_in(as_written(place->calls[depth].entry())),
+                                      as_written(call_->entry()).addr, &Dwarf_Die::addr))
+                return (host_ = std::make_unique<NativeScope>(*frame, SourceSpot{depth}, bindings_)).get();
+        }
+    }
+    return nullptr;
+}
+
 FoundVariable NativeScope::find(const std::string& name, Reach reach) const {
+    if (const NativeScope* lender = host();
+        lender != nullptr && !std::ranges::contains(locals(), lower_case(name), &Local::name)) {
+        if (FoundVariable found = lender->find(name, Reach::visible)) return found;
+    }
     const std::tuple key(call_, name, reach);
     auto known = bindings_.find(key);
     std::optional<Binding> binding =

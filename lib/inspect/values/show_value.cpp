@@ -122,9 +122,10 @@ private:
         if (count == 0) return void(text_ += "{}");
         require_readable(*array.element.frame().memory, array.first);
         if (const auto numbers = count > most_elements_ ? NumberArray::of(array) : std::nullopt) {
-            const ValueText summary = numbers->bytes() <= most_bytes_in_a_pause
-                                          ? numbers->summary()
-                                          : ValueText{counted(count, "element")};
+            const ValueText summary =
+                numbers->bytes() <= most_bytes_in_a_pause
+                    ? numbers->summary()
+                    : ValueText{counted(count, "element") + ", read only if printed alone"};
             has_nan_ |= summary.kind == ValueText::Kind::has_nan;
             return void(text_ += depth_ > 0 ? "{" + summary.text + "}" : summary.text);
         }
@@ -145,7 +146,7 @@ private:
 
     void add_object(const Object& object) {
         if (const auto parts = complex_in(object)) {
-            const bool is_negative = as_real(parts->second) < 0;
+            const bool is_negative = std::signbit(as_real(parts->second)) && !is_nan(parts->second);
             add_number(parts->first);
             text_ += is_negative ? " - " : " + ";
             add_number(is_negative ? calculate(Operator::negate, parts->second) : parts->second);

@@ -56,6 +56,11 @@ std::vector<RecordPart> path_to_member(const Type& record, std::string_view name
     for (const RecordPart& part : parts) {
         if (!part.is_base && part.name == wanted) return {part};
     }
+    // A static member is no part of the object, and hides those of the bases.
+    if (std::ranges::any_of(entries_in(record.completed().entry()), [&](Dwarf_Die entry) {
+            return is_declaration(entry) && tag_of(entry) != DW_TAG_subprogram && text_of(entry) == name;
+        }))
+        return {};
     for (const RecordPart& part : parts) {
         const Type type = Type::of(part.entry, record.frame());
         // gfortran makes the parent type a first member of that name.
@@ -194,7 +199,7 @@ std::optional<String> string_in(const Value& value) {
         Storage(pointer->address).read(*pointer->target.frame().memory, 1);
     } else if (const auto* array = std::get_if<Array>(&value);
                array != nullptr && array->element.kind() == Type::Kind::character &&
-               array->dimensions.size() == 1) {
+               array->dimensions.size() == 1 && array->dimensions.front().stride == 1) {
         const std::size_t count = array->count();
         if (count > 0)
             string.start =

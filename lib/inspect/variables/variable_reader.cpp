@@ -221,9 +221,11 @@ std::vector<std::uint32_t> VariableReader::frames_of(ThreadStacks& threads, pid_
 
 bool VariableReader::holds(const TypedExpression& condition, AddressSpace& space, const Registers& registers,
                            SourceSpot spot, Rank rank) {
-    constexpr std::size_t frames_for_entry_values = 3;
+    // Callers are needed for arguments that have been lost, and for the variables of a Fortran procedure's
+    // host.
+    constexpr std::size_t most_frames = 5;
     MemoryCopy memory(space.image());
-    const std::vector<NativeFrame> frames = native_frames(registers, space, memory, frames_for_entry_values);
+    const std::vector<NativeFrame> frames = native_frames(registers, space, memory, most_frames);
     const NativeScope scope(frames.at(0), spot, bindings_);
     bool result = false;
     const std::string failure = failure_of(condition, [&] {

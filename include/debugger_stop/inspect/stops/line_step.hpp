@@ -21,6 +21,10 @@ public:
     /// Those that are yet to be planted.
     std::vector<Breakpoint> take_traps() { return std::exchange(traps_, {}); }
 
+    /// Whether the step has gone on to a caller. The earlier traps would then only slow it down, and
+    /// take_traps() gives all that it needs.
+    bool take_has_returned() { return std::exchange(has_returned_, false); }
+
     /// Takes the thread at one of the traps. Gives nothing if it is to go on.
     std::optional<SourceSpot> at_trap(const Registers& registers, AddressSpace& space);
 
@@ -49,6 +53,7 @@ private:
     std::vector<Call> calls_;   ///< Innermost first.
     std::size_t returned_ = 0;  ///< Of those.
     std::size_t extended_ = 0;
+    bool has_returned_ = false;
     std::set<Address> unwinders_;
     std::vector<Breakpoint> traps_;
 };

@@ -28,7 +28,7 @@ public:
     /// Of all of those.
     std::vector<std::string> value_names();
 
-    /// Takes a type that its unit only declares.
+    /// Of a type that some unit only declares, or of a Fortran module.
     std::optional<Dwarf_Die> definition_of(std::string_view scope, std::string_view name);
 
     /// Of a type outside a function. Nothing for one of the standard library's.

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 
 #include "debugger_stop/inspect/python/python_process.hpp"
 #include "debugger_stop/inspect/values/value.hpp"
@@ -92,11 +93,15 @@ private:
     Value value_of(const Binding& binding, const std::string& name) const;
     const NativeFrame& frame_for(Binary* binary) const;
 
+    /// Of the procedure that contains this Fortran procedure, and lends it its variables. Null for any other.
+    const NativeScope* host() const;
+
     const NativeFrame& frame_;
     SourceSpot spot_;
     const SourceCall* call_ = nullptr;
     Bindings& bindings_;
     mutable std::map<Binary*, NativeFrame> in_other_files_;
+    mutable std::unique_ptr<NativeScope> host_;
 };
 
 }  // namespace debugger_stop

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ranges>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/threads/position.hpp"
@@ -59,16 +60,20 @@ Lockstep::Lockstep(EventLoop& loop, HelperLink helper, const RankList& ranks, co
       deadline_(loop) {
     // All are ready before any runs: those that run would crowd us off the node.
     RankSet taken;
+    std::vector<Planting> plantings;
     for (const SelectedProcess& selected : step_.processes()) {
         Run& run = runs_.emplace_back(&selected, Process(program_of(selected)));
         const auto group = static_cast<Tracer::Group>(runs_.size() - 1);
         try {
-            run.refusal = start(run, group);
+            std::vector<Breakpoint> traps = start(run, group);
+            plantings.push_back({&run, run.thread, std::move(traps)});
+            taken.insert(run.rank());
         } catch (const std::exception& error) {
             run.refusal = error.what();
+            release(group);
         }
-        run.refusal.empty() ? taken.insert(run.rank()) : release(group);
     }
+    plant(plantings);
     // The helper's timeout must not continue them, and nor must our hanging up.
     step_.tell_helper(RanksStopped{taken, step_.launch()});
     for (const Run& run : runs_) {
@@ -83,52 +88,49 @@ Lockstep::Lockstep(EventLoop& loop, HelperLink helper, const RankList& ranks, co
     deadline_.after(taken.empty() ? Duration() : question_.limit, [this] { interrupt(); });
 }
 
-std::string Lockstep::start(Run& run, Tracer::Group group) {
+std::vector<Breakpoint> Lockstep::start(Run& run, Tracer::Group group) {
     const pid_t process = run.process.pid();
     const bool is_step = question_.destination.empty();
-    if (run.selected->crash) return "it has crashed, and cannot go on";
+    const auto untraceable = [&] {
+        const std::string obstacle = run.process.why_untraceable();
+        return Error("{}", obstacle.empty() ? has_exited_reason : obstacle);
+    };
+    if (run.selected->crash) throw Error("it has crashed, and cannot go on");
     const auto status = process == run.selected->process.pid() ? run.selected->status : run.process.status();
     const ProcessState state = step_.state_of(run.process, status);
-    if (state == ProcessState::traced) return has_another_tracer;
+    if (state == ProcessState::traced) throw untraceable();
     if (is_step && state == ProcessState::running)
-        return "it is running; stop it first, or use continue --to";
+        throw Error("it is running; stop it first, or use continue --to");
 
     const ProcessImage& image = conditions_.space_of(process).image();
-    if (image.mappings().empty())
-        return run.process.has_exited() ? has_exited_reason : run.process.why_untraceable();
+    if (image.mappings().empty()) throw untraceable();
     run.start = image.arrival();
     run.thread = first_thread_of(*run.selected, image);
     const bool is_a_wrapper = !is_step && only_starts_others(process);
-    ProgramScan found = is_step || is_a_wrapper ? ProgramScan() : scan(process, run.thread, true);
-    if (std::string refusal = is_step ? "" : refusal_for(run, found); !refusal.empty()) return refusal;
+    const std::vector<Breakpoint> traps =
+        is_step || is_a_wrapper ? std::vector<Breakpoint>() : traps_for_destination(run);
 
     for (const pid_t member : is_a_wrapper ? family_of(process) : std::vector{process}) {
         const bool is_free = member == process && status && status->tracer == 0 && status->state == 'T';
         if (!is_free) step_.take_from_helper(Process(member));
-        if (!tracer_.seize(member, group, false) && member == process) {
-            const std::string obstacle = run.process.why_untraceable();
-            return obstacle.empty() ? has_exited_reason : obstacle;
-        }
+        if (!tracer_.seize(member, group, false) && member == process) throw untraceable();
     }
-    if (is_step) return start_step(run);
-    plant(run, run.thread, found.breakpoints);
-    return "";
+    return is_step ? start_step(run) : traps;
 }
 
 /// A stopped thread is in a ptrace-stop as soon as it has been seized.
-std::string Lockstep::start_step(Run& run) {
+std::vector<Breakpoint> Lockstep::start_step(Run& run) {
     const auto registers = processor::read_all_registers(run.thread);
-    if (!registers) return "it did not stay stopped";
+    if (!registers) throw Error("it did not stay stopped");
     VariableReader& reader = shared_.caches.variables;
     ThreadStacks threads(conditions_.space_of(run.process.pid()));
-    if (threads.python() != nullptr && threads.python()->is_the_program() && !run.start)
-        return "it runs Python, whose lines cannot be stepped over";
+    if (!run.start && threads.python() != nullptr && threads.python()->is_the_program())
+        throw Error("it runs Python, whose lines cannot be stepped over");
     ThreadStack stack = threads.capture_stopped(run.thread, *registers);
     run.step.emplace(ThreadScopes(threads, stack, reader.collector(), reader.bindings()),
                      shared_.caches.statements);
     run.start = {registers->pc, *registers->values[processor::stack_pointer], {}, run.thread};
-    plant(run, run.thread, run.step->take_traps());
-    return "";
+    return run.step->take_traps();
 }
 
 ProgramScan Lockstep::scan(pid_t process, pid_t thread, bool is_first) {
@@ -136,25 +138,37 @@ ProgramScan Lockstep::scan(pid_t process, pid_t thread, bool is_first) {
     return shared_.scanner.scan({process, thread, is_first, ScanProgram::Goal::stop, question_.destination});
 }
 
-/// Where it is too soon to tell, it adds a trap to the scan.
-std::string Lockstep::refusal_for(const Run& run, ProgramScan& scan) {
-    if (has_stop(scan) || !scan.refusal.empty()) return has_stop(scan) ? "" : scan.refusal;
-    if (question_.may_be_loaded_later || only_starts_others(run.process.pid())) return "";
+std::vector<Breakpoint> Lockstep::traps_for_destination(const Run& run) {
+    ProgramScan found = scan(run.process.pid(), run.thread, true);
+    if (!has_stop(found) && !found.refusal.empty()) throw Error("{}", found.refusal);
+    if (has_stop(found) || question_.may_be_loaded_later) return found.breakpoints;
+
     AddressSpace& space = conditions_.space_of(run.process.pid());
     const auto entry = trap_at_entry(space);
-    if (entry) scan.breakpoints.push_back(*entry);
-    return entry ? "" : shared_.scanner.finder_for(question_.destination).why_not_found(space);
+    if (!entry) throw Error("{}", shared_.scanner.finder_for(question_.destination).why_not_found(space));
+    found.breakpoints.push_back(*entry);
+    return found.breakpoints;
 }
 
-void Lockstep::plant(const Run& run, pid_t thread, const std::vector<Breakpoint>& breakpoints) {
-    const Thread* traced = tracer_.find(thread);
-    if (traced == nullptr || breakpoints.empty()) return;
-    TrapList traps{traced->process, getpid()};
-    for (const Breakpoint& breakpoint : breakpoints) traps.sites.push_back(breakpoint.site);
-    shared_.cleaner.note(traps);
-    step_.tell_helper(traps);
-    tell_sdebug(DebugTrap{run.selected->member, traps});
-    for (const Breakpoint& breakpoint : breakpoints) traced->breakpoints->plant(thread, breakpoint);
+void Lockstep::plant(std::span<const Planting> all) {
+    std::vector<DebugTrap> notes;
+    for (const auto& [run, thread, breakpoints] : all) {
+        if (tracer_.find(thread) == nullptr || breakpoints.empty()) continue;
+        notes.push_back({run->selected->member,
+                         {tracer_.find(thread)->process,
+                          getpid(),
+                          {std::from_range, breakpoints | std::views::transform(&Breakpoint::site)}}});
+    }
+    // Each listener gets its notes together, and so wakes once.
+    for (const DebugTrap& note : notes) tell_sdebug(note);
+    for (const DebugTrap& note : notes) step_.tell_helper(note.trap);
+    for (const DebugTrap& note : notes) shared_.cleaner.note(note.trap);
+    for (const auto& [run, thread, breakpoints] : all) {
+        const Thread* traced = tracer_.find(thread);
+        for (const Breakpoint& breakpoint :
+             traced != nullptr ? std::span(breakpoints) : std::span<const Breakpoint>())
+            traced->breakpoints->plant(thread, breakpoint);
+    }
 }
 
 void Lockstep::handle_exec(const Thread& thread) {
@@ -334,7 +348,8 @@ void Lockstep::finish() {
             step_.add_gap(run.rank(), "it runs on, in a program that cannot be traced");
         }
     }
-    step_.tell_helper(RanksStopped{stopped, step_.launch()});
+    // It may have seen a wrapper script run meanwhile.
+    if (!question_.destination.empty()) step_.tell_helper(RanksStopped{stopped, step_.launch()});
 
     RunOutcomes result;
     for (auto& [outcome, ranks] : outcomes) result.outcomes.push_back({outcome, std::move(ranks)});

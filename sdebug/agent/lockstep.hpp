@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <deque>
+#include <span>
 
 #include "debugger_stop/inspect/stops/condition_checker.hpp"
 #include "debugger_stop/tracer/tracer.hpp"
@@ -56,12 +58,22 @@ private:
         Rank rank() const { return selected->member.rank; }
     };
 
-    /// These two return why the rank cannot run, or nothing.
-    std::string start(Run& run, Tracer::Group group);
-    std::string start_step(Run& run);
+    struct Planting {
+        const Run* run = nullptr;
+        pid_t thread = 0;
+        std::vector<Breakpoint> breakpoints;
+    };
+
+    /// These two trace the rank and give its first traps, or throw an error that says why it cannot run.
+    std::vector<Breakpoint> start(Run& run, Tracer::Group group);
+    std::vector<Breakpoint> start_step(Run& run);
     ProgramScan scan(pid_t process, pid_t thread, bool is_first);
-    std::string refusal_for(const Run& run, ProgramScan& scan);
-    void plant(const Run& run, pid_t thread, const std::vector<Breakpoint>& breakpoints);
+    std::vector<Breakpoint> traps_for_destination(const Run& run);
+    /// Tells those who take the traps out if we die, and then plants them.
+    void plant(std::span<const Planting> all);
+    void plant(const Run& run, pid_t thread, std::vector<Breakpoint> breakpoints) {
+        plant(std::array{Planting{&run, thread, std::move(breakpoints)}});
+    }
 
     void handle_exec(const Thread& thread);
     void handle_breakpoint(const Thread& thread, const Breakpoint& breakpoint);

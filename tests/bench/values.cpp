@@ -69,8 +69,21 @@ void bench_first_value() {
         srun.finish();
         return time;
     };
-    const auto times = medians(5, {ours, peer});
+    const Trial floor = [&] {
+        await_idle_cluster();
+        const Stopwatch watch;
+        Command srun(words("srun -N4 --ntasks-per-node=8 ticker"));
+        for (int rank = 0; rank < 32; ++rank) srun.await_out("ticking");
+        const Milliseconds launch = watch.elapsed();
+        const std::string job = output_of("squeue --noheader --format %i");
+        const Milliseconds step =
+            whole("srun --overlap -N4 -n4 --ntasks-per-node=1 --jobid=" + job + " true")();
+        output_of("scancel " + job);
+        return launch + step;
+    };
+    const auto times = medians(5, {ours, peer, floor});
     print_ratio("launch to a value, 32 ranks: a gdb each", times[0], times[1]);
+    print_ratio("    a plain launch and an empty step", times[0], times[2]);
     fmt::print("      memory: {} MB, and {} MB\n", our_memory, peers_memory);
 }
 

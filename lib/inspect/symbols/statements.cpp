@@ -121,6 +121,17 @@ void add_beginnings(SourceIndex& source, const std::vector<Row>& rows, std::vect
     }
 }
 
+/// An optimiser may leave a line with code, and with no row that is marked as a statement.
+std::vector<Row> unmarked_rows(Dwarf_Die unit, std::string_view file, int line) {
+    std::vector<Row> found;
+    for (const auto [row, next] : rows_of(unit) | std::views::pairwise) {
+        if (row.line == line && !row.is_past_the_end && next.address != row.address &&
+            is_file_meant(unit, row.file, file))
+            found.push_back(row);
+    }
+    return found;
+}
+
 }  // namespace
 
 /// clang marks the place. gcc begins a second row there, which in optimised code is at the entry itself.
@@ -175,6 +186,9 @@ LineSearch find_line(SourceIndex& source, std::string_view file, int line) {
         }
         add_beginnings(source, first_rows, found.points);
     }
+    for (const Dwarf_Die& unit :
+         found.points.empty() && found.nearest_line > 0 ? units : std::vector<Dwarf_Die>())
+        add_beginnings(source, unmarked_rows(unit, file, line), found.points);
     return found;
 }
 

@@ -60,8 +60,8 @@ void append_range_row(std::vector<FoldedValue>& rows, std::span<const NumberGrou
 long double quantile(std::span<const NumberGroup> sorted, std::size_t rank_count, double share) {
     std::size_t seen = 0;
     for (const auto& [number, group] : sorted) {
-        if (static_cast<double>(seen += group->ranks.size()) > share * static_cast<double>(rank_count - 1))
-            return number;
+        seen += group->ranks.size();
+        if (static_cast<double>(seen) > share * static_cast<double>(rank_count - 1)) return number;
     }
     return sorted.back().number;
 }

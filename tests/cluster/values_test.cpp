@@ -135,9 +135,9 @@ step(Config(), 3)
     std::vector<std::string> interpreters{"python3"};
     const std::string installed = run("ls /opt/sandbox/pythons/3.{8,10,12,14t,15}/bin/python3").out;
     for (const std::string_view found : split(installed, "\n")) interpreters.emplace_back(found);
-    for (const std::string& python : interpreters) {
-        SCOPED_TRACE(python);
-        const Command srun = start_until("srun -N2 " + python + " loop.py", "ready", 2);
+    for (const std::string& interpreter : interpreters) {
+        SCOPED_TRACE(interpreter);
+        const Command srun = start_until("srun -N2 " + interpreter + " loop.py", "ready", 2);
         EXPECT_EQ(
             values_of(
                 R"(loss 'epoch / 2' RATE verbose config config.name config.layers config.sizes 'config.sizes[-2]' 'config.table["depth"]')"),
@@ -152,13 +152,13 @@ step(Config(), 3)
 }
 
 TEST_F(Printing, ATensorIsShownByItsType) {
-    const std::string python = "/opt/sandbox/applications/bin/python";
-    if (run("test -x " + python).status != 0)
+    const std::string interpreter = "/opt/sandbox/applications/bin/python";
+    if (run("test -x " + interpreter).status != 0)
         GTEST_SKIP() << "./dev installs PyTorch only where there is micromamba";
     write_file("model.py",
                "import time, torch\nmodel = torch.nn.Linear(3, 5)\nbatch = torch.zeros(3)\nprint('ready', "
                "flush=True)\ntime.sleep(600)\n");
-    const Command srun = start_until("srun " + python + " model.py", "ready", 1);
+    const Command srun = start_until("srun " + interpreter + " model.py", "ready", 1);
     EXPECT_EQ(values_of("batch model.weight model.out_features"), "0=<Tensor>\n0=<Parameter>\n0=5");
 }
 

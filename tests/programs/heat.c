@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct grid {
+struct Grid {
     int cells;
     double* field;
 } grid;
 int iteration;
 double residual;
 
-static double relax(struct grid* g, int rank, int victim) {
+static double relax(struct Grid* g, int rank, int victim) {
     double sum = 0;                                           // first
     if (rank == victim && iteration == 3) g->field[7] = NAN;  // spoil
     for (int i = 0; i < g->cells; i++) sum += g->field[i];    // add
@@ -22,7 +22,7 @@ static double relax(struct grid* g, int rank, int victim) {
 int main(int argc, char** argv) {
     const int rank = (int)strtol(getenv("SLURM_PROCID"), NULL, 10);
     const int victim = argc > 1 ? (int)strtol(argv[1], NULL, 10) : -1;
-    grid = (struct grid){1000, calloc(1000, sizeof(double))};
+    grid = (struct Grid){1000, calloc(1000, sizeof(double))};
     grid.field[0] = rank % 2 + 0.5;
     for (iteration = 0; iteration < 5; iteration++) {
         residual = relax(&grid, rank, victim);  // call
@@ -30,6 +30,6 @@ int main(int argc, char** argv) {
     }
     if (rank == 0) puts("settled");
     fflush(stdout);
-    while (argc > 2) pause();  // wait
+    if (argc > 2) pause();  // wait
     return 0;
 }

@@ -9,9 +9,9 @@
 static void* spawn(void* unused) {
     (void)unused;
     for (int turn = 0; access("finish", F_OK) != 0; ++turn) {
-        const pid_t child = vfork();
-        if (child == 0) _exit(0);  // forked
-        waitpid(child, NULL, 0);   // wait
+        const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
+        if (child == 0) _exit(0);     // forked
+        waitpid(child, NULL, 0);      // wait
         usleep(turn < 3 ? 1000 : 100000);
     }
     puts("finished");

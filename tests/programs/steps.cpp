@@ -78,7 +78,7 @@ void count(int turns) {
 void hold() {
     std::vector<double> field(1 << 20, 1.0);
     field[900'000] = std::numeric_limits<double>::quiet_NaN();
-    const std::string title = "a\x1b[2J\"b\n" + std::string(5000, 'x');
+    [[maybe_unused]] const std::string title = "a\x1b[2J\"b\n" + std::string(5000, 'x');
     const Shape* nowhere = nullptr;
     const auto* wild = reinterpret_cast<const int*>(0x7000'0000'0000);
     std::puts("ready");
@@ -89,7 +89,7 @@ void hold() {
 
 }  // namespace
 
-int main(int /*argc*/, char** argv) {
+int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
     const std::string_view what = argv[1];
     std::array<int, 4> cells{};
     if (what == "walk") walk();

@@ -102,7 +102,7 @@ bool is_nan(Number number) { return std::isnan(as_real(number)); }
 Number calculate(Operator operation, Number operand) {
     switch (operation) {
         case Operator::is_nan: return is_nan(operand);
-        case Operator::is_infinite: return static_cast<bool>(std::isinf(as_real(operand)));
+        case Operator::is_infinite: return std::isinf(as_real(operand));
         case Operator::complement: return calculate(Operator::bit_xor, operand, Whole{-1}, false);
         case Operator::absolute:
             return std::signbit(as_real(operand)) ? calculate(Operator::negate, operand) : operand;

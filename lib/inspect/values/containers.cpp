@@ -14,7 +14,7 @@ std::optional<Object> nested_member(const Object& record, std::string_view name,
                                     int depth = 0) {
     constexpr int deepest = 8;
     for (const RecordPart& part : parts_of(record.type) | std::views::reverse) {
-        const Object member = part_of(record, part);
+        Object member = part_of(record, part);
         if (part.name == name && member.type.kind() == kind) return member;
         if (member.type.kind() != Type::Kind::record || is_declaration(member.type.entry()) ||
             depth == deepest)

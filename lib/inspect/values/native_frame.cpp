@@ -88,87 +88,7 @@ public:
         return whole;
     }
 
-private:
-    /// A callee may have written over any register that it need not save.
-    [[noreturn]] void fail_for_a_register() const {
-        throw frame_.thread_pointer ? Unavailable::optimised_out()
-                                    : Unavailable("in a register, and its thread cannot be paused now");
-    }
-
-    Address value(Operations operations) {
-        if (operations.empty()) throw Unavailable::optimised_out();
-        // A member's place is given from that of its structure.
-        const auto result =
-            value_of(operations, attribute_.code == DW_AT_data_member_location ? object_ : std::nullopt);
-        if (result) return *result;
-        if (failure() == Failure::unknown_register) fail_for_a_register();
-        throw failure() == Failure::bad_memory ? Unavailable("behind a bad pointer") : not_understood();
-    }
-
-    /// Nothing if the operations give an address.
-    std::optional<std::string> bytes_outside_memory(Operations operations) {
-        if (operations.empty() || operations.back().atom == DW_OP_GNU_uninit)
-            throw Unavailable::optimised_out();
-        const Dwarf_Op& last = operations.back();
-        if (const auto number = register_named_by(last)) {
-            const std::string bytes = bytes_of_register(*number);
-            if (bytes.empty()) fail_for_a_register();
-            return bytes;
-        }
-        if (Dwarf_Block block; last.atom == DW_OP_implicit_value &&
-                               dwarf_getlocation_implicit_value(&attribute_, &last, &block) == 0)
-            return std::string(reinterpret_cast<const char*>(block.data), block.length);
-        if (last.atom != DW_OP_stack_value) return std::nullopt;
-        return std::string(bytes_of(value(operations)));
-    }
-
-    std::string bytes_of_piece(Operations operations, std::size_t size) try {
-        if (auto bytes = bytes_outside_memory(operations)) return *bytes;
-        return Storage(value(operations)).read(*frame_.memory, size);
-    } catch (const Unavailable&) {
-        return "";
-    }
-
-    Dwarf_Die entry_named_by(const Dwarf_Op& operation) {
-        Dwarf_Die entry;
-        if (dwarf_getlocation_die(&attribute_, &operation, &entry) != 0) throw not_understood();
-        return entry;
-    }
-
-    Dwarf_Attribute operand_of(const Dwarf_Op& operation) {
-        Dwarf_Attribute operand;
-        if (dwarf_getlocation_attr(&attribute_, &operation, &operand) != 0) throw not_understood();
-        return operand;
-    }
-
-    /// A word of the operation's type, with these bits.
-    std::optional<Word> typed(const Dwarf_Op& operation, std::optional<Word> word) {
-        const Dwarf_Die type = entry_named_by(operation);
-        const Dwarf_Word encoding = constant_of(type, DW_AT_encoding).value_or(0);
-        const Dwarf_Word size = constant_of(type, DW_AT_byte_size).value_or(0);
-        if (!word) return std::nullopt;
-        if (size == 0 || size > sizeof(Address) || (encoding == DW_ATE_float && size < sizeof(float)))
-            throw not_understood();
-        const bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
-        const Word::Kind kind = encoding == DW_ATE_float ? Word::Kind::real
-                                : is_signed              ? Word::Kind::signed_whole
-                                                         : Word::Kind::unsigned_whole;
-        const Word result{word->bits, kind, static_cast<std::uint8_t>(size)};
-        return kind == Word::Kind::real ? result : result.converted_to(result);
-    }
-
-    std::optional<Word> entry_value(const Dwarf_Op& operation) {
-        LocationMachine inner(frame_, operand_of(operation));
-        if (inner.operations_.size() != 1) throw Unavailable::optimised_out();
-        const Dwarf_Op& only = inner.operations_.front();
-        const bool is_typed = only.atom == DW_OP_regval_type || only.atom == DW_OP_GNU_regval_type;
-        const auto number = is_typed ? only.number : register_named_by(only);
-        const auto passed = number ? callers_value_for(frame_, *number) : std::nullopt;
-        if (!passed) throw Unavailable::optimised_out();
-        const Word word{LocationMachine(*frame_.caller, *passed).value()};
-        return is_typed ? inner.typed(only, word) : word;
-    }
-
+protected:
     std::optional<Word> apply_other(const Dwarf_Op& operation) override {
         const auto next_is_tls = [&] {
             const Dwarf_Op* next = &operation + 1;
@@ -240,6 +160,87 @@ private:
             case DW_OP_GNU_parameter_ref: throw Unavailable::optimised_out();
             default: return std::nullopt;
         }
+    }
+
+private:
+    /// A callee may have written over any register that it need not save.
+    [[noreturn]] void fail_for_a_register() const {
+        throw frame_.thread_pointer ? Unavailable::optimised_out()
+                                    : Unavailable("in a register, and its thread cannot be paused now");
+    }
+
+    Address value(Operations operations) {
+        if (operations.empty()) throw Unavailable::optimised_out();
+        // A member's place is given from that of its structure.
+        const auto result =
+            value_of(operations, attribute_.code == DW_AT_data_member_location ? object_ : std::nullopt);
+        if (result) return *result;
+        if (failure() == Failure::unknown_register) fail_for_a_register();
+        throw failure() == Failure::bad_memory ? Unavailable("behind a bad pointer") : not_understood();
+    }
+
+    /// Nothing if the operations give an address.
+    std::optional<std::string> bytes_outside_memory(Operations operations) {
+        if (operations.empty() || operations.back().atom == DW_OP_GNU_uninit)
+            throw Unavailable::optimised_out();
+        const Dwarf_Op& last = operations.back();
+        if (const auto number = register_named_by(last)) {
+            std::string bytes = bytes_of_register(*number);
+            if (bytes.empty()) fail_for_a_register();
+            return bytes;
+        }
+        if (Dwarf_Block block; last.atom == DW_OP_implicit_value &&
+                               dwarf_getlocation_implicit_value(&attribute_, &last, &block) == 0)
+            return std::string(reinterpret_cast<const char*>(block.data), block.length);
+        if (last.atom != DW_OP_stack_value) return std::nullopt;
+        return std::string(bytes_of(value(operations)));
+    }
+
+    std::string bytes_of_piece(Operations operations, std::size_t size) try {
+        if (auto bytes = bytes_outside_memory(operations)) return *bytes;
+        return Storage(value(operations)).read(*frame_.memory, size);
+    } catch (const Unavailable&) {
+        return "";
+    }
+
+    Dwarf_Die entry_named_by(const Dwarf_Op& operation) {
+        Dwarf_Die entry;
+        if (dwarf_getlocation_die(&attribute_, &operation, &entry) != 0) throw not_understood();
+        return entry;
+    }
+
+    Dwarf_Attribute operand_of(const Dwarf_Op& operation) {
+        Dwarf_Attribute operand;
+        if (dwarf_getlocation_attr(&attribute_, &operation, &operand) != 0) throw not_understood();
+        return operand;
+    }
+
+    /// A word of the operation's type, with these bits.
+    std::optional<Word> typed(const Dwarf_Op& operation, std::optional<Word> word) {
+        const Dwarf_Die type = entry_named_by(operation);
+        const Dwarf_Word encoding = constant_of(type, DW_AT_encoding).value_or(0);
+        const Dwarf_Word size = constant_of(type, DW_AT_byte_size).value_or(0);
+        if (!word) return std::nullopt;
+        if (size == 0 || size > sizeof(Address) || (encoding == DW_ATE_float && size < sizeof(float)))
+            throw not_understood();
+        const bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+        const Word::Kind kind = encoding == DW_ATE_float ? Word::Kind::real
+                                : is_signed              ? Word::Kind::signed_whole
+                                                         : Word::Kind::unsigned_whole;
+        const Word result{word->bits, kind, static_cast<std::uint8_t>(size)};
+        return kind == Word::Kind::real ? result : result.converted_to(result);
+    }
+
+    std::optional<Word> entry_value(const Dwarf_Op& operation) {
+        LocationMachine inner(frame_, operand_of(operation));
+        if (inner.operations_.size() != 1) throw Unavailable::optimised_out();
+        const Dwarf_Op& only = inner.operations_.front();
+        const bool is_typed = only.atom == DW_OP_regval_type || only.atom == DW_OP_GNU_regval_type;
+        const auto number = is_typed ? only.number : register_named_by(only);
+        const auto passed = number ? callers_value_for(frame_, *number) : std::nullopt;
+        if (!passed) throw Unavailable::optimised_out();
+        const Word word{LocationMachine(*frame_.caller, *passed).value()};
+        return is_typed ? inner.typed(only, word) : word;
     }
 
     Nesting nesting_;

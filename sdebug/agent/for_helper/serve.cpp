@@ -56,6 +56,11 @@ private:
     PlantedTraps traps_;
 };
 
+struct Conditions {
+    SourceCaches caches;
+    ConditionChecker checker{caches.binaries, caches.variables};
+};
+
 /// Answers questions, and remembers what it has learnt of each file.
 class Inspections {
 public:
@@ -117,11 +122,6 @@ public:
     bool is_stuck() const { return namer_.has_abandoned_a_read(); }
 
 private:
-    struct Conditions {
-        SourceCaches caches;
-        ConditionChecker checker{caches.binaries, caches.variables};
-    };
-
     ProgramScan scan(const ScanProgram& question, bool with_dwarf) {
         if (conditions_) conditions_->checker.forget(question.process);
         ProgramScan found = scanner_.scan(question, with_dwarf);

@@ -17,11 +17,14 @@ struct Spelling {
     int precedence = 0;
 };
 
+constexpr int loosest = -1;
 constexpr int precedence_of_not = 3;
 constexpr int precedence_of_prefixes = 12;
 
 /// Each comes before those that it begins with. As in Python, `a & 1 == 0` tests a bit.
 constexpr Spelling infixes[]{
+    {".eqv.", Operator::equal, 0},
+    {".neqv.", Operator::unequal, 0},
     {"||", Operator::logical_or, 1},
     {"or", Operator::logical_or, 1},
     {".or.", Operator::logical_or, 1},
@@ -86,7 +89,7 @@ public:
         : text_(text), rest_(text), percent_is_member_(percent_is_member) {}
 
     Expression parse() {
-        Expression whole = operation(0);
+        Expression whole = operation(loosest);
         if (take("=")) fail("nothing can be assigned; compare with ==");
         if (!trim(rest_).empty()) expected("an operator");
         return whole;
@@ -170,10 +173,11 @@ private:
     }
 
     Expression subscript() {
-        Expression first = sees(":") ? Expression() : operation(0);
+        Expression first = sees(":") ? Expression() : operation(loosest);
         if (!take(":")) return first;
         Expression range = around(std::move(first), {Kind::range});
-        range.operands.push_back(sees(",") || sees("]") || sees(")") ? Expression() : operation(0));
+        range.operands.push_back(sees(",") || sees("]") || sees(")") ? Expression() : operation(loosest));
+        if (sees(":")) fail("a range cannot have a stride");
         return range;
     }
 
@@ -193,8 +197,11 @@ private:
     Expression operand() {
         take("+");
         if (take("(")) {
-            Expression inner = operation(0);
+            Expression inner = operation(loosest);
             require(")");
+            if (inner.kind == Kind::name &&
+                is_one_of(inner.text, "int long unsigned float double char size_t"))
+                fail("there are no casts");
             return inner;
         }
         if (take("$rank") || take("$_rank")) return {Kind::rank};
@@ -211,11 +218,12 @@ private:
         const auto* function =
             std::ranges::find(built_in_functions, lower_case(variable.text), &Spelling::text);
         if (function == std::end(built_in_functions) || !take("(")) return variable;
-        Expression call = around(operation(0), {Kind::operation, "", {}, function->operation});
+        Expression call = around(operation(loosest), {Kind::operation, "", {}, function->operation});
         if (function->operation == Operator::remainder) {
             require(",");
-            call.operands.push_back(operation(0));
+            call.operands.push_back(operation(loosest));
         }
+        if (sees(",")) fail(fmt::format("{} takes no further argument", function->text));
         require(")");
         return call;
     }
@@ -235,8 +243,9 @@ private:
         return literal;
     }
 
-    /// Also 0x1f, 1e-3, 1.5f and 10UL, and Fortran's 1.0d0.
+    /// Also 0x1f, 1e-3, 1.5f and 10UL, and Fortran's 1.0d0 and 1.0_dp.
     Number number() {
+        const std::string_view typed = rest_;
         const bool is_hexadecimal = lower_case(rest_.substr(0, 2)) == "0x";
         std::string digits;
         for (; !rest_.empty(); rest_.remove_prefix(1)) {
@@ -246,6 +255,13 @@ private:
             const char lower = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
             digits += lower == 'd' && !is_hexadecimal ? 'e' : lower;
         }
+        // A kind starts with a letter, or is one or two digits. Python has 1_000.
+        if (const std::size_t kind = digits.rfind('_');
+            kind != std::string::npos &&
+            (digits.size() - kind <= 3 ||
+             std::isalpha(static_cast<unsigned char>(digits[digits.find('_') + 1])) != 0))
+            digits.erase(digits.find('_'));
+        std::erase(digits, '_');
         const std::string_view bare = std::string_view(digits).substr(0, digits.find_last_not_of("ul") + 1);
         if (const auto whole =
                 parse_number<std::uint64_t>(bare.substr(is_hexadecimal ? 2 : 0), is_hexadecimal ? 16 : 10))
@@ -254,7 +270,7 @@ private:
         const auto [end, error] = std::from_chars(bare.begin(), bare.end(), real);
         const std::string_view suffix(end, bare.end());
         if (error != std::errc{} || (!suffix.empty() && suffix != "f"))
-            fail(in_quotes(digits) + " is not a number");
+            fail(in_quotes(typed.substr(0, typed.size() - rest_.size())) + " is not a number");
         return suffix.empty() ? Number(real) : Number(static_cast<float>(real));
     }
 

@@ -241,6 +241,15 @@ private:
 
     void require_command(const std::string& word) const {
         if (!words_after(word).empty()) return;
+        for (const auto& [habits, ours] :
+             {std::pair("b break tbreak until advance", "continue --to LOCATION"),
+              {"s step", "next"},
+              {"where backtrace", "stacks"},
+              {"info", "stacks --args --locals"},
+              {is_in_shell_ ? "rank thread inferior" : "", "focus LIST"}}) {
+            if (is_one_of(word, habits))
+                throw UsageError("{} is not a command; use {}", in_quotes(word), ours);
+        }
         const std::string guess = suggestion(lower_case(word), words_after(""));
         throw UsageError("{} is not a command{}", in_quotes(word),
                          guess.empty() ? "; see " + help_command() : guess);

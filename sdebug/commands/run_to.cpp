@@ -143,8 +143,11 @@ ExitStatus run_to_destination(const Invocation& invocation) {
         return part.outcome.kind == RunOutcome::Kind::not_arrived;
     };
     if (!was_interrupted && std::ranges::any_of(snapshot.run_outcomes, is_late))
-        warn(fmt::format("the time is up after {}; --timeout gives the ranks longer",
-                         format_duration(question.limit)));
+        warn(fmt::format("the time is up after {}; --timeout gives the ranks longer{}",
+                         format_duration(question.limit),
+                         snapshot.chosen().size() < snapshot.rank_count
+                             ? ", unless they wait for stopped ranks that were not chosen"
+                             : ""));
     conclude(snapshot);
     const RankSet arrived = arrived_ranks(snapshot);
     return arrived == snapshot.chosen() ? ExitStatus::done

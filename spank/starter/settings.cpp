@@ -101,10 +101,10 @@ Settings Settings::parse(const OptionValues& request) {
     return settings;
 }
 
-std::string Settings::place() const {
+std::string Settings::place(bool with_condition) const {
     if (stop_at.empty()) return program.empty() ? "exec" : "the exec of " + program;
     return stop_at.location() + (program.empty() ? "" : " in " + program) +
-           (stop_at.condition.empty() ? "" : " with " + stop_at.condition);
+           (stop_at.condition.empty() || !with_condition ? "" : " with " + stop_at.condition);
 }
 
 std::optional<std::string> Settings::check_ranks(std::size_t rank_count) const {

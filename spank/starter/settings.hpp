@@ -39,7 +39,7 @@ struct Settings {
     bool stops_all_at_exec() const { return stop && !ranks && stop_at.empty(); }
 
     /// Where ranks stop, for a sentence: "exec", "main", "the exec of app" or "main in app".
-    std::string place() const;
+    std::string place(bool with_condition = true) const;
 
     Settings stopping_at_exec() const {
         Settings settings = *this;

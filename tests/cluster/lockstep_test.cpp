@@ -198,6 +198,36 @@ TEST_F(Lockstep, WhatAScriptHasLeftInTheBackgroundIsNotStopped) {
     expect_to_finish(step.srun, 1);
 }
 
+TEST_F(Lockstep, InlinedCallsAreStoppedAtOrNamedAndNextStaysOutOfHeaders) {
+    write_file("inlined.cpp", R"(#include <cmath>
+#include <vector>
+volatile double sink;
+void shared(int turn) { sink = turn; }
+static void hidden(int turn) { sink = -turn; }
+[[gnu::noinline]] void add(std::vector<double>& values) {
+    auto first = values.begin();
+    for (double value : values) {
+        sink = sink + value * values[0] + *first;
+    }
+}
+int main(int count, char**) {
+    shared(count);
+    hidden(count);
+    std::vector<double> values{1, 2, NAN};
+    add(values);
+}
+)");
+    output_of("g++ -g -O2 inlined.cpp -o inlined");
+    StoppedStep step("./inlined");
+    EXPECT_THAT(stops_of("continue --to hidden"),
+                HasSubstr("inlined everywhere; name one of its lines, which begin at inlined.cpp:5"));
+    EXPECT_EQ(stops_of("continue --to shared"), "0 arrived shared inlined.cpp:4");
+    output_of("sdebug continue --to inlined.cpp:9");
+    EXPECT_EQ(values_of("'isnan(values)' 'isnan(values[0:2])'"), "0=true\n0=false");
+    for (int i = 0; i < 4; ++i) EXPECT_THAT(stops_of("next"), HasSubstr("add inlined.cpp:"));
+    EXPECT_EQ(step.continue_to_end().status, 0);
+}
+
 TEST_F(Lockstep, AdjacentTemplatesHaveTheirArgumentsAndLinkTimeOptimisationKeepsItsLines) {
     write_file("two.cpp",
                "volatile int sink;\ntemplate <int n> void take(int a) {\n    sink = a;\n}\nint main() { "

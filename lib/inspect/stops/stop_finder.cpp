@@ -11,8 +11,12 @@ const LineSearch& StopFinder::in(Binary& binary, bool with_dwarf) {
     with_dwarf &= has_users_code(binary.name());
     LineSearch search;
     if (!spec_.is_line()) {
-        for (const Address entry : functions_.entries_in(binary))
+        for (const Address entry : functions_.entries_in(binary)) {
             search.points.push_back({with_dwarf ? after_prologue(binary.source(), entry) : entry});
+            for (const Address copy :
+                 with_dwarf ? inlined_copies(binary.source(), entry) : std::vector<Address>())
+                search.points.push_back({copy});
+        }
     } else if (with_dwarf) {
         search = find_line(binary.source(), spec_.name, spec_.line);
     }
@@ -28,6 +32,7 @@ std::string StopFinder::why_not_found(AddressSpace& space) {
     const auto [known, is_new] = reasons_.try_emplace(space.image().program());
     if (!is_new) return known->second;
 
+    const std::string_view last_word = std::string_view(spec_.name).substr(spec_.name.find_last_of(":/") + 1);
     std::vector<std::string> names;
     for (const LoadedBinary& file : space.binaries_where(has_users_code)) {
         if (const LineSearch& search = in(*file.binary); search.nearest_line > 0)
@@ -38,6 +43,11 @@ std::string StopFinder::why_not_found(AddressSpace& space) {
                 names.emplace_back(file_name(text_of(source.contents_of(unit))));
             continue;
         }
+        if (const auto inlined = find_inlined_function(file.binary->source(), last_word)) {
+            return known->second = fmt::format(
+                       "{} has been inlined everywhere; name one of its lines, which begin at {}:{}",
+                       spec_.name, file_name(inlined->file), inlined->line);
+        }
         for (const Binary::Symbol& symbol : file.binary->symbols()) {
             const std::string name = source_name(symbol.name, 200);
             names.push_back(name.substr(name.rfind(':') + 1));
@@ -45,7 +55,7 @@ std::string StopFinder::why_not_found(AddressSpace& space) {
     }
     if (spec_.is_line() && names.empty())
         return known->second = "the program has no lines; compile it with -g";
-    const std::string_view last_word = std::string_view(spec_.name).substr(spec_.name.find_last_of(":/") + 1);
+
     const std::string guess = suggestion(last_word, names);
     return known->second = fmt::format("neither the program nor its libraries have {} {}{}",
                                        spec_.is_line() ? "code from a file" : "a function", spec_.name,

@@ -121,6 +121,16 @@ void add_beginnings(SourceIndex& source, const std::vector<Row>& rows, std::vect
     }
 }
 
+bool is_system_header(std::string_view file) {
+    return file.contains("/bits/") || file.contains("/include/c++/");
+}
+
+/// An inlined call may leave its rows, and no code. They then seem to be lines of its caller.
+bool is_of_a_vanished_call(const Row& row, const SourceCall& call) {
+    return (is_system_header(row.file) || file_name(row.file).contains(".h")) &&
+           row.file != file_of(call.entry(), DW_AT_decl_file);
+}
+
 /// An optimiser may leave a line with code, and with no row that is marked as a statement.
 std::vector<Row> unmarked_rows(Dwarf_Die unit, std::string_view file, int line) {
     std::vector<Row> found;
@@ -152,6 +162,38 @@ Address after_prologue(SourceIndex& source, Address entry) {
     auto body = rows | std::views::filter([&](const Row& row) { return row.line > rows.front().line; });
     return is_fortran(function) && !body.empty() ? std::ranges::min(body, {}, &Row::line).address
                                                  : rows[1].address;
+}
+
+std::vector<Address> inlined_copies(SourceIndex& source, Address entry) {
+    std::vector<Address> starts;
+    const SourcePlace* place = function_place_at(source, entry);
+    auto origin =
+        place != nullptr ? referent_of(place->calls.front().entry(), DW_AT_abstract_origin) : std::nullopt;
+    const auto add = [](Dwarf_Die* copy, void* all) -> int {
+        Address start = 0;
+        if (const auto ranges = ranges_of(*copy); !ranges.empty())
+            static_cast<std::vector<Address>*>(all)->push_back(
+                dwarf_entrypc(copy, &start) == 0 ? start : ranges.front().start);
+        return DWARF_CB_OK;
+    };
+    if (origin) dwarf_func_inline_instances(&*origin, add, &starts);
+    return starts;
+}
+
+std::optional<Frame> find_inlined_function(SourceIndex& source, std::string_view name) {
+    std::pair<std::string_view, std::optional<Frame>> search(name, std::nullopt);
+    const auto test = [](Dwarf_Die* function, void* state) -> int {
+        auto& [wanted, found] = *static_cast<decltype(search)*>(state);
+        if (dwarf_func_inline(function) != 1 || text_of(*function) != wanted) return DWARF_CB_OK;
+        found = {std::string(wanted), std::string(file_of(*function, DW_AT_decl_file)),
+                 static_cast<int>(constant_of(*function, DW_AT_decl_line).value_or(0))};
+        return DWARF_CB_ABORT;
+    };
+    for (const Dwarf_Die& unit : source.units()) {
+        Dwarf_Die contents = source.contents_of(unit);
+        if (!search.second) dwarf_getfuncs(&contents, test, &search, 0);
+    }
+    return search.second;
 }
 
 LineSearch find_line(SourceIndex& source, std::string_view file, int line) {
@@ -211,6 +253,7 @@ std::vector<StopPoint> other_statements(SourceIndex& source, StopPoint from) {
             while (depth < own_depth && depth + 1 < lines.size() &&
                    place->calls[depth + 1].entry().addr == start->calls[depth + 1].entry().addr)
                 ++depth;
+            if (depth == own_depth && is_of_a_vanished_call(row, place->calls[depth])) continue;
             const int line = depth == own_depth ? row.line : line_of_call(place->calls[depth + 1]);
             if (line != lines[depth].line && line > 0) found[row.address] = {depth, line};
         }
@@ -245,8 +288,7 @@ SourceSpot spot_at(SourceIndex& source, Address address) {
 }
 
 bool is_from_system_header(Dwarf_Die function) {
-    const std::string_view file = file_of(function, DW_AT_decl_file);
-    return file.contains("/bits/") || file.contains("/include/c++/");
+    return is_system_header(file_of(function, DW_AT_decl_file));
 }
 
 }  // namespace debugger_stop

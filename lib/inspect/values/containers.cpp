@@ -77,6 +77,8 @@ std::optional<Value> contents_of(const Object& record) {
     if (name.starts_with("array<")) inner = nested_member(record, "_M_elems", Type::Kind::array);
     if (name.starts_with("complex<")) inner = nested_member(record, "_M_value", Type::Kind::complex);
     if (name.starts_with("unique_ptr<")) inner = nested_member(record, "_M_head_impl", Type::Kind::pointer);
+    if (name.starts_with("__normal_iterator<"))
+        inner = nested_member(record, "_M_current", Type::Kind::pointer);
     if (name.starts_with("shared_ptr<")) inner = nested_member(record, "_M_ptr", Type::Kind::pointer);
     return inner.transform(plain);
 }

@@ -6,6 +6,7 @@
 
 #include "arithmetic.hpp"
 #include "arrays.hpp"
+#include "debugger_stop/inspect/values/array_summary.hpp"
 #include "python_values.hpp"
 
 namespace debugger_stop {
@@ -69,6 +70,10 @@ Value unary(Operator operation, const Value& operand) {
     if (operation == Operator::address_of) return address_of(operand);
     const Value value = plain(operand);
     if (operation == Operator::size || operation == Operator::length) return size_in(value, operation);
+    if (const auto* array = std::get_if<Array>(&value); array != nullptr && operation == Operator::is_nan) {
+        if (const auto numbers = NumberArray::of(*array))
+            return Number(numbers->summary().kind == ValueText::Kind::has_nan);
+    }
     const auto parts = complex_in(value);
     if (!parts || operation == Operator::negate || operation == Operator::complement)
         return calculate(operation, required_number(value));

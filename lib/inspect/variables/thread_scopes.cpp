@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "debugger_stop/inspect/symbols/dwarf_entries.hpp"
 #include "debugger_stop/inspect/symbols/statements.hpp"
 #include "debugger_stop/inspect/threads/position.hpp"
 #include "debugger_stop/inspect/values/show_value.hpp"
@@ -136,7 +137,9 @@ std::vector<FrameVariable> ThreadScopes::variables_of(const StackCollector::Fram
     }
     const SourcePlace* place = (*frame)->place();
     for (std::uint32_t depth = 0; place != nullptr && depth < place->calls.size(); ++depth) {
-        if (!is_from_system_header(place->calls[depth].entry()))
+        // gfortran wraps the main program in a `main` of its own, and describes its argv as a character.
+        const Dwarf_Die function = place->calls[depth].entry();
+        if (!is_from_system_header(function) && (text_of(function) != "main" || !is_fortran(function)))
             add_variables(scope_of(**frame, {depth}), depth, wanted, all);
     }
     return all;

@@ -42,10 +42,30 @@ std::string failure_of(const TypedExpression& typed, Work work) try {
 }
 
 std::string no_such_variable(const std::string& name, const std::vector<std::string>& known) {
+    if (is_one_of(
+            lower_case(name),
+            "sizeof maxval minval max min sum any all sqrt allocated associated present lbound ubound shape"))
+        return fmt::format(
+            "no variable is called {}, and the only functions are isnan, isinf, abs, mod, size and len",
+            name);
     if (known.empty())
         return fmt::format("no variable is called {}, and there is no debug information; compile with -g",
                            name);
     return fmt::format("no variable is called {}{}", name, suggestion(name, known));
+}
+
+/// A condition has several variables, so the error says which has no value.
+bool holds_or_blames(const Evaluator& evaluator, const Expression& condition) try {
+    return evaluator.holds(condition);
+} catch (const Unavailable&) {
+    for (const std::string& name : condition.names()) {
+        try {
+            plain(evaluator.variable(name));
+        } catch (const Unavailable& error) {
+            throw Error("{} is {}", name, error.what());
+        }
+    }
+    throw;
 }
 
 /// Looks for the frame in which one expression has a meaning, in one thread after another.
@@ -126,7 +146,12 @@ private:
             std::vector<std::string> names;
             any_frame(scopes, [&](const Scope& scope) { return names.append_range(scope.names()), false; });
             names.append_range(scopes.outermost().names());
-            return known->second = no_such_variable(name, names);
+            const bool is_outside = innermost == nullptr && !subject_->is_running && !names.empty();
+            return known->second =
+                       no_such_variable(name, names) +
+                       (is_outside
+                            ? " (the rank is in none of the program's functions; try continue --to main)"
+                            : "");
         }
         return fmt::format("no one frame has all the variables of {}", typed_->text());
     }
@@ -230,7 +255,8 @@ bool VariableReader::holds(const TypedExpression& condition, AddressSpace& space
     bool result = false;
     const std::string failure = failure_of(condition, [&] {
         if (const Expression* expression = reading_for(condition, scope, Reach::whole_program))
-            return void(result = evaluator_in(scope, Reach::whole_program, rank).holds(*expression));
+            return void(result =
+                            holds_or_blames(evaluator_in(scope, Reach::whole_program, rank), *expression));
         std::vector<std::string> known = scope.names();
         const NativeFrame no_frame{&space, &memory};
         known.append_range(NativeScope(no_frame, {}, bindings_).names());

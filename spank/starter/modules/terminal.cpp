@@ -29,9 +29,10 @@ private:
         if (stopped.empty()) return;
         const std::string step = table.name();
         const bool all = stopped.size() == table.entries.size();
+        // A rank also stops where its condition has no value.
         host::say(fmt::format("{}{} of step {} stopped at {} on {}", counted(stopped.size(), "rank"),
-                              all ? "" : fmt::format(" ({})", stopped.abbreviated()), step, settings_.place(),
-                              slurm::fold_hosts(table.nodes_of(stopped))));
+                              all ? "" : fmt::format(" ({})", stopped.abbreviated()), step,
+                              settings_.place(false), slurm::fold_hosts(table.nodes_of(stopped))));
         tell_of_the_awaited(table);
         if (std::exchange(has_advised_, true)) return;
 

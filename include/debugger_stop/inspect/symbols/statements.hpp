@@ -19,6 +19,12 @@ struct StopPoint {
 /// instruction.
 Address after_prologue(SourceIndex& source, Address entry);
 
+/// Where the calls of that function begin that were inlined in its own unit.
+std::vector<Address> inlined_copies(SourceIndex& source, Address entry);
+
+/// Where a function is defined that has been inlined. This walks through all the DWARF.
+std::optional<Frame> find_inlined_function(SourceIndex& source, std::string_view name);
+
 /// What a file has of one line of source.
 struct LineSearch {
     std::vector<StopPoint> points;  ///< Where the line begins, in each function and inlined call that has it.

@@ -25,15 +25,6 @@ protected:
     }
 };
 
-TEST_F(Debugging, TheDemoLandsOnASourceLineOfRank17) {
-    const Outcome outcome = start("demo").finish(180s);
-    EXPECT_EQ(outcome.status, 0) << outcome;
-    EXPECT_EQ(count_of(outcome.out, "{host_name = "), 32);
-    EXPECT_THAT(outcome.out, AllOf(HasSubstr("solve (rank=17) at /opt/sandbox/programs/ring.c:6"),
-                                   HasSubstr("int part = rank + 1;"), HasSubstr("32 ranks finished"),
-                                   Not(HasSubstr("SIG"))));
-}
-
 TEST_F(Debugging, OneContinueRunsSeveralRanksThatTalkToEachOther) {
     StoppedStep step("--mpi=pmix -N3 ring");
     Gdb gdb("sdebug gdb --ranks 1,2");

@@ -34,8 +34,9 @@ TEST_F(Crashes, OneShortReportLeadsWithTheFaultAndShowsTheOthers) {
             report_in(output),
             ContainsRegex(
                 "^rank 2 of step [0-9.]+ on n3 failed: SIGSEGV \\(Segmentation fault\\) at address 0x10\n"
-                " +main \\(doomed.cpp:[0-9]+\\)\n +.*fail \\(doomed.cpp:[0-9]+\\)\n +[^\n]*write_through "
-                "\\(doomed.cpp:[0-9]+\\)\n"
+                " +main [^\n]*\\(doomed.cpp:[0-9]+\\)\n +.*fail [^\n]*\\(doomed.cpp:[0-9]+\\)\n "
+                "+[^\n]*write_through "
+                "\\(pointer=0x10 <bad pointer>, answer=42\\) \\(doomed.cpp:[0-9]+\\)\n"
                 "the other ranks.*3 ranks: 0-1,3 on n\\[1-2,4\\].*MPI_Barrier[^\n]*\n$"))
             << output;
         EXPECT_THAT(output, HasSubstr("task 2: Segmentation fault"));
@@ -46,20 +47,20 @@ TEST_F(Crashes, EveryWayOfFailingShowsItsStack) {
     const std::vector<std::pair<std::string, std::string>> cases{
         {"--mpi=pmix doomed thread 1", "SIGSEGV.*write_through"},
         {"--mpi=pmix doomed overflow 1", "SIGSEGV.*recurse[^\n]*\n +\\(deep recursion\\)"},
-        {"--mpi=pmix doomed throw 1", "SIGABRT.*fail \\(doomed.cpp.*__cxa_throw"},
-        {"--mpi=pmix doomed abort 1", "failed: MPI_Abort\n.*fail \\(doomed.cpp.*MPI_Abort"},
-        {"--mpi=pmi2 doomed-mpich abort 1", "failed: MPI_Abort\n.*fail \\(doomed.cpp"},
-        {"--mpi=pmix doomed exit 1", "failed: exit status 3\n.*fail \\(doomed.cpp.*exit"},
+        {"--mpi=pmix doomed throw 1", "SIGABRT.*fail [^\n]*\\(doomed.cpp.*__cxa_throw"},
+        {"--mpi=pmix doomed abort 1", "failed: MPI_Abort\n.*fail [^\n]*\\(doomed.cpp.*MPI_Abort"},
+        {"--mpi=pmi2 doomed-mpich abort 1", "failed: MPI_Abort\n.*fail [^\n]*\\(doomed.cpp"},
+        {"--mpi=pmix doomed exit 1", "failed: exit status 3\n.*fail [^\n]*\\(doomed.cpp.*exit"},
         {"--mpi=pmix bash -c 'grep -q x /dev/null; doomed segv 1; exit $?'",
          "^rank 1 [^\n]*SIGSEGV.*write_through"},
         // These first print a backtrace of their own, which takes each rank a different time.
         {"-N1 bash -c 'grep -q x /dev/null; brittle stop; exit $?'",
-         "^rank 0 [^\n]*exit status 4 [^\n]*was brittle\\)\n.*crack \\(brittle.f90:12\\)"},
-        {"-N1 brittle segv", "^rank 0 [^\n]*SIGSEGV.*crack \\(brittle.f90:13\\)"},
+         "^rank 0 [^\n]*exit status 4 [^\n]*was brittle\\)\n.*crack [^\n]*\\(brittle.f90:12\\)"},
+        {"-N1 brittle segv", "^rank 0 [^\n]*SIGSEGV.*crack [^\n]*\\(brittle.f90:13\\)"},
         {"-N1 /usr/bin/python3 -X faulthandler -c 'import ctypes; ctypes.string_at(8)'",
          "^rank 0 [^\n]*SIGSEGV[^\n]*address 0x8\n"},
         {"env GFORTRAN_ERROR_BACKTRACE=0 brittle bounds",
-         "^ranks 0-3 [^\n]*exit status 2\n.*crack \\(brittle.f90:14\\)"},
+         "^ranks 0-3 [^\n]*exit status 2\n.*crack [^\n]*\\(brittle.f90:14\\)"},
     };
     for (const auto& [job, pattern] : cases) {
         const std::string output = batch("export SLURM_DEBUGGER_CRASH=1\nsrun --kill-on-bad-exit " + job);
@@ -102,7 +103,7 @@ TEST_F(Crashes, ADebugFileIsFoundAfterTheProgramsFirstProcessHasGone) {
               "awkward split && objcopy --only-keep-debug split split.debug && "
               "objcopy --strip-debug --add-gnu-debuglink=split.debug split");
     EXPECT_THAT(run("srun --debugger-crash sh -c './split; ./split library nowhere'").err,
-                HasSubstr("in_library (awkward.c:"));
+                ContainsRegex("in_library [^\n]*\\(awkward.c:"));
 }
 
 TEST_F(Crashes, HealthyJobsAndSurvivedFaultsGetNoReport) {
@@ -218,7 +219,8 @@ ctypes.string_at(8)
                               "brittle\\), a child of rank 0 of step [0-9.]+ on n2, crashed: SIGSEGV"));
     EXPECT_THAT(
         report,
-        ContainsRegex("crack \\(brittle.f90.*will not be reported\nrank 0 [^\n]*failed: SIGSEGV[^\n]*0x8\n"));
+        ContainsRegex(
+            "crack [^\n]*\\(brittle.f90.*will not be reported\nrank 0 [^\n]*failed: SIGSEGV[^\n]*0x8\n"));
     EXPECT_EQ(count_of(report, "failed"), 1) << report;
     EXPECT_EQ(count_of(outcome.out, " -11\n"), 5);
 }
@@ -235,7 +237,7 @@ TEST_F(Children, OfAScriptThatFailsWithThemAreTheRanksFailure) {
     for (const std::string job : {"bash -c 'brittle segv; exit $?'", "timeout 60 brittle segv",
                                   "sh -c 'timeout 60 brittle segv; exit $?'"}) {
         const std::string report = report_in(run("srun --debugger-crash " + job).err);
-        EXPECT_THAT(report, AllOf(ContainsRegex("^rank 0 [^\n]*failed: SIGSEGV.*crack \\(brittle.f90"),
+        EXPECT_THAT(report, AllOf(ContainsRegex("^rank 0 [^\n]*failed: SIGSEGV.*crack [^\n]*\\(brittle.f90"),
                                   Not(HasSubstr("child"))))
             << job;
     }

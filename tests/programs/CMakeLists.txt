@@ -36,6 +36,7 @@ add_program(stray stray.c LINK Threads::Threads)
 add_program(ticker  ticker.c LINK Threads::Threads)
 # sdebug's own code is linked in only to make it large: tens of megabytes of C++ debug information.
 add_program(solver solver.cpp FLAGS -O2 -DOMPI_SKIP_MPICXX -Wno-attributes LINK PkgConfig::openmpi sdebug_core)
+target_compile_options(sdebug_core PRIVATE -g -fno-var-tracking)
 target_link_options(solver PRIVATE LINKER:--no-gc-sections)
 # For ./dev dwarf alone: the same with that code twenty times, which is over 300 MB of DWARF.
 string(REPEAT "$<TARGET_OBJECTS:sdebug_core>;" 20 copies)

@@ -96,7 +96,8 @@ bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
     const bool is_script = runs_wrapper(failure.process);
     const auto command = failed_commands_.extract({failure.key.rank, failure.event.shell_status()});
     if (is_script && !command && failure.event.kind == FatalEvent::Kind::exit) return false;
-    const SharedExamination examination = is_script && command ? command.mapped() : examine(failure, false);
+    const SharedExamination examination =
+        is_script && command ? command.mapped() : examine(failure, Depth::stack);
     std::erase_if(crashed_children_,
                   [&](const CrashedChild& child) { return child.examination == examination; });
 
@@ -114,8 +115,22 @@ void CrashReporter::report_rank(const HeldRank& held) {
     Crash& crash = *held.examination->crash;
     crash.can_be_kept = held.failure.event.can_be_halted();
     report_children();
-    if (wants_report()) send_(crash);
+    if (wants_report()) {
+        send_(crash);
+        if (held.examination->depth == Depth::stack && held.failure.event.kind != FatalEvent::Kind::exception)
+            send_variables(held.failure, crash);
+    }
     timeout_.after(wants_report() ? starter_timeout : 0s, [this] { release_examined(); });
+}
+
+/// They may take seconds, in which the step may be killed. So the crash has been sent without them.
+void CrashReporter::send_variables(const Watcher::Failure& failure, const Crash& crash) {
+    const SharedExamination deeper = examine(failure, Depth::variables);
+    deeper->then([this, &result = *deeper, fuller = crash] mutable {
+        fuller.frames = std::move(result.crash->frames);
+        if (wants_report() && !std::ranges::all_of(fuller.frames, std::ranges::empty, &Frame::variables))
+            send_(std::move(fuller));
+    });
 }
 
 bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
@@ -130,7 +145,7 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
     if (!is_to_report && (!is_scripts_command || inspector_.is_stalled())) return false;
 
     const Callback let_die = [this, thread = failure.thread] { ranks_.watcher()->let_die(thread); };
-    const SharedExamination examination = examine(failure, true, is_to_report ? Callback() : let_die);
+    const SharedExamination examination = examine(failure, Depth::names, is_to_report ? Callback() : let_die);
     // An exception is filed at its exit, whose status is not known yet.
     if (is_scripts_command && failure.event.kind != FatalEvent::Kind::exception)
         failed_commands_[{failure.key.rank, failure.event.shell_status()}] = examination;
@@ -146,14 +161,16 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
     return true;
 }
 
-CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& failure, bool with_names,
+CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& failure, Depth depth,
                                                         Callback on_overdue) {
     const FatalEvent& event = failure.event;
-    auto examination = std::make_shared<Examination>();
+    auto examination = std::make_shared<Examination>(depth);
     const ExamineFailure question{failure.thread,
                                   processor::read_all_registers(failure.thread).value_or(Registers{}),
                                   event.handled ? std::optional(event.handled->place) : std::nullopt,
-                                  with_names, event.kind == FatalEvent::Kind::exception};
+                                  depth == Depth::names,
+                                  event.kind == FatalEvent::Kind::exception,
+                                  {depth != Depth::stack}};
     const auto on_answer =
         [this, examination, handled = event.handled, process = failure.process,
          is_exception = question.is_at_excepthook,

@@ -28,8 +28,12 @@ public:
     void disable();
 
 private:
+    /// Each has what those before it have.
+    enum class Depth { stack, variables, names };
+
     /// A failure's stack, which the agent may still be working on.
     struct Examination {
+        Depth depth = Depth::stack;
         std::optional<Crash> crash;
         bool is_failure = true;  ///< An exception may turn out to be none.
         Address own_pc = 0;
@@ -55,8 +59,9 @@ private:
     bool is_ranks_failure(const Watcher::Failure& failure) const;
     bool handle_rank_failure(const Watcher::Failure& failure);
     void report_rank(const HeldRank& held);
+    void send_variables(const Watcher::Failure& failure, const Crash& crash);
     bool handle_child_failure(const Watcher::Failure& failure);
-    SharedExamination examine(const Watcher::Failure& failure, bool with_names, Callback on_overdue = {});
+    SharedExamination examine(const Watcher::Failure& failure, Depth depth, Callback on_overdue = {});
     bool wants_report() const { return wants_reports_ && NodeRanks::Clock::now() >= quiet_until_; }
     void release_examined();
 

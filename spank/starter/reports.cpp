@@ -76,7 +76,11 @@ void Reports::leave(HelperId helper) {
 void Reports::handle(HelperId helper, Crash crash) {
     if (std::chrono::steady_clock::now() < quiet_until_ || crash.rank >= table_.entries.size()) return;
     naming_.want(crash.frames, helper);
+    // A crash comes again when its variables have been read.
+    if (const auto [place, is_new] = crash_places_.try_emplace(crash.rank, crashes_.size()); !is_new)
+        return void(crashes_[place->second].frames = std::move(crash.frames));
     crashes_.push_back(std::move(crash));
+
     // Ranks that fail for the same reason do so within moments of each other.
     if (crashes_.size() == 1) crash_settling_.after(200ms, [this] { gather(); });
 }
@@ -247,6 +251,7 @@ void Reports::print_due_reports() {
     snapshot.activities = std::move(gathered.activities);
     std::ranges::sort(snapshot.activities.ranks, {}, &RankActivity::rank);
     snapshot.crashes = std::exchange(crashes_, {});
+    crash_places_.clear();
     snapshot.apply_names(naming);
 
     if (!snapshot.crashes.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "debugger_stop/formats/reports.hpp"
@@ -85,6 +86,7 @@ private:
     Timer gathering_deadline_;
 
     std::vector<Crash> crashes_;
+    std::map<Rank, std::size_t> crash_places_;
     Timer crash_settling_;
     unsigned crash_reports_ = 0;
     std::chrono::steady_clock::time_point quiet_until_;

@@ -315,7 +315,7 @@ TEST_F(Shell, CompletesAtATerminalAndRemembersItsHistory) {
     first.await_out("victim");
     first.await_out("ranks 0-1   1");
     first.await_out("(sdebug ");
-    first.type("\x04");
+    first.type("quit\n");
     EXPECT_EQ(first.finish().status, 0);
 
     Command second = open();

@@ -159,7 +159,7 @@ int main(int argc, char**) {
         "g++ -O2 -g -gsplit-dwarf   -c split.cpp && g++ split.o -o "
         "split");
     EXPECT_THAT(run("srun --debugger-crash ./split crash").err,
-                ContainsRegex("main \\(split.cpp:8\\)\n.*operator.*\n.*push_back \\(stl_vector.h"));
+                ContainsRegex("main [^\n]*\\(split.cpp:8\\)\n.*operator.*\n.*push_back \\(stl_vector.h"));
     const Command srun = start_until("srun -w n2 ./split", "ready", 1);
     expect_stack("^main \\(split.cpp:8\\);[^;]*operator[^;]*\\(split.cpp:8\\);pause");
 }

@@ -36,7 +36,7 @@ TEST_F(Survival, TheHelperStaysSmallThroughAThousandLibrariesAndSixHundredProgra
     EXPECT_LT(std::stoi(helper.status("VmHWM")), 10'000);
     EXPECT_THAT(on_node("n1", fmt::format("cat /proc/{}/maps", helper.pid)), Not(HasSubstr("libdw")));
     srun.type("\n");
-    EXPECT_THAT(srun.finish().err, ContainsRegex("failed: SIGSEGV.*crack \\(brittle.f90"));
+    EXPECT_THAT(srun.finish().err, ContainsRegex("failed: SIGSEGV.*crack [^\n]*\\(brittle.f90"));
 }
 
 TEST_F(Survival, AProgramThatIsRewrittenInPlaceHasItsOwnSymbols) {
@@ -46,7 +46,8 @@ TEST_F(Survival, AProgramThatIsRewrittenInPlaceHasItsOwnSymbols) {
                                   programs));
     EXPECT_THAT(
         outcome.err,
-        ContainsRegex("crashed: SIGSEGV.*in_library \\(awkward.c.*failed: SIGSEGV.*crack \\(brittle.f90"));
+        ContainsRegex(
+            "crashed: SIGSEGV.*in_library [^\n]*\\(awkward.c.*failed: SIGSEGV.*crack [^\n]*\\(brittle.f90"));
 }
 
 TEST_F(Survival, NoFileOfTheJobsStaysOpenBetweenLooks) {

@@ -47,7 +47,7 @@ TEST_F(Tour, ACrashIsKeptAtItsFaultForGdb) {
     Command srun = start("srun -N2 --mpi=pmix --kill-on-bad-exit --debugger-crash=stop doomed segv 1");
     EXPECT_THAT(
         srun.await_err("kept alive", 2 * patience),
-        AllOf(ContainsRegex("rank 1 .* SIGSEGV .* at address 0x10"), HasSubstr("write_through (doomed.cpp")));
+        AllOf(ContainsRegex("rank 1 .* SIGSEGV .* at address 0x10"), HasSubstr("answer=42) (doomed.cpp")));
     EXPECT_THAT(output_of("sdebug gdb -- -batch -ex 'print answer'"), HasSubstr("= 42"));
     output_of("sdebug continue");
     EXPECT_THAT(srun.finish().err, HasSubstr("Segmentation fault"));

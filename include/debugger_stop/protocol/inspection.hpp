@@ -89,7 +89,8 @@ struct ExamineFailure {
     /// Name the frames at once, because the process will have gone by the time that the starter asks.
     bool with_names = false;
     bool is_at_excepthook = false;
-    WIRE_FIELDS(thread, registers, handled_fault, with_names, is_at_excepthook)
+    WantedVariables variables;
+    WIRE_FIELDS(thread, registers, handled_fault, with_names, is_at_excepthook, variables)
 };
 
 struct FailedStack {

@@ -177,7 +177,7 @@ private:
             // The step may be killed before the starter has asked for names. The symbols are then all it has.
             if (frame.code && !question.with_names) frame.function = failures_.function_of(number);
         }
-        if (with_lines) arguments_.add(result.frames, threads, whole, stack);
+        if (with_lines && question.variables.any()) arguments_.add(result.frames, threads, whole, stack);
         if (question.with_names) result.frames = named_here(result.frames, with_lines);
         return result;
     }

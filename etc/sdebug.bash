@@ -9,6 +9,11 @@ _sdebug() {
         words=$(sdebug "${COMP_WORDS[1]}" --help | sed -En 's/.*--format ([a-z|]+).*/\1/p' | tr '|' ' ')
     elif [[ $previous == --threads ]]; then
         words='all busy main'
+    elif [[ $previous == --cores ]]; then
+        words='odd all'
+    elif [[ $previous == @(-o|--output|--from) ]]; then
+        compopt -o dirnames
+        return
     elif [[ $current == -* ]]; then
         words=$(sdebug "${COMP_WORDS[1]}" --help | grep -E '^  -' | grep -Eo -- '--[a-z-]+')
     elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples|for|to|if|frame) ]]; then

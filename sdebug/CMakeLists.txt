@@ -2,7 +2,7 @@
 add_library(sdebug_shared STATIC agent/installation.cpp gdb/remote_packets.cpp)
 target_link_libraries(sdebug_shared PUBLIC source_root layer_protocol)
 
-file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp gdb/*.cpp target/*.cpp transport/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp gdb/*.cpp saved/*.cpp target/*.cpp transport/*.cpp)
 list(FILTER sources EXCLUDE REGEX remote_packets)
 add_library(sdebug_core OBJECT ${sources})
 target_link_libraries(sdebug_core PUBLIC sdebug_shared layer_formats ${SLURM_LIBRARY})
@@ -17,7 +17,8 @@ install(TARGETS sdebug)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS agent/*.cpp)
 list(FILTER sources EXCLUDE REGEX "agent/(installation|main).cpp")
 add_library(agent_core STATIC ${sources})
-target_link_libraries(agent_core PUBLIC sdebug_shared layer_inspect_progress layer_inspect_stops layer_tracer)
+target_link_libraries(agent_core PUBLIC sdebug_shared layer_inspect_cores layer_inspect_failures layer_inspect_progress
+                      layer_inspect_stops layer_tracer)
 
 add_executable(sdebug-agent agent/main.cpp)
 target_link_libraries(sdebug-agent PRIVATE agent_core)

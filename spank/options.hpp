@@ -21,7 +21,10 @@ enum class Option : std::size_t {
     proctable,
     crash,
     hang,
-    mpi
+    mpi,
+    report,
+    cores,
+    on_hang
 };
 
 struct OptionSpec {
@@ -58,6 +61,14 @@ inline constexpr std::array option_specs{
                "say why, with the stacks, when no rank has moved for TIME, and before the time limit"},
     OptionSpec{"debugger-mpi", "SLURM_DEBUGGER_MPI", OptionSpec::none, nullptr,
                "record MPI calls, so that sdebug why, deadlock and queues work on any MPI"},
+    OptionSpec{"debugger-report", "SLURM_DEBUGGER_REPORT", OptionSpec::required, "DIR",
+               "also save each crash or hang report as a snapshot under DIR", true},
+    OptionSpec{"debugger-cores", "SLURM_DEBUGGER_CORES", OptionSpec::required, "odd|all|LIST",
+               "and the core files of these ranks", true},
+    OptionSpec{
+        "debugger-on-hang", "SLURM_DEBUGGER_ON_HANG", OptionSpec::required, "ACTION",
+        "after a deadlock: report, stop, cancel or requeue; with +blocked, also if a rank blocks the job",
+        true},
 };
 
 inline bool means_off(const char* text) {

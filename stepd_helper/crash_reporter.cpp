@@ -7,6 +7,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/python.hpp"
+#include "debugger_stop/os/memory_cgroup.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -25,9 +26,10 @@ std::string name_of(const Fault& fault) {
     return fmt::format("{} ({})", signal_name(fault.signal), sigdescr_np(fault.signal));
 }
 
-std::string cause_of(const Watcher::Failure& failure) {
+std::string cause_of(const Watcher::Failure& failure, const std::optional<Kill>& kill) {
     const FatalEvent& event = failure.event;
-    if (event.kind == FatalEvent::Kind::mpi_abort) return "MPI_Abort";
+    if (kill && kill->is_by_oom_killer) return "SIGKILL from the OOM killer (out of memory)";
+    if (event.kind == FatalEvent::Kind::mpi_abort) return "an abort by MPI";
     if (event.kind == FatalEvent::Kind::exception) return "an uncaught exception";
     if (event.kind != FatalEvent::Kind::exit) return name_of(event.fault);
     if (failure.process == failure.ranks_process) return fmt::format("exit status {}", event.exit_status);
@@ -65,6 +67,7 @@ CrashReporter::CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, Inspe
 
 bool CrashReporter::handle_failure(const Watcher::Failure& failure) {
     if (!is_enabled_) return false;
+    if (failure.event.is_sigkill() && !note_kill(failure)) return false;
     if (failure.event.kind == FatalEvent::Kind::exception && failure.thread != failure.process) return false;
     if (failure.event.kind == FatalEvent::Kind::exit) {
         if (const auto exception = with_exception_.extract(failure.process)) {
@@ -75,11 +78,24 @@ bool CrashReporter::handle_failure(const Watcher::Failure& failure) {
     return is_ranks_failure(failure) ? handle_rank_failure(failure) : handle_child_failure(failure);
 }
 
+/// Returns whether it is a failure. A SIGKILL that follows a SIGTERM is how Slurm and the launchers cancel.
+bool CrashReporter::note_kill(const Watcher::Failure& failure) {
+    const MemoryCgroup cgroup = MemoryCgroup::of(failure.process);
+    std::uint64_t& explained = oom_kills_[cgroup.folder];
+    const bool is_by_oom_killer = cgroup.oom_kills > explained;
+    explained += is_by_oom_killer ? 1 : 0;
+    last_kill_ = {is_by_oom_killer, !is_by_oom_killer && !shares_our_cgroups(failure.process),
+                  ProcessStatus::of(failure.process).peak_bytes, cgroup.limit};
+    return is_by_oom_killer || !failure.was_asked_to_end;
+}
+
 /// Any other child is reported as a child, unless its rank then fails in the same way.
 bool CrashReporter::is_ranks_failure(const Watcher::Failure& failure) const {
     if (failure.process == failure.ranks_process || failure.event.kind == FatalEvent::Kind::mpi_abort)
         return true;
     if (failure.event.kind == FatalEvent::Kind::exit) return false;
+    if (failure.event.is_sigkill()) return failure.has_mpi && has_only_wrappers_above(failure);
+
     // MPI_Init starts threads. Neither MPI nor PyTorch can replace a process that has joined the others.
     const bool has_joined = (failure.has_mpi && ProcessStatus::of(failure.process).threads > 1) ||
                             is_in_process_group(failure.process);
@@ -120,7 +136,8 @@ void CrashReporter::report_rank(const HeldRank& held) {
         if (held.examination->depth == Depth::stack && held.failure.event.kind != FatalEvent::Kind::exception)
             send_variables(held.failure, crash);
     }
-    timeout_.after(wants_report() ? starter_timeout : 0s, [this] { release_examined(); });
+    timeout_.after(wants_report() ? starter_timeout + (plan_.saves_reports ? 2 * saving_timeout : 0s) : 0s,
+                   [this] { release_examined(); });
 }
 
 /// They may take seconds, in which the step may be killed. So the crash has been sent without them.
@@ -139,7 +156,9 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
     const bool only_passes_it_on =
         runs_wrapper(failure.process) &&
         (is_exit || std::ranges::contains(crashed_children_, failure.process, &CrashedChild::parent));
-    const bool is_to_report = !is_exit && !only_passes_it_on && child_crashes_++ < most_child_crashes;
+    // Programs kill their children all the time.
+    const bool is_routine = is_exit || (failure.event.is_sigkill() && !last_kill_.is_by_oom_killer);
+    const bool is_to_report = !is_routine && !only_passes_it_on && child_crashes_++ < most_child_crashes;
     const bool is_scripts_command =
         !only_passes_it_on && wants_report() && runs_wrapper(failure.ranks_process);
     if (!is_to_report && (!is_scripts_command || inspector_.is_stalled())) return false;
@@ -167,37 +186,42 @@ CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& 
     auto examination = std::make_shared<Examination>(depth);
     const ExamineFailure question{failure.thread,
                                   processor::read_all_registers(failure.thread).value_or(Registers{}),
-                                  event.handled ? std::optional(event.handled->place) : std::nullopt,
+                                  event.fault,
+                                  event.breakpoint,
+                                  event.handled,
                                   depth == Depth::names,
-                                  event.kind == FatalEvent::Kind::exception,
-                                  {depth != Depth::stack}};
-    const auto on_answer =
-        [this, examination, handled = event.handled, process = failure.process,
-         is_exception = question.is_at_excepthook,
-         plain = Crash{failure.key.rank, cause_of(failure), event.fault.address}](InspectionAnswer answer) {
-            Crash& crash = examination->crash.emplace(plain);
-            if (auto* stack = std::get_if<FailedStack>(&answer)) {
-                crash.frames = std::move(stack->frames);
-                examination->own_pc = stack->own_pc;
-                if (!stack->exception_type.empty()) {
-                    crash.cause = std::move(stack->exception_type);
-                    crash.text = std::move(stack->exception_text);
-                    std::erase_if(with_exception_,
-                                  [](const auto& earlier) { return kill(earlier.first, 0) != 0; });
-                    with_exception_[process] = examination;
-                }
-                // MPI, Fortran and Python catch a fault, print something, and raise it again.
-                if (stack->is_in_handler && handled) {
-                    crash.cause = name_of(*handled);
-                    crash.address = handled->address;
-                }
-            } else if (const auto* trouble = std::get_if<InspectionFailure>(&answer)) {
-                crash.frames = {Frame::remark("no stack: " + trouble->reason)};
+                                  {depth != Depth::stack, depth != Depth::stack && plan_.saves_reports}};
+    const auto killing = event.is_sigkill() ? std::optional(last_kill_) : std::nullopt;
+    const auto on_answer = [this, examination, handled = event.handled, process = failure.process,
+                            is_exception = event.kind == FatalEvent::Kind::exception,
+                            plain = Crash{.rank = failure.key.rank,
+                                          .cause = cause_of(failure, killing),
+                                          .address = event.fault.address,
+                                          .kill = killing}](InspectionAnswer answer) {
+        Crash& crash = examination->crash.emplace(plain);
+        if (auto* stack = std::get_if<FailedStack>(&answer)) {
+            crash.frames = std::move(stack->frames);
+            crash.text = std::move(stack->text);
+            examination->own_pc = stack->own_pc;
+            if (is_exception) {
+                std::erase_if(with_exception_,
+                              [](const auto& earlier) { return kill(earlier.first, 0) != 0; });
+                with_exception_[process] = examination;
             }
-            // Of an exception that could not be read, the exit that follows is reported.
-            examination->is_failure = !is_exception || std::holds_alternative<FailedStack>(answer);
-            for (const Callback& callback : std::exchange(examination->when_done, {})) callback();
-        };
+            // MPI, Fortran and Python catch a fault, print something, and raise it again.
+            if (stack->is_in_handler && handled) {
+                crash.cause = name_of(*handled);
+                crash.address = handled->address;
+            } else if (!stack->cause.empty()) {
+                crash.cause = std::move(stack->cause);
+            }
+        } else if (const auto* trouble = std::get_if<InspectionFailure>(&answer)) {
+            crash.frames = {Frame::remark("no stack: " + trouble->reason)};
+        }
+        // Of an exception that could not be read, the exit that follows is reported.
+        examination->is_failure = !is_exception || std::holds_alternative<FailedStack>(answer);
+        for (const Callback& callback : std::exchange(examination->when_done, {})) callback();
+    };
     inspector_.ask(question, crash_stack_timeout, on_answer, std::move(on_overdue));
     return examination;
 }
@@ -213,6 +237,20 @@ RankSet CrashReporter::failing_ranks() const {
     return ranks;
 }
 
+CrashSite CrashReporter::HeldRank::site() const {
+    const Crash& crash = examination->crash.value();
+    return {failure.thread, examination->own_pc, summary_of_exception(crash.cause, crash.text),
+            failure.event.fault.signal};
+}
+
+void CrashReporter::mark_held(std::vector<RankReport>& ranks) const {
+    if (!plan_.saves_reports) return;
+    for (const HeldRank& held : held_) {
+        const auto rank = std::ranges::find(ranks, held.failure.key.rank, &RankReport::rank);
+        if (rank != ranks.end() && !rank->crash && held.examination->crash) rank->crash = held.site();
+    }
+}
+
 void CrashReporter::release_reported(bool wants_more) {
     wants_reports_ = wants_more;
     quiet_until_ = NodeRanks::Clock::now() + quiet_time_after_a_crash;
@@ -226,10 +264,7 @@ void CrashReporter::release_examined() {
         const auto& crash = held.examination->crash;
         const bool is_to_keep = plan_.keeps_crashed && failure.event.can_be_halted() && is_enabled_;
         if (is_to_keep && !crash) return false;
-        if (!is_to_keep ||
-            !ranks_.keep_crashed(failure.key.rank, {failure.thread, held.examination->own_pc,
-                                                    summary_of_exception(crash->cause, crash->text),
-                                                    failure.event.fault.signal})) {
+        if (!is_to_keep || !ranks_.keep_crashed(failure.key.rank, held.site())) {
             ranks_.watcher()->let_die(failure.thread);
         } else if (plan_.crash_timeout && !crash_timeout_.is_set()) {
             crash_timeout_.after(*plan_.crash_timeout, [this] {

@@ -22,6 +22,9 @@ public:
     /// The ranks that are held at a failure.
     RankSet failing_ranks() const;
 
+    /// Shows those as crashed, for the sdebug that saves their report.
+    void mark_held(std::vector<RankReport>& ranks) const;
+
     /// Reports the children that have crashed, without waiting any longer for their ranks to fail too.
     void report_children();
     /// Stops reporting, and lets the held ranks die.
@@ -46,6 +49,8 @@ private:
     struct HeldRank {
         Watcher::Failure failure;
         SharedExamination examination;
+
+        CrashSite site() const;
     };
 
     struct CrashedChild {
@@ -56,6 +61,7 @@ private:
         SharedExamination examination;
     };
 
+    bool note_kill(const Watcher::Failure& failure);
     bool is_ranks_failure(const Watcher::Failure& failure) const;
     bool handle_rank_failure(const Watcher::Failure& failure);
     void report_rank(const HeldRank& held);
@@ -76,7 +82,9 @@ private:
     std::map<std::pair<Rank, int>, SharedExamination> failed_commands_;
     /// The processes that are ending of an exception. Their exit is no further failure.
     std::map<pid_t, SharedExamination> with_exception_;
-    std::vector<CrashedChild> crashed_children_;  ///< Not reported yet.
+    std::vector<CrashedChild> crashed_children_;      ///< Not reported yet.
+    std::map<std::string, std::uint64_t> oom_kills_;  ///< By cgroup: those whose victims we have seen.
+    Kill last_kill_;
     unsigned child_crashes_ = 0;
     bool wants_reports_ = true;
     bool is_enabled_ = true;

@@ -13,7 +13,7 @@ HangDetector::HangDetector(EventLoop& loop, Duration limit, NodeRanks& ranks, In
 }
 
 void HangDetector::look_later() {
-    next_look_.after(std::clamp<Duration>(limit_ / 5, 200ms, 30s), [this] {
+    next_look_.after(time_between_looks(limit_), [this] {
         if (events_.is_excused() || ranks_.all_have_exited()) return handle(MeasuredProgress{});
         inspector_.ask(MeasureProgress{ranks_.rank_list()}, 20s,
                        [this](const InspectionAnswer& answer) { handle(answer); });

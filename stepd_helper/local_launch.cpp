@@ -16,7 +16,8 @@ LocalLaunch::LocalLaunch(EventLoop& loop, const Plan& plan, NodeRanks& ranks, Wa
       crashes_(loop, plan, ranks, inspector, events_.send, events_.on_change),
       timeout_(loop),
       debugger_poll_(loop),
-      recorder_check_(loop) {
+      recorder_check_(loop),
+      kill_timer_(loop) {
     ranks_.follow(plan, watcher);
     if (plan.records_mpi) check_recorder_after(500ms);
     if (!plan.hang) return;
@@ -42,12 +43,28 @@ void LocalLaunch::obey(const RankOrder& order) {
                        if (ranks_.watcher() != nullptr) send_names(request);
                    },
                    [&](const CrashReported& reported) { crashes_.release_reported(reported.wants_more); },
+                   [&](const EndRanks&) { end_ranks(); },
                    [&](const Continue& all) {
                        ranks_.request_continue(RankSet::all().without(all.except),
                                                ContinueScope::requested_stops);
                    },
                },
                order);
+}
+
+RankList LocalLaunch::rank_list() const {
+    RankList list = ranks_.rank_list();
+    crashes_.mark_held(list.ranks);
+    return list;
+}
+
+void LocalLaunch::end_ranks() {
+    end_reports();
+    const auto doomed = std::make_shared<std::vector<Process>>(ranks_.all_processes());
+    for (const Process& process : *doomed) process.signal(SIGTERM);
+    kill_timer_.after(5s, [doomed] {
+        for (const Process& process : *doomed) process.signal(SIGKILL);
+    });
 }
 
 void LocalLaunch::end_reports() {
@@ -90,8 +107,8 @@ void LocalLaunch::send_stacks() {
 }
 
 void LocalLaunch::send_names(const SendNames& request) {
-    inspector_.ask(
-        NameFiles{request.files, ranks_.rank_list()}, naming_timeout + 1s,
+    // The agent may still be reading a crash's variables.
+    inspector_.ask( NameFiles{request.files, ranks_.rank_list()}, naming_timeout + 4s,
         [this, files = request.files](const InspectionAnswer& answer) {
             if (const auto* names = std::get_if<CodeNames>(&answer)) return events_.send(*names);
             CodeNames failures;

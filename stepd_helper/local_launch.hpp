@@ -29,6 +29,10 @@ public:
     CrashReporter& crashes() { return crashes_; }
 
     void obey(const RankOrder& order);
+
+    /// For sdebug's agents.
+    RankList rank_list() const;
+
     void task_ended(pid_t task, int fatal_signal);
     void look_for_outside_continue(bool slurm_has_sent_sigcont);
     void end_reports();
@@ -38,6 +42,7 @@ public:
 
 private:
     void send_stacks();
+    void end_ranks();
     void send_names(const SendNames& request);
     void start_timeout();
     void time_out();
@@ -54,6 +59,7 @@ private:
     Timer timeout_;
     Timer debugger_poll_;
     Timer recorder_check_;
+    Timer kill_timer_;
 };
 
 }  // namespace debugger_stop

@@ -16,8 +16,7 @@ void NodeLaunches::follow(const Plan& plan) {
     if (plan_) throw Error("there is a plan already");
     plan_ = plan;
     Part& tasks = parts_.at("");
-    if (tasks.ranks.needs_watcher(plan))
-        watcher_.emplace(loop_, scanner_, plan.program, plan.stop_at, watcher_events());
+    if (tasks.ranks.needs_watcher(plan)) watcher_.emplace(loop_, scanner_, plan, watcher_events());
     start("", tasks);
 }
 
@@ -103,12 +102,15 @@ void NodeLaunches::with_each(const std::function<void(NodeRanks&, LocalLaunch&)>
 }
 
 RankList NodeLaunches::rank_list() const {
-    RankList list = parts_.at("").ranks.rank_list();
+    const auto list_of = [](const Part& part) {
+        return part.launch ? part.launch->rank_list() : part.ranks.rank_list();
+    };
+    RankList list = list_of(parts_.at(""));
     // A coordinator does not know the tasks' numbers.
     if (plan_->launchers == Launchers::are_all) list.ranks.clear();
     for (const auto& [name, part] : parts_) {
         if (!name.empty() && !part.ranks.all_have_exited())
-            list.launches.push_back({name, part.size, part.ranks.rank_list().ranks});
+            list.launches.push_back({name, part.size, list_of(part).ranks});
     }
     return list;
 }

@@ -324,6 +324,15 @@ RankList NodeRanks::rank_list() const {
     return rank_list;
 }
 
+std::vector<Process> NodeRanks::all_processes() const {
+    std::vector<Process> all;
+    for (const Slot& slot : slots_) {
+        if (slot.phase == RankPhase::exited) continue;
+        for (const pid_t member : family_of(slot.task)) all.emplace_back(member);
+    }
+    return all;
+}
+
 bool NodeRanks::task_ended(pid_t task, int fatal_signal) {
     bool was_continued = false;
     for (Slot& slot : slots_) {

@@ -80,6 +80,9 @@ public:
 
     RankList rank_list() const;
 
+    /// Those that Slurm or the launcher has started, and all beneath them.
+    std::vector<Process> all_processes() const;
+
     /// Returns whether the rank was in a stop of an option's, and so must have been continued by someone
     /// else.
     bool task_ended(pid_t task, int fatal_signal);

@@ -69,6 +69,11 @@ void ProgramScans::refresh(const Tracer::Thread& thread) {
     if (has_new_libraries(program, thread.id)) ask(program, thread, Moment::stopped);
 }
 
+void ProgramScans::rescan(const Tracer::Thread& thread) {
+    if (const auto found = programs_.find(thread.process); found != programs_.end())
+        ask(found->second, thread, Moment::stopped);
+}
+
 void ProgramScans::poll(pid_t process, Duration interval) {
     Program& program = programs_.at(process);
     const Duration next = std::min(2 * interval, longest_poll);

@@ -36,6 +36,9 @@ public:
     void begin(pid_t process, Goal goal, Moment moment);
     /// The thread is stopped at a point where the process may have new libraries.
     void refresh(const Tracer::Thread& thread);
+
+    /// The same, without looking whether there are new libraries.
+    void rescan(const Tracer::Thread& thread);
     /// Tells a new agent of the traps that are planted.
     void retell_traps();
     void end(pid_t process) { programs_.erase(process); }

@@ -16,17 +16,20 @@ using Goal = ProgramScans::Goal;
 using Moment = ProgramScans::Moment;
 using Purpose = Breakpoint::Purpose;
 
+/// Between the SIGTERM of Slurm or a launcher, and its SIGKILL.
+constexpr Duration longest_grace = 10min;
+
 constexpr std::string_view runs_leak_check = "LeakSanitizer cannot run under a tracer";
 
 }  // namespace
 
-Watcher::Watcher(EventLoop& loop, InspectionClient& inspector, std::string program, BreakpointSpec stop_at,
-                 Events events)
+Watcher::Watcher(EventLoop& loop, InspectionClient& inspector, const Plan& plan, Events events)
     : loop_(loop),
       inspector_(inspector),
-      program_(std::move(program)),
-      seeks_stop_(!stop_at.empty()),
-      condition_(stop_at.condition),
+      program_(plan.program),
+      seeks_stop_(!plan.stop_at.empty()),
+      condition_(plan.stop_at.condition),
+      failures_goal_(plan.keeps_crashed ? Goal::early_failures : Goal::failures),
       events_(std::move(events)),
       tracer_(loop, {.on_birth = std::bind_front(&Watcher::handle_birth, this),
                      .on_forked = std::bind_front(&Watcher::admit_if_guarded, this),
@@ -41,7 +44,7 @@ Watcher::Watcher(EventLoop& loop, InspectionClient& inspector, std::string progr
                      .on_gone = std::bind_front(&Watcher::handle_gone, this),
                      .on_child_ended = events_.on_child_ended,
                      .on_progress = events_.on_progress}),
-      scans_(loop, tracer_, inspector, std::move(stop_at),
+      scans_(loop, tracer_, inspector, plan.stop_at,
              {.on_scan = std::bind_front(&Watcher::handle_scan, this),
               .on_failure = std::bind_front(&Watcher::give_up_on_process, this),
               .on_start = std::bind_front(&Watcher::admit_if_guarded, this)}),
@@ -90,7 +93,7 @@ bool Watcher::guard(const RankKey& key, pid_t process) {
         const Moment moment = ProcessStatus::of(member).state == 'T' ? Moment::stopped : Moment::running;
         watches_.at(group).has_launcher |= events_.on_launched && launcher_run_by(member);
         if (tracer_.seize(member, group, false))
-            scans_.begin(member, events_.on_failure ? Goal::failures : Goal::nothing, moment);
+            scans_.begin(member, events_.on_failure ? failures_goal_ : Goal::nothing, moment);
     }
     return is_tracing(process);
 }
@@ -154,7 +157,7 @@ void Watcher::handle_program(const Thread& thread, Moment moment) {
     if (is_of_no_interest) return tracer_.let_go(process);
     if (!is_the_rank || is_launcher) {
         const bool guards = watch.phase == Phase::guarding && events_.on_failure;
-        return scans_.begin(process, guards ? Goal::failures : Goal::nothing, moment);
+        return scans_.begin(process, guards ? failures_goal_ : Goal::nothing, moment);
     }
     const bool is_task = process == watch.process && watch.key.launch.empty();
     const bool must_admit = is_under_yama_ && !is_task;
@@ -197,7 +200,7 @@ void Watcher::take_as_rank(Group group, pid_t process, Moment moment) {
     watch.phase = watch.aim == Aim::guard ? Phase::guarding : Phase::finding_stop;
     tracer_.let_go_all(
         [&](const Thread& thread) { return thread.group == group && thread.process != process; });
-    scans_.begin(process, watch.aim == Aim::guard ? Goal::failures : Goal::stop, moment);
+    scans_.begin(process, watch.aim == Aim::guard ? failures_goal_ : Goal::stop, moment);
     if (watch.aim == Aim::guard) events_.on_ended(watch.key, Outcome::arrived);
 }
 
@@ -226,8 +229,9 @@ void Watcher::handle_scan(const Thread& thread, const ProgramScan& scan, bool is
 void Watcher::handle_breakpoint(const Thread& thread, const Breakpoint& breakpoint) {
     const Purpose purpose = breakpoint.purpose;
     const RankWatch& watch = watches_.at(thread.group);
-    if (purpose == Purpose::mpi_abort) return handle_fatal(thread, {FatalEvent::Kind::mpi_abort});
-    if (purpose == Purpose::python_exception) return handle_fatal(thread, {FatalEvent::Kind::exception});
+    if (purpose >= Purpose::mpi_abort && purpose <= Purpose::python_exception)
+        return handle_fatal(thread, thread.fatal_events.at_breakpoint(purpose));
+    if (purpose == Purpose::program_entry) return scans_.rescan(thread);
     if (thread.process != watch.process) return;  // A child that shares its memory.
     if (purpose == Purpose::leak_check) return give_up_on_process(thread, runs_leak_check);
     // The loader holds its lock, so no other thread can pass this place while the breakpoint is out.
@@ -272,10 +276,16 @@ void Watcher::handle_fatal(const Thread& thread, const FatalEvent& event) {
         return;
     // A launcher's status only repeats that of a rank.
     if (watch.phase == Phase::finding_ranks || (watch.has_ranks && event.ends_with_a_status())) return;
+    // Every thread stops for a SIGKILL.
+    if (event.is_sigkill() && thread.id != thread.process) return;
     if (tracer_.is_held(thread.id, Hold::siblings_failure)) return tracer_.hold(thread.id, Hold::failure);
 
     const bool has_mpi = thread.breakpoints->has(Purpose::mpi_abort);
-    if (!events_.on_failure({watch.key, thread.process, thread.id, watch.process, has_mpi, event})) return;
+    const bool was_warned =
+        thread.asked_to_end && std::chrono::steady_clock::now() - *thread.asked_to_end < longest_grace;
+    if (!events_.on_failure(
+            {watch.key, thread.process, thread.id, watch.process, has_mpi, was_warned, event}))
+        return;
     tracer_.hold(thread.id, Hold::failure);
     if (!is_signal) return;  // MPI_Abort needs MPI's threads, and an exception ends nothing yet.
     // Another thread could else end the process in its own way.

@@ -29,6 +29,7 @@ public:
         pid_t thread = 0;
         pid_t ranks_process = 0;  ///< The same as `process`, or an ancestor.
         bool has_mpi = false;
+        bool was_asked_to_end = false;  ///< Lately, by SIGTERM or SIGINT.
         FatalEvent event;
     };
 
@@ -64,9 +65,8 @@ public:
         std::function<bool(const Failure&)> on_failure;
     };
 
-    /// `program` and `stop_at` may be empty. SIGCHLD must be blocked.
-    Watcher(EventLoop& loop, InspectionClient& inspector, std::string program, BreakpointSpec stop_at,
-            Events events);
+    /// SIGCHLD must be blocked.
+    Watcher(EventLoop& loop, InspectionClient& inspector, const Plan& plan, Events events);
     Watcher(const Watcher&) = delete;
 
     /// Takes a task that is stopped at exec, and lets it run until it arrives. Returns false, and leaves it,
@@ -75,9 +75,9 @@ public:
 
     /// Traces a launcher or a script, and whatever that starts, for their ranks. Returns false if we may not.
     bool follow(const RankKey& key, pid_t process);
-    /// Traces a process and all beneath it, for as long as they live. They get a breakpoint on MPI_Abort,
-    /// after which Slurm kills the whole step at once, and one for Python's uncaught exceptions. Returns
-    /// false if we may not.
+    /// Traces a process and all beneath it, for as long as they live. They get breakpoints on MPI_Abort and
+    /// MPI's fatal errors, after which Slurm kills the whole step at once, and one for Python's uncaught
+    /// exceptions. Returns false if we may not.
     bool guard(const RankKey& key, pid_t process);
 
     void let_die(pid_t thread);
@@ -169,6 +169,7 @@ private:
     std::string program_;
     bool seeks_stop_;
     std::string condition_;
+    ProgramScans::Goal failures_goal_;
     bool stop_was_found_ = false;
     bool is_under_yama_ = yama_scope() == 1;
     Events events_;

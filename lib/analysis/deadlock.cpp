@@ -312,7 +312,7 @@ Diagnosis diagnose(const Snapshot& snapshot) {
     }
     for (const CollectiveMismatch& mismatch : snapshot.activities.mismatches) {
         if (std::ranges::any_of(mismatch.groups, [&](const auto& group) {
-                return group.second.overlaps(diagnosis.deadlocked);
+                return group.ranks.overlaps(diagnosis.deadlocked);
             }))
             diagnosis.mismatches.push_back(&mismatch);
     }

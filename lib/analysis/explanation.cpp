@@ -62,6 +62,7 @@ struct RankKinds {
         };
         for (const RankProfile& profile : snapshot.sampling.profiles.ranks)
             kind_of(profile).insert(profile.rank);
+        for (const Crash& crash : snapshot.crashes) crashed.insert(crash.rank);
         unknown.insert(snapshot.missing.ranks());
     }
 };
@@ -125,9 +126,9 @@ RankSet culprits_of_deadlock(const Snapshot& snapshot, const Diagnosis& diagnosi
     RankUnion culprits;
     for (const CollectiveMismatch* mismatch : diagnosis.mismatches) {
         const auto& groups = mismatch->groups;
-        const bool has_majority = groups.back().second.size() > groups[groups.size() - 2].second.size();
+        const bool has_majority = groups.back().ranks.size() > groups[groups.size() - 2].ranks.size();
         for (std::size_t group = 0; group < groups.size() - (has_majority ? 1 : 0); ++group)
-            culprits.add(groups[group].second);
+            culprits.add(groups[group].ranks);
     }
     if (!diagnosis.mismatches.empty()) return culprits.result();
 

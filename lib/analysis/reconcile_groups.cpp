@@ -91,9 +91,10 @@ private:
         Collective collective{sets.add(PackedRankSet::of(late)), unread.has_value()};
         if (by_call.size() < 2) return collective;
 
-        CollectiveMismatch mismatch{members_.front().second->name, number, {by_call.begin(), by_call.end()}};
+        CollectiveMismatch mismatch{members_.front().second->name, number};
+        for (const auto& [call, ranks] : by_call) mismatch.groups.push_back({call, ranks});
         std::ranges::stable_sort(mismatch.groups, {}, [](const auto& group) {
-            return std::pair(group.second.size(), ~group.second.front());
+            return std::pair(group.ranks.size(), ~group.ranks.front());
         });
         // Each rank may have named another root. All are then said to wait for the largest group, and that
         // for the rest.

@@ -94,6 +94,13 @@ std::optional<Duration> parse_time_limit(std::string_view text) {
     return Duration(std::max<long long>(1, std::llround(*seconds * 1000)));
 }
 
+std::string format_time(std::time_t time) {
+    std::tm parts{};
+    std::array<char, 64> text{};
+    if (localtime_r(&time, &parts) != nullptr) std::strftime(text.data(), text.size(), "%FT%T%z", &parts);
+    return text.data();
+}
+
 std::string format_duration(Duration duration) {
     using namespace std::chrono_literals;
     if (duration >= 1h && duration % 1h == 0s) return fmt::format("{} h", duration / 1h);

@@ -1,6 +1,7 @@
 #include "debugger_stop/base/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cctype>
 #include <cstring>
@@ -73,6 +74,24 @@ std::string signal_name(int signal) {
 }
 
 std::string folder_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/') + 1)); }
+
+std::string replaced(std::string_view text, std::string_view old, std::string_view replacement) {
+    std::string result;
+    for (std::size_t at = 0; (at = text.find(old)) != std::string_view::npos;
+         text.remove_prefix(at + old.size())) {
+        result.append(text.substr(0, at)).append(replacement);
+    }
+    return result.append(text);
+}
+
+std::string size_text(std::uint64_t bytes) {
+    constexpr std::array units{"bytes", "KiB", "MiB", "GiB", "TiB"};
+    std::size_t unit = 0;
+    auto size = static_cast<double>(bytes);
+    for (; size >= 1024 && unit + 1 < units.size(); size /= 1024) ++unit;
+    return size < 10 ? fmt::format("{:.2g} {}", size, units[unit])
+                     : fmt::format("{:.0f} {}", size, units[unit]);
+}
 
 std::string hexadecimal(std::string_view bytes) {
     std::string text;

@@ -92,6 +92,7 @@ public:
         : snapshot_(snapshot), explanation_(explanation) {}
 
     std::string text() const {
+        if (explanation_.cause == Cause::crashed && !snapshot_.report.empty()) return saved_report();
         switch (explanation_.cause) {
             case Cause::deadlock: return deadlock();
             case Cause::straggler:
@@ -103,6 +104,13 @@ public:
     }
 
 private:
+    /// It has the failure as it was before any handler ran, which no later look shows.
+    std::string saved_report() const {
+        std::string lines;
+        for (const std::string& line : snapshot_.report) lines += "  " + printable(line) + '\n';
+        return lines;
+    }
+
     std::string exited() const {
         return snapshot_.exited.empty()
                    ? ""
@@ -202,7 +210,7 @@ std::string explanation_text(const Snapshot& snapshot, const Explanation& explan
     return paint(colour, summary_of(snapshot, explanation)) + '\n' + Details(snapshot, explanation).text();
 }
 
-std::string explanation_json(const Snapshot& snapshot, const Explanation& explanation) {
+Json to_json(const Snapshot& snapshot, const Explanation& explanation) {
     Json json = json_object(snapshot);
     json["verdict"] = name_of(explanation.cause);
     json["culprits"] = explanation.culprits.to_string();
@@ -211,7 +219,11 @@ std::string explanation_json(const Snapshot& snapshot, const Explanation& explan
     json["progressing"] = explanation.is_progressing ? Json(*explanation.is_progressing) : Json();
     const std::string details = Details(snapshot, explanation).text();
     json["details"] = split(details, "\n");
-    return to_text(json) + '\n';
+    return json;
+}
+
+std::string explanation_json(const Snapshot& snapshot, const Explanation& explanation) {
+    return to_text(to_json(snapshot, explanation)) + '\n';
 }
 
 }  // namespace debugger_stop

@@ -112,6 +112,26 @@ RankSet ranks_with_queues(const Snapshot& snapshot) {
     return ranks;
 }
 
+std::string visit_queue_rows(const Snapshot& snapshot, const std::function<void(const QueueRow&)>& visit) {
+    for (const RankActivity& activity : snapshot.activities.ranks) {
+        for (const Operation& operation : activity.queues.operations) {
+            const std::string& communicator = activity.queues.communicator_of(operation).name;
+            if (const CollectiveCall* call = collective_of(activity, operation)) {
+                visit(
+                    {activity.rank, Operation::unknown_peer, {communicator, call->function, "", call->data}});
+            } else if (is_listed(activity, operation)) {
+                visit(
+                    {activity.rank,
+                     operation.peer,
+                     {communicator,
+                      fmt::format("{}{}", queue_of(operation), operation.is_matched ? ", under way" : ""),
+                      number_text(operation.tag), operation.bytes ? std::to_string(*operation.bytes) : "?"}});
+            }
+        }
+    }
+    return unavailable_lines(snapshot);
+}
+
 std::string queues_text(const Snapshot& snapshot) {
     constexpr std::string_view columns = "{:>7}  {:<10} {:>7} {:>10} {:>12}";
     std::map<std::string_view, std::pair<std::string, CollectiveLines>> by_communicator;

@@ -9,6 +9,7 @@
 
 #include "debugger_stop/analysis/failed_collective.hpp"
 #include "debugger_stop/analysis/pytorch_view.hpp"
+#include "debugger_stop/base/duration.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/tree_text.hpp"
 #include "debugger_stop/model/python.hpp"
@@ -86,6 +87,22 @@ void append_rest_of_text(Lines& lines, const Crash& crash) {
         lines.push_back("    | " + shortened(line, 300));
 }
 
+std::string memory_line(const Crash& crash, MemoryRange others) {
+    const Kill& kill = crash.kill.value();
+    std::string line =
+        fmt::format("    the memory of rank {} had peaked at {}", crash.rank, size_text(kill.peak_bytes));
+    if (others.greatest > 0) {
+        const std::string least = size_text(others.least);
+        const std::string greatest = size_text(others.greatest);
+        line += ", and that of the other ranks at " + (least == greatest ? least : least + " to " + greatest);
+    }
+    return kill.memory_limit
+               ? fmt::format("{}; the limit on its node is {}", line, size_text(*kill.memory_limit))
+               : line;
+}
+
+std::string time_line(const Snapshot& snapshot) { return "reported at " + format_time(snapshot.time); }
+
 void append_unread_files(Lines& lines, const Snapshot& snapshot) {
     for (const auto& [path, reason] :
          std::span(snapshot.unread_files).first(std::min(snapshot.unread_files.size(), most_reasons)))
@@ -128,13 +145,6 @@ void append_tree(Lines& lines, const StackSet& all, Threads wanted, const RankSe
     if (!unread.empty()) tell_of_unread(unread, "");
 }
 
-/// The stacks of only these ranks.
-StackSet stacks_of(const RankSet& ranks, StackSet set) {
-    for (StackSet::Stack& stack : set.stacks) stack = stack.part_for(ranks);
-    std::erase_if(set.stacks, [](const StackSet::Stack& stack) { return stack.ranks.empty(); });
-    return set;
-}
-
 /// The ranks that have caused the failures, where those are only a collective's.
 void append_cause(Lines& lines, const FailedCollective& failed, const Snapshot& snapshot) {
     const Pool<Frame>& places = snapshot.activities.places;
@@ -149,7 +159,7 @@ void append_cause(Lines& lines, const FailedCollective& failed, const Snapshot& 
                           failed.communicator);
     lines.push_back(fmt::format("{} of step {} on {} {}", failed.absent.described(), snapshot.name(),
                                 nodes_of(failed.absent, snapshot), fault));
-    append_tree(lines, stacks_of(failed.absent, snapshot.stacks), Threads::main, failed.absent, snapshot);
+    append_tree(lines, snapshot.stacks.part_for(failed.absent), Threads::main, failed.absent, snapshot);
 }
 
 }  // namespace
@@ -176,15 +186,17 @@ Lines crash_report(const Snapshot& snapshot) {
                                     cause_of(kind)));
         lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
         append_rest_of_text(lines, *kind.first);
+        if (kind.first->kill) lines.push_back(memory_line(*kind.first, snapshot.others_memory));
     }
     if (!not_shown.empty())
         lines.push_back(fmt::format("{} then failed in other ways", not_shown.described()));
 
     if (const RankSet rest = RankSet::first(snapshot.rank_count).without(told); !rest.empty()) {
         lines.emplace_back("the other ranks' main threads were here:");
-        append_tree(lines, stacks_of(rest, snapshot.stacks), Threads::main, rest, snapshot);
+        append_tree(lines, snapshot.stacks.part_for(rest), Threads::main, rest, snapshot);
     }
     append_unread_files(lines, snapshot);
+    lines.push_back(time_line(snapshot));
     return lines;
 }
 
@@ -206,6 +218,9 @@ Lines child_crash_report(const Snapshot& snapshot) {
                                     rank.described(), snapshot.name(), nodes_of(rank, snapshot),
                                     cause_of(kind)));
         lines.insert(lines.end(), kind.frames.begin(), kind.frames.end());
+        if (kind.first->kill)
+            lines.push_back(
+                fmt::format("    its memory had peaked at {}", size_text(kind.first->kill->peak_bytes)));
         if (kind.count > 1)
             lines.push_back(
                 fmt::format("{} children of {} crashed in that way", kind.count, kind.ranks.described()));
@@ -213,6 +228,7 @@ Lines child_crash_report(const Snapshot& snapshot) {
     }
     if (shown < crashes.size())
         lines.push_back(fmt::format("{} more crashed in other ways", crashes.size() - shown));
+    lines.push_back(time_line(snapshot));
     return lines;
 }
 
@@ -220,6 +236,7 @@ Lines stacks_report(Lines headlines, const Snapshot& snapshot) {
     headlines.emplace_back("the ranks are here:");
     append_tree(headlines, snapshot.stacks, Threads::busy, RankSet::first(snapshot.rank_count), snapshot);
     append_unread_files(headlines, snapshot);
+    headlines.push_back(time_line(snapshot));
     return headlines;
 }
 

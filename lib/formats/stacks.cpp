@@ -16,19 +16,9 @@
 #include "debugger_stop/formats/values.hpp"
 #include "debugger_stop/slurm/api.hpp"
 #include "shares.hpp"
-#include "stack_page.hpp"
 
 namespace debugger_stop {
 namespace {
-
-std::string replaced(std::string_view text, std::string_view old, std::string_view replacement) {
-    std::string result;
-    for (std::size_t at = 0; (at = text.find(old)) != std::string_view::npos;
-         text.remove_prefix(at + old.size())) {
-        result.append(text.substr(0, at)).append(replacement);
-    }
-    return result.append(text);
-}
 
 std::string paint_part(TreeStyle::Part part, std::string_view text) {
     constexpr std::array colours{Colour::plain, Colour::dim, Colour::cyan, Colour::yellow};
@@ -45,26 +35,28 @@ std::uint32_t longest_pause(const Snapshot& snapshot) {
                                                             : snapshot.sampling.pauses_in_microseconds.back();
 }
 
-Json children_json(const StackTree& parent, const std::string& parents_nodes, const Snapshot& snapshot) {
+Json children_json(const StackTree& parent, const std::string& parents_nodes, const Snapshot& snapshot,
+                   bool repeats_ranks) {
     Json children = Json::array();
     for (const StackTree& node : parent.children) {
         const std::string nodes = node.ranks == parent.ranks ? parents_nodes : snapshot.nodes_of(node.ranks);
         Json& json = children.emplace_back(to_json(*node.frame));
-        json["ranks"] = node.ranks.to_string();
+        if (repeats_ranks || parent.frame == nullptr || node.ranks != parent.ranks)
+            json["ranks"] = node.ranks.to_string();
         for (const auto& [name, groups] : node.variables)
             json["variables"].push_back(
                 {{"name", name}, {"text", values_in_one_line(groups)}, {"groups", to_json(groups)}});
         if (!node.workers.empty()) json["workers"] = node.workers_text();
         if (!node.has_main_thread && !node.thread_names.empty()) json["threads"] = node.thread_names;
         if (!node.with_gil.empty()) json["gil"] = node.with_gil.to_string();
-        json["nodes"] = nodes;
+        json["nodes"] = repeats_ranks ? nodes : shortened(nodes, 200);
         json["count"] = node.count;
-        json["children"] = children_json(node, nodes, snapshot);
+        json["children"] = children_json(node, nodes, snapshot, repeats_ranks);
     }
     return children;
 }
 
-Json json_of(const Snapshot& snapshot, const StackSet& stacks) {
+Json json_of(const Snapshot& snapshot, const StackSet& stacks, bool repeats_ranks) {
     const StackTree tree = StackTree::of(stacks);
     Json json = json_object(snapshot);
     json["pause_microseconds"] = {{"median", median_pause(snapshot)}, {"longest", longest_pause(snapshot)}};
@@ -74,7 +66,12 @@ Json json_of(const Snapshot& snapshot, const StackSet& stacks) {
         json["moving"] = snapshot.sampling.moving.to_string();
         json["stragglers"] = find_stragglers(snapshot.sampling.profiles).to_string();
     }
-    json["tree"] = children_json(tree, snapshot.nodes_of(tree.ranks), snapshot);
+    for (const StackSet::Stack& stack : stacks.stacks) {
+        if (const auto cause =
+                stack.frames.empty() ? std::nullopt : stacks.frames[stack.frames.back()].crash_cause())
+            json["crashes"].push_back({{"ranks", stack.ranks.to_string()}, {"cause", *cause}});
+    }
+    json["tree"] = children_json(tree, snapshot.nodes_of(tree.ranks), snapshot, repeats_ranks);
     return json;
 }
 
@@ -133,7 +130,7 @@ std::string stacks_text(const Snapshot& snapshot, Threads wanted, bool is_full) 
 }
 
 std::string stacks_json(const Snapshot& snapshot) {
-    return to_text(json_of(snapshot, snapshot.stacks)) + '\n';
+    return to_text(json_of(snapshot, snapshot.stacks, true)) + '\n';
 }
 
 std::string stacks_dot(const Snapshot& snapshot) {
@@ -162,15 +159,15 @@ std::string stacks_folded(const Snapshot& snapshot) {
     return text;
 }
 
-std::string stacks_html(const Snapshot& snapshot, Threads wanted) {
-    const ChosenThreads chosen = choose_threads(snapshot.stacks, wanted);
-    Json json = json_of(snapshot, chosen.stacks);
+Json tree_for_page(const Snapshot& snapshot, const StackSet& stacks, Threads wanted) {
+    const ChosenThreads chosen = choose_threads(stacks, wanted);
+    Json json = json_of(snapshot, chosen.stacks, false);
     json["notes"] = Json::array();
     if (chosen.left_out > 0) json["notes"].push_back(left_out_line(chosen, snapshot.sampling.samples));
-    if (const Profiles& profiles = snapshot.sampling.profiles; !profiles.ranks.empty())
+    if (const Profiles& profiles = snapshot.sampling.profiles;
+        snapshot.sampling.samples > 1 && !profiles.ranks.empty())
         json["notes"].push_back(shares_of_time(profiles, find_stragglers(profiles)));
-    // Inside a script element, only "<" can end the data.
-    return replaced(stack_page, "REPORT_GOES_HERE", replaced(to_text(json), "<", "\\u003c"));
+    return json;
 }
 
 }  // namespace debugger_stop

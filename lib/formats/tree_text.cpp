@@ -135,7 +135,8 @@ std::string describe(const Frame& frame) {
 
 std::string describe_with_arguments(Frame frame) {
     std::string list;
-    for (const auto& [name, value, depth] : frame.variables)
+    for (const auto& [name, value, depth, is_argument] :
+         frame.variables | std::views::filter(&FrameVariable::is_argument))
         list += fmt::format("{}{}={}", list.empty() ? "" : ", ", name,
                             value.kind == ValueText::Kind::unavailable ? "<" + value.text + ">" : value.text);
     frame.function = shortened(frame.function, 200) + (list.empty() ? "" : " (" + shortened(list, 200) + ")");

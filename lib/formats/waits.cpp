@@ -156,7 +156,7 @@ std::string mismatch_text(const CollectiveMismatch& mismatch, const Pool<Frame>&
     const auto doing = [&](const auto& group) {
         const auto& [call, ranks] = group;
         const bool function_is_shared = std::ranges::count(groups, call.function, [](const auto& other) {
-                                            return other.first.function;
+                                            return other.call.function;
                                         }) > 1;
         const std::string difference = !function_is_shared ? ""
                                        : call.data.empty() ? fmt::format(" with root {}", call.root)

@@ -101,8 +101,8 @@ std::vector<Frame> Naming::names_of(const Frame& frame) const {
         // An address in the file is the same in every rank, and addr2line takes it.
         if (name.function.empty()) name.function = fmt::format("{:#x}", frame.code->address);
     }
-    for (const auto& [name, value, depth] : frame.variables) {
-        if (depth < names.size()) names[depth].variables.push_back({name, value});
+    for (const auto& [name, value, depth, is_argument] : frame.variables) {
+        if (depth < names.size()) names[depth].variables.push_back({name, value, 0, is_argument});
     }
     return names;
 }

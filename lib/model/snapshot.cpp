@@ -31,6 +31,33 @@ std::string Snapshot::nodes_of(const RankSet& ranks) const {
     return slurm::fold_hosts(nodes);
 }
 
+void Snapshot::drop_workings() {
+    for (RankActivity& activity : activities.ranks) {
+        activity.mark = activity.futile_polls = 0;
+        activity.serial.reset();
+        activity.queues.channels.clear();
+        if (activity.other_work) activity.other_work = 0;
+    }
+}
+
+void Snapshot::narrow_missing(const RankSet& ranks) {
+    for (const Gap& gap : std::exchange(missing, {}).gaps()) missing.add(gap.ranks.common(ranks), gap.reason);
+}
+
+void Snapshot::narrow_to(const RankSet& ranks) {
+    const auto is_of_another = [&](const auto& item) { return !ranks.contains(item.rank); };
+    std::erase_if(activities.ranks, is_of_another);
+    std::erase_if(sampling.profiles.ranks, is_of_another);
+    std::erase_if(crashes, is_of_another);
+    std::erase_if(cores.ranks, is_of_another);
+    std::erase_if(processes, [&](const ProcessInfo& process) { return is_of_another(process.member); });
+    for (Placement& placement : placements) placement.ranks = placement.ranks.common(ranks);
+    std::erase_if(placements, [](const Placement& placement) { return placement.ranks.empty(); });
+    narrow_missing(ranks);
+    exited = exited.common(ranks);
+    stacks = stacks.part_for(ranks);
+}
+
 void Snapshot::apply_names(const Naming& naming, bool full) {
     stacks = naming.named(stacks, full);
     for (Crash& crash : crashes) crash.frames = naming.named(crash.frames);

@@ -22,6 +22,43 @@ std::vector<Frame> StackSet::frames_of(const Stack& stack) const {
     return found;
 }
 
+RankSet StackSet::ranks() const {
+    RankUnion all;
+    for (const Stack& stack : stacks) all.add(stack.ranks);
+    return all.result();
+}
+
+RankSet StackSet::ranks_with_variables() const {
+    RankUnion all;
+    for (const Stack& stack : stacks) {
+        if (std::ranges::any_of(stack.frames,
+                                [&](std::uint32_t frame) { return !frames.at(frame).variables.empty(); }))
+            all.add(stack.ranks);
+    }
+    return all.result();
+}
+
+StackSet StackSet::part_for(const RankSet& chosen) const {
+    StackSet part{frames};
+    for (const Stack& stack : stacks) {
+        if (stack.ranks.overlaps(chosen))
+            part.stacks.push_back(stack.ranks.without(chosen).empty() ? stack : stack.part_for(chosen));
+    }
+    return part;
+}
+
+StackSet StackSet::with_variables(WantedVariables wanted) const {
+    StackSet copy = *this;
+    for (Frame& frame : copy.frames) {
+        std::erase_if(frame.variables, [&](const FrameVariable& variable) {
+            return variable.is_argument ? !wanted.arguments : !wanted.locals;
+        });
+    }
+    StackMerger merger;
+    merger.add(copy);
+    return merger.result();
+}
+
 std::uint32_t StackMerger::intern(const Frame& frame) {
     const auto [entry, is_new] = frames_.try_emplace(frame, static_cast<std::uint32_t>(frames_.size()));
     if (is_new) by_number_.push_back(&entry->first);

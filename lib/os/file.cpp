@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
@@ -10,6 +11,7 @@
 #include <climits>
 #include <memory>
 
+#include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/fd.hpp"
 
@@ -63,6 +65,13 @@ bool write_all(int fd, std::string_view bytes) {
 
 std::string installed_beside_us(std::string_view relative_path) {
     return folder_of(read_link("/proc/self/exe").value_or("")).append(relative_path);
+}
+
+Fd memory_file(std::string_view contents) {
+    Fd file(check(memfd_create("debugger-stop", MFD_CLOEXEC), "memfd_create"));
+    if (!write_all(file.get(), contents)) throw_errno("cannot write to a file in memory");
+    lseek(file.get(), 0, SEEK_SET);
+    return file;
 }
 
 std::string host_name() {

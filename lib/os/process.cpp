@@ -63,8 +63,12 @@ std::optional<ProcessStatus> ProcessStatus::read(pid_t pid) {
     status.parent = number("\nPPid:\t");
     status.tracer = number("\nTracerPid:\t");
     status.users = field("\nUid:\t");
-    if (constexpr std::string_view label = "\nVmLib:\t"; rest.contains(label))
-        status.library_kilobytes = parse_number<std::size_t>(split(field(label), " ").at(0)).value_or(0);
+    const auto kilobytes = [&](std::string_view label) {
+        return rest.contains(label) ? parse_number<std::size_t>(split(field(label), " ").at(0)).value_or(0)
+                                    : 0;
+    };
+    status.peak_bytes = kilobytes("\nVmHWM:\t") * 1024;
+    status.library_kilobytes = kilobytes("\nVmLib:\t");
     status.threads = number("\nThreads:\t");
     status.pending.bits = mask("\nSigPnd:\t");
     status.pending.bits |= mask("\nShdPnd:\t");

@@ -39,6 +39,7 @@ void SnapshotBuilder::add(const Placement& asked, Answer answer) {
                    [&](Activities& activities) { add(asked.ranks, std::move(activities)); },
                    [&](Values& values) { add(asked.ranks, std::move(values)); },
                    [&](RunOutcomes& outcomes) { add(asked.ranks, outcomes); },
+                   [&](Cores& cores) { add(asked.ranks, cores); },
                    [](auto&) {},
                },
                answer.result);
@@ -95,6 +96,11 @@ void SnapshotBuilder::add(const RankSet& ranks, const RunOutcomes& outcomes) {
     for (const RanksWithOutcome& part : outcomes.outcomes) run_outcomes_[part.outcome].add(part.ranks);
 }
 
+void SnapshotBuilder::add(const RankSet& ranks, const Cores& cores) {
+    for (const Core& core : cores.ranks) require_within(ranks, RankSet::only(core.rank));
+    snapshot_.cores.append(cores);
+}
+
 Snapshot SnapshotBuilder::finish(Missing lost) && {
     for (ExpressionValues& values : snapshot_.values) values.merge();
     for (const auto& [outcome, ranks] : run_outcomes_)
@@ -112,6 +118,7 @@ Snapshot SnapshotBuilder::finish(Missing lost) && {
     std::ranges::sort(snapshot_.sampling.pauses_in_microseconds);
     std::ranges::sort(snapshot_.processes,
                       [](const ProcessInfo& a, const ProcessInfo& b) { return a.member < b.member; });
+    sort_by_rank(snapshot_.cores.ranks);
     sort_by_rank(snapshot_.activities.ranks);
     sort_by_rank(snapshot_.sampling.profiles.ranks);
     return std::move(snapshot_);

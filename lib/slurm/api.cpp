@@ -86,7 +86,8 @@ std::vector<Job> to_jobs(int result, job_info_msg_t* reply) {
         jobs.push_back({id_of(job), is_component ? job.het_job_id : id_of(job),
                         if_set(is_component ? job.het_job_offset : NO_VAL), job.array_job_id,
                         if_set(job.array_task_id), job.user_id, state_of(job), text_of(job.nodes),
-                        text_of(job.batch_host), job.start_time, job.end_time, job.suspend_time});
+                        text_of(job.batch_host), job.start_time, job.end_time, job.suspend_time,
+                        job.restart_cnt});
 #ifdef STEPMGR_ENABLED
         jobs.back().batch_node_keeps_steps = (job.bitflags & STEPMGR_ENABLED) != 0;
 #endif

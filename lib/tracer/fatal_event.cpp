@@ -29,7 +29,16 @@ std::optional<FatalEvent> FatalEventDetector::at_signal(pid_t thread, int signal
     return std::nullopt;
 }
 
+FatalEvent FatalEventDetector::at_breakpoint(Breakpoint::Purpose purpose) const {
+    if (purpose == Breakpoint::Purpose::python_exception)
+        return {.kind = FatalEvent::Kind::exception, .breakpoint = purpose};
+    return {.kind = FatalEvent::Kind::mpi_abort, .handled = handled_, .breakpoint = purpose};
+}
+
 std::optional<FatalEvent> FatalEventDetector::at_exit(pid_t thread, int wait_status) const {
+    if (WaitStatus(wait_status).fatal_signal() == SIGKILL)
+        return FatalEvent{FatalEvent::Kind::killed, {SIGKILL}};
+
     // When two threads fault, the first one's handler may remove itself just as the second is to enter it.
     if (handled_ && WaitStatus(wait_status).fatal_signal() == handled_->signal) {
         const auto registers = processor::read_registers(thread);

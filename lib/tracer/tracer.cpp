@@ -255,6 +255,10 @@ void Tracer::handle_stop(Tracee& tracee, State before) {
             tracee.waits.at_interruption(is_to_stop ? SIGSTOP : tracee.signal());
             if (events_.on_fatal) fatal = tracee.fatal_events.at_signal(tracee.id, tracee.signal());
             if (tracee.signal() != 0 && !fatal) check_is_readable(tracee);
+            if (Tracee* first = tracee.signal() == SIGTERM || tracee.signal() == SIGINT
+                                    ? this->tracee(tracee.process)
+                                    : nullptr)
+                first->asked_to_end = std::chrono::steady_clock::now();
     }
     if (fatal) events_.on_fatal(tracee, *fatal);
 }

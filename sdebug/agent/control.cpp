@@ -70,7 +70,9 @@ Listing list_ranks(NodeStep& step) {
         const ProcessState state = step.state_of(selected.process, selected.status);
         listing.processes.push_back(
             {selected.member, selected.process.pid(),
-             selected.crash && state == ProcessState::stopped ? ProcessState::crashed : state,
+             selected.crash && state != ProcessState::traced && state != ProcessState::exited
+                 ? ProcessState::crashed
+                 : state,
              std::move(executable)});
     }
     return listing;

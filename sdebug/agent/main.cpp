@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
     }
 
     std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
     for (const int signal : signals_for_the_job) std::signal(signal, SIG_IGN);
     const sigset_t child = signal_set({SIGCHLD});
     sigprocmask(SIG_BLOCK, &child, nullptr);

@@ -22,6 +22,9 @@ bool only_starts_others(pid_t process) {
 
 pid_t program_of(const SelectedProcess& selected) {
     const pid_t own = selected.process.pid();
+    if (const pid_t failed = selected.crash ? ProcessStatus::of(selected.crash->thread).process : 0;
+        failed != 0)
+        return failed;
 
     if (!selected.is_rank_itself || !only_starts_others(own)) return own;
 

@@ -31,7 +31,8 @@ Activities OperationsReader::read(NodeStep& step, bool with_calls) {
         } else if (found.mapped().size() > 1) {
             reader.add_unreadable(rank, "it is several parallel processes, of a launcher that is not known");
         } else {
-            reader.read(rank, space, *runtime, step.state_of(process) != ProcessState::running);
+            reader.read(rank, space, *runtime,
+                        selected.crash || step.state_of(process) != ProcessState::running);
         }
         release_late_threads();
     }

@@ -12,6 +12,7 @@
 #include "debugger_stop/inspect/python/exceptions.hpp"
 #include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
+#include "debugger_stop/model/recording.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -22,6 +23,12 @@ using Purpose = Breakpoint::Purpose;
 bool is_leak_checker(const Mapping& mapping) {
     return starts_with_one_of(file_name(mapping.path),
                               "libasan. liblsan. libhwasan. libclang_rt.asan libclang_rt.hwasan");
+}
+
+bool calls_mpi(Binary& program) {
+    return std::ranges::any_of(std::array{"MPI_Init", "MPI_Init_thread", "mpi_init_", "mpi_init_thread_",
+                                          "mpi_init_f08_", "mpi_init_thread_f08_"},
+                               [&](const char* function) { return program.mentions(function); });
 }
 
 /// Returns whether the mapping has any of these addresses of its file.
@@ -43,10 +50,11 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question, bool with_dwarf) {
     const LiveProcess image(question.thread);
     AddressSpace space(image, binaries_);
     const bool seeks_stop = question.goal == Goal::stop;
+    const bool seeks_failures = question.goal == Goal::failures || question.goal == Goal::early_failures;
     ProgramScan scan;
     const auto add_goal = [&](const Mapping& code) {
         return seeks_stop ? add_stops(scan, space, code, question.stop_at, with_dwarf)
-                          : add_breakpoints(scan, space, code, "MPI_Abort", Purpose::mpi_abort);
+                          : add_fatal_entries(scan, space, code);
     };
     scan.has_capabilities =
         getxattr(fmt::format("/proc/{}/exe", question.thread).c_str(), "security.capability", nullptr, 0) > 0;
@@ -60,8 +68,11 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question, bool with_dwarf) {
         scan.uses_ptrace = program.mentions("ptrace");
         scan.checks_leaks = program.mentions("__asan_init") || program.mentions("__lsan_init") ||
                             program.mentions("__hwasan_init");
-        if (seeks_stop || (question.goal == Goal::failures && program.mentions("MPI_Abort")))
-            is_in_program |= add_goal(mapping);
+        if (seeks_stop || seeks_failures) is_in_program |= add_goal(mapping);
+        if (question.goal == Goal::early_failures && question.is_first && !is_in_program &&
+            calls_mpi(program))
+            add_at(scan, space, mapping, std::array{StopPoint{program.entry_point()}},
+                   Purpose::program_entry);
     }
 
     const std::vector<const Mapping*> code = new_code(question, space);
@@ -70,11 +81,11 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question, bool with_dwarf) {
     const bool follows_loader = seeks_stop && (!is_in_program || scan.checks_leaks);
     for (const Mapping* mapping : code) {
         const std::string_view name = file_name(mapping->path);
-        const bool may_have_it = seeks_stop || (question.goal == Goal::failures && name.contains("mpi"));
+        const bool may_have_it =
+            seeks_stop || (seeks_failures && name.contains("mpi") && name != recording::library_name);
         if (may_have_it && !is_in_program && !(seeks_stop && image.is_program(*mapping))) add_goal(*mapping);
         // A program that embeds Python goes on after a script's exception.
-        if (question.goal == Goal::failures && is_python && is_python_interpreter(name))
-            add_excepthook(scan, space, *mapping);
+        if (seeks_failures && is_python && is_python_interpreter(name)) add_excepthook(scan, space, *mapping);
         if (follows_loader && (name.starts_with("ld-") || space.image().is_program(*mapping)))
             add_breakpoints(scan, space, *mapping, "_dl_debug_state", Purpose::loader_event);
         if (seeks_stop && scan.checks_leaks && is_c_library(name))
@@ -120,6 +131,16 @@ bool ProgramScanner::add_stops(ProgramScan& scan, AddressSpace& space, const Map
         scan.refusal = finder.no_code_remark(search);
     return add_at(scan, space, code, search.points, Purpose::stop) &&
            (!spec.is_line() || search.is_main_file);
+}
+
+bool ProgramScanner::add_fatal_entries(ProgramScan& scan, AddressSpace& space, const Mapping& code) {
+    Binary& binary = *space.locate(code.start).value().binary;
+    const auto [known, is_new] = fatal_entries_.try_emplace(&binary);
+    if (is_new) known->second = find_fatal_entries(binary);
+    bool has_any = false;
+    for (const auto [address, purpose] : known->second)
+        has_any |= add_at(scan, space, code, std::array{StopPoint{address}}, purpose);
+    return has_any;
 }
 
 void ProgramScanner::add_excepthook(ProgramScan& scan, AddressSpace& space, const Mapping& code) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "debugger_stop/inspect/failures/mpi_errors.hpp"
 #include "debugger_stop/inspect/stops/stop_finder.hpp"
 #include "debugger_stop/inspect/symbols/address_space.hpp"
 #include "debugger_stop/inspect/symbols/function_finder.hpp"
@@ -30,11 +31,13 @@ private:
 
     bool add_stops(ProgramScan& scan, AddressSpace& space, const Mapping& code, const BreakpointSpec& spec,
                    bool with_dwarf);
+    bool add_fatal_entries(ProgramScan& scan, AddressSpace& space, const Mapping& code);
     void add_excepthook(ProgramScan& scan, AddressSpace& space, const Mapping& code);
 
     BinaryCache& binaries_;
     std::map<std::string, FunctionFinder> finders_;
     std::map<std::string, StopFinder> stop_finders_;
+    std::map<const Binary*, std::vector<FatalEntry>> fatal_entries_;
     std::map<const Binary*, std::optional<Address>> excepthooks_;
     std::map<pid_t, std::set<std::pair<Address, std::string>>> known_code_;
 };

@@ -10,6 +10,7 @@
 #include "debugger_stop/wire/lines.hpp"
 #include "sdebug/agent/checks.hpp"
 #include "sdebug/agent/control.hpp"
+#include "sdebug/agent/cores.hpp"
 #include "sdebug/agent/find_ranks.hpp"
 #include "sdebug/agent/gdb/debug_server.hpp"
 #include "sdebug/agent/lockstep.hpp"
@@ -108,6 +109,14 @@ private:
 
     Answer answer(const Request& request, const ReadValues& question) {
         return with_ranks(request, [&](NodeStep& step) { return read_values(step, question, sources_); });
+    }
+
+    Answer answer(const Request& /*request*/, const ReadCoreValues& question) {
+        return read_core_values(question, sources_);
+    }
+
+    Answer answer(const Request& request, const WriteCores& question) {
+        return with_ranks(request, [&](NodeStep& step) { return write_cores(step, question, binaries_); });
     }
 
     /// Gives nothing if the answer is to come later.

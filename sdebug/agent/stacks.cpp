@@ -25,7 +25,10 @@ public:
 
     Stacks run() {
         std::vector<Sampled> ranks;
-        for (const SelectedProcess& selected : step_.processes()) ranks.push_back({&selected});
+        for (const SelectedProcess& selected : step_.processes()) {
+            ranks.push_back({&selected});
+            if (selected.crash) crashes_[selected.crash->thread] = selected.crash->cause;
+        }
         const auto start = std::chrono::steady_clock::now();
         for (;; ++sampling_.samples) {
             for (Sampled& rank : ranks) sample(rank);
@@ -67,6 +70,8 @@ private:
             if (member.worker)
                 frames.insert(frames.begin(),
                               merger.intern({fmt::format("[{}]", file_name(executable_of(pid)))}));
+            if (const auto crash = crashes_.find(thread); crash != crashes_.end())
+                frames.push_back(merger.intern(Frame::crash_remark(crash->second)));
             merger.add(member, thread == pid, std::move(frames), captured.name_of(thread),
                        captured.of(thread).python.holds_gil);
         }
@@ -109,6 +114,7 @@ private:
     StackCollector collector_;
 
     Sampling sampling_;
+    std::map<pid_t, std::string> crashes_;  ///< The cause, by the thread that has failed.
 };
 
 }  // namespace

@@ -34,6 +34,8 @@ Examples:
   sdebug why                            my job hangs or is slow; which rank is at fault?
   sdebug stacks                         where is each rank?
   sdebug deadlock                       who waits for whom?
+  sdebug snapshot -o saved --cores odd  keep the evidence
+  sdebug why --from saved               read it after the job has gone
   sdebug continue                       let them all run
   sdebug doctor --nodes 'n[1-4]'        is it installed properly there?
 
@@ -149,7 +151,7 @@ public:
         add_formats(add_step_command("queues", "List MPI's pending sends and receives", run_queues));
         add_formats(add_step_command("deadlock", "Say who waits for whom in MPI", run_deadlock),
                     {{"dot", Format::dot}});
-
+        add_snapshot();
         if (is_in_shell_) {
             app_.add_subcommand("focus", "Choose the ranks for the commands that follow, or show them")
                 ->add_option("LIST", rank_lists_, "Such as 0,3,8-15, or all");
@@ -159,6 +161,10 @@ public:
                 app_.get_subcommand(name)->alias(alias);
             return;
         }
+        for (const char* name : {"ranks", "stacks", "queues", "deadlock", "why", "print", "gdb"})
+            app_.get_subcommand(name)
+                ->add_option("--from", invocation_.from, "Read a snapshot in place of a step")
+                ->type_name("DIR");
         add_formats(
             add_step_command("shell", "Take these commands at a prompt, or from standard input", run_shell));
         CLI::App& doctor =
@@ -211,10 +217,16 @@ public:
         if (command_ == run_print) take_expressions();
         if (command_ == run_stacks) check_stacks();
         if (command_ == run_continue && !invocation_.run.destination.empty()) command_ = run_to_destination;
-        invocation_.is_for_stacks = command_ == run_stacks;
+        invocation_.is_for_stacks = command_ == run_stacks || command_ == run_snapshot;
         invocation_.is_for_debugger = command_ == run_gdb || command_ == run_gdbserver ||
                                       command_ == run_to_destination || command_ == run_shell;
-        if (!is_in_shell_) {
+        if (invocation_.from) check_from();
+        if (command_ == run_snapshot &&
+            (!invocation_.selection.workers.empty() || !invocation_.selection.program.empty()) &&
+            invocation_.save.cores)
+            throw UsageError(
+                "--cores is for whole ranks, and goes with neither --program nor a process in --ranks");
+        if (!is_in_shell_ && !invocation_.from) {
             slurm::initialize();
             require_this_cluster(cluster_);
         }
@@ -227,7 +239,8 @@ public:
         for (const CLI::App* app : app_.get_subcommands({})) {
             if (command.empty()) words.push_back(app->get_name());
             if (command.empty() || !app->check_name(command)) continue;
-            for (const CLI::Option* option : app->get_options()) {
+            for (const CLI::Option* option :
+                 app->get_options([](const CLI::Option* one) { return !one->get_group().empty(); })) {
                 for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
             }
         }
@@ -309,6 +322,29 @@ private:
         }
         if (expressions.size() > most_expressions)
             throw UsageError("print takes at most {} expressions", most_expressions);
+    }
+
+    void add_snapshot() {
+        CLI::App& snapshot = add_step_command(
+            "snapshot", "Save all that is known in a folder, for --from and a browser", run_snapshot);
+        add_formats(snapshot);
+        SaveOptions& save = invocation_.save;
+        snapshot.add_option("-o,--output", save.folder, "The folder to make")->type_name("DIR")->required();
+        add_parsed(snapshot, "--cores", "odd|all|LIST",
+                   "Also write these ranks' core files; odd is the culprits and one rank of each stack",
+                   [&save](const std::string& text) { save.cores = CoreChoice::parse(text); });
+        snapshot.add_flag("--of-a-report", save.is_of_a_report)->group("");
+    }
+
+    void check_from() const {
+        const TakeStacks& stacks = invocation_.stacks;
+        if (invocation_.step || invocation_.wait)
+            throw UsageError("--from takes the place of a step, and goes with neither one nor --wait");
+        if (!invocation_.selection.program.empty() || !invocation_.selection.workers.empty() ||
+            stacks.samples > 1 || stacks.full || !stacks.with_lines || invocation_.observation != Duration())
+            throw UsageError(
+                "a snapshot has one look at whole ranks, so --from goes with none of --program, --samples, "
+                "--full, --no-lines and --for");
     }
 
     void check_stacks() const {

@@ -4,12 +4,15 @@
 
 #include "sdebug/commands/looks.hpp"
 #include "sdebug/commands/output.hpp"
+#include "sdebug/saved/saved_snapshot.hpp"
 #include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
-ExitStatus run_deadlock(const Invocation& invocation) {
-    auto connection = connect_to_chosen_step(invocation);
+namespace {
+
+Snapshot look_for_deadlock(const Invocation& invocation) {
+    const auto connection = connect_to_chosen_step(invocation);
     Snapshot snapshot = read_operations(*connection, invocation, true);
     if (auto deadlocked = confirm_by_counts(*connection, invocation, snapshot)) {
         snapshot = std::move(*deadlocked);
@@ -18,7 +21,15 @@ ExitStatus run_deadlock(const Invocation& invocation) {
         snapshot = confirmed(snapshot, read_operations(*connection, invocation, true));
     }
     connection->name_frames(snapshot);
-    connection.reset();  // Printing may wait for a pager.
+    return snapshot;
+}
+
+}  // namespace
+
+ExitStatus run_deadlock(const Invocation& invocation) {
+    const Snapshot snapshot = invocation.from
+                                  ? SavedSnapshot(invocation, {.processes = false, .profiles = false}).facts
+                                  : look_for_deadlock(invocation);
 
     const Diagnosis diagnosis = diagnose(snapshot);
     const auto format = invocation.format == Format::json  ? deadlock_json

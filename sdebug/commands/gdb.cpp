@@ -12,6 +12,7 @@
 #include "sdebug/commands/output.hpp"
 #include "sdebug/gdb/debug_session.hpp"
 #include "sdebug/gdb/startup.hpp"
+#include "sdebug/saved/gdb_on_core.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -94,6 +95,7 @@ void introduce(const std::vector<Link>& links, const std::string& step) {
 }  // namespace
 
 ExitStatus run_gdb(const Invocation& invocation) {
+    if (invocation.from) become_gdb_on_core(invocation);
     DebugSession session(invocation, Debug{}, most_inferiors);
     const std::vector<Link> links = session.links();
     const bool prefer_local_files = loaders_are_the_same_here(links);

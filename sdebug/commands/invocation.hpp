@@ -24,6 +24,14 @@ public:
 
 class Connection;
 
+/// The options of `sdebug snapshot`.
+struct SaveOptions {
+    std::string folder;
+    std::optional<CoreChoice> cores;
+    /// srun has put its report on standard input. `folder` then gets a number if it exists.
+    bool is_of_a_report = false;
+};
+
 /// The command line, parsed.
 struct Invocation {
     std::optional<StepName> step;
@@ -43,6 +51,8 @@ struct Invocation {
     Duration observation{};  ///< How long `why` samples.
     ReadValues values;
     RunRanks run;
+    SaveOptions save;
+    std::optional<std::string> from;  ///< A snapshot's folder, in place of a step.
 
     std::shared_ptr<Connection> connection;  ///< The shell's, which all its commands use.
 };
@@ -59,6 +69,7 @@ ExitStatus run_stacks(const Invocation& invocation);
 ExitStatus run_queues(const Invocation& invocation);
 ExitStatus run_deadlock(const Invocation& invocation);
 ExitStatus run_why(const Invocation& invocation);
+ExitStatus run_snapshot(const Invocation& invocation);
 ExitStatus run_doctor(const Invocation& invocation);
 
 }  // namespace debugger_stop

@@ -16,4 +16,7 @@ Snapshot read_operations(Connection& connection, const Invocation& invocation, b
 std::optional<Snapshot> confirm_by_counts(Connection& connection, const Invocation& invocation,
                                           const Snapshot& first);
 
+/// All that explain() needs. The frames are yet to be named.
+Snapshot look_for_verdict(Connection& connection, const Invocation& invocation);
+
 }  // namespace debugger_stop

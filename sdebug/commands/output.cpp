@@ -21,6 +21,11 @@ void warn(std::string_view line) {
     std::ignore = write_all(STDERR_FILENO, fmt::format("sdebug: {}\n", line));
 }
 
+std::string read_source(const std::string& path) {
+    constexpr std::size_t largest_file = 16 << 20;
+    return read_to_end(open_to_read(path).get(), largest_file).value_or("");
+}
+
 ExitStatus conclude(const Snapshot& snapshot) {
     const std::vector<Gap> gaps = snapshot.missing.gaps();
     for (const Gap& gap : gaps) warn(fmt::format("{}: {}", gap.ranks.described(), printable(gap.reason)));

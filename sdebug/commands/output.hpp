@@ -14,6 +14,9 @@ void print(std::string_view text);
 /// "sdebug: <line>" on standard error.
 void warn(std::string_view line);
 
+/// The text of a file that debug information names. Empty unless this host has it.
+std::string read_source(const std::string& path);
+
 /// Names on standard error what is missing or has no names, and says how much of the work was done.
 ExitStatus conclude(const Snapshot& snapshot);
 

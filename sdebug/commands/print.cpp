@@ -3,12 +3,15 @@
 #include "debugger_stop/formats/values.hpp"
 #include "debugger_stop/os/process.hpp"
 #include "sdebug/commands/output.hpp"
+#include "sdebug/saved/saved_values.hpp"
 #include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
 ExitStatus run_print(const Invocation& invocation) {
-    Snapshot snapshot = connect_to_chosen_step(invocation)->ask(invocation.selection, invocation.values);
+    Snapshot snapshot =
+        invocation.from ? saved_values(invocation)
+                        : connect_to_chosen_step(invocation)->ask(invocation.selection, invocation.values);
     snapshot.missing.add(snapshot.exited, has_exited_reason);
     snapshot.values.resize(invocation.values.expressions.size());
     for (std::size_t i = 0; i < snapshot.values.size(); ++i)

@@ -3,12 +3,15 @@
 #include "debugger_stop/os/process.hpp"
 #include "sdebug/commands/looks.hpp"
 #include "sdebug/commands/output.hpp"
+#include "sdebug/saved/saved_snapshot.hpp"
 #include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
 ExitStatus run_queues(const Invocation& invocation) {
-    Snapshot snapshot = read_operations(*connect_to_chosen_step(invocation), invocation, false);
+    Snapshot snapshot = invocation.from
+                            ? SavedSnapshot(invocation, {.processes = false, .profiles = false}).facts
+                            : read_operations(*connect_to_chosen_step(invocation), invocation, false);
     snapshot.missing.add(snapshot.exited, has_exited_reason);
     print(invocation.format == Format::json ? queues_json(snapshot) : queues_text(snapshot));
 

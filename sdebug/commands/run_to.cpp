@@ -109,9 +109,8 @@ private:
 
 /// Empty unless this host has the file.
 std::string source_line_of(const Frame& frame) {
-    constexpr std::size_t largest_file = 16 << 20;
-    if (frame.line <= 0 || !frame.file.starts_with('/')) return "";
-    const std::string text = read_to_end(open_to_read(frame.file).get(), largest_file).value_or("");
+    if (frame.line <= 0) return "";
+    const std::string text = read_source(frame.file);
     auto lines = text | std::views::split('\n') | std::views::drop(frame.line - 1);
     std::string line(lines.empty() ? "" : trim(std::string_view(lines.front())));
     std::ranges::replace(line, '\t', ' ');

@@ -1,20 +1,33 @@
 #include "debugger_stop/formats/stacks.hpp"
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/formats/page.hpp"
 #include "debugger_stop/os/process.hpp"
 #include "sdebug/commands/output.hpp"
+#include "sdebug/saved/saved_snapshot.hpp"
 #include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 
-ExitStatus run_stacks(const Invocation& invocation) {
+namespace {
+
+Snapshot take_stacks(const Invocation& invocation) {
     TakeStacks question = invocation.stacks;
     question.budget = invocation.timeout / 2 + (question.samples - 1) * question.sample_interval;
 
-    auto connection = connect_to_chosen_step(invocation);
+    const auto connection = connect_to_chosen_step(invocation);
     Snapshot snapshot = connection->ask(invocation.selection, question);
     connection->name_frames(snapshot, question.with_lines, question.full);
-    connection.reset();  // Printing may wait for a pager.
+    return snapshot;
+}
+
+}  // namespace
+
+ExitStatus run_stacks(const Invocation& invocation) {
+    const TakeStacks& question = invocation.stacks;
+    Snapshot snapshot = invocation.from
+                            ? SavedSnapshot(invocation, {false, false, false}).stacks(question.variables)
+                            : take_stacks(invocation);
     snapshot.missing.add(snapshot.exited, has_exited_reason);
 
     const Threads threads = invocation.threads.value_or(question.full ? Threads::all : Threads::busy);

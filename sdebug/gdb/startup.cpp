@@ -75,13 +75,6 @@ std::string switch_to(pid_t thread) {
                        thread);
 }
 
-/// gdb's own language cannot name a frame by its pc.
-std::string select_frame_at(std::uint64_t pc) {
-    return fmt::format(
-        "python exec('f = gdb.newest_frame()\\nwhile f and f.pc() != {}: f = f.older()\\nif f: f.select()')",
-        pc);
-}
-
 std::string attach_script(const Debuggee& debuggee, std::size_t inferior, const std::string& socket) {
     // With `target remote`, gdb 13 fails an assertion on a process with threads in non-stop mode.
     std::string text = fmt::format("inferior {}\ntarget extended-remote {}\n", inferior, socket);
@@ -175,6 +168,13 @@ GdbStartup plan_gdb_startup(const std::vector<Debuggee>& debuggees, const std::s
     settings.restore_all();
     commands.emplace_back("frame");
     return startup;
+}
+
+/// gdb's own language cannot name a frame by its pc.
+std::string select_frame_at(std::uint64_t pc) {
+    return fmt::format(
+        "python exec('f = gdb.newest_frame()\\nwhile f and f.pc() != {}: f = f.older()\\nif f: f.select()')",
+        pc);
 }
 
 std::string socket_path(const std::string& folder, Member member) {

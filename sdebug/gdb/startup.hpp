@@ -19,6 +19,9 @@ GdbStartup plan_gdb_startup(const std::vector<Debuggee>& debuggees, const std::s
 /// `info inferiors` shows this name.
 std::string socket_path(const std::string& folder, Member member);
 
+/// The command that selects the innermost frame with this program counter.
+std::string select_frame_at(std::uint64_t pc);
+
 /// Whether gdb can be told to read this host's file in place of the node's.
 bool is_the_same_here(const NodeFile& file);
 

@@ -12,6 +12,7 @@ namespace {
 /// That a question takes by its nature.
 Duration time_taken_by(const Question& question) {
     if (const auto* run = std::get_if<RunRanks>(&question)) return run->limit + std::chrono::seconds(5);
+    if (const auto* cores = std::get_if<WriteCores>(&question)) return cores->limit;
     const auto* stacks = std::get_if<TakeStacks>(&question);
     return stacks != nullptr ? (stacks->samples - 1) * stacks->sample_interval : Duration();
 }

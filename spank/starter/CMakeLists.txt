@@ -1,11 +1,13 @@
 # What the starter shares with the coordinator.
 add_library(launch_core STATIC
   arrivals.cpp
+  hang_action.cpp
   launch_tracker.cpp
   launches.cpp
   listener.cpp
   output_path.cpp
   reports.cpp
+  report_saver.cpp
   sdebug_command.cpp
   settings.cpp
   why_answer.cpp

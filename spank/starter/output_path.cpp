@@ -10,7 +10,7 @@ namespace debugger_stop {
 
 std::string expand_output_path(std::string_view pattern, StepId step) {
     constexpr unsigned widest = 10;
-    if (pattern.empty()) throw Error("the file's name is empty");
+    if (pattern.empty()) throw Error("the name is empty");
 
     std::string path;
     if (const char* home = std::getenv("HOME"); home != nullptr && pattern.starts_with("~/")) {

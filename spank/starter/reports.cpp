@@ -37,6 +37,14 @@ bool was_lately_suspended(StepId id, Duration lately) try {
     return false;
 }
 
+bool is_plain_kill(const Crash& crash) { return crash.kill && !crash.kill->is_by_oom_killer; }
+
+bool is_ending(StepId id) try {
+    return slurm::load_job(id.job).state != slurm::Job::State::running;
+} catch (const Error&) {
+    return false;
+}
+
 std::string how_to_debug(const std::string& step, std::optional<Duration> timeout) {
     return fmt::format("kept alive{0}: debug with sdebug gdb {1}, or let it die with sdebug continue {1}",
                        timeout ? " for " + format_duration(*timeout) : "", step);
@@ -54,9 +62,15 @@ Reports::Reports(EventLoop& loop, const Settings& settings, const ProcessTable& 
       crash_settling_(loop),
       child_settling_(loop),
       hang_recheck_(loop),
+      excuse_end_(loop),
       limit_check_(loop),
       why_(loop),
-      why_deadline_(loop) {}
+      why_deadline_(loop),
+      saver_(loop, settings, table),
+      hang_action_(loop, settings, table, [this] {
+          quiet_until_ = std::chrono::steady_clock::now() + quiet_time_after_a_crash;
+          broadcast_(EndRanks{});
+      }) {}
 
 void Reports::start() {
     started_ = std::time(nullptr);
@@ -64,6 +78,8 @@ void Reports::start() {
 }
 
 void Reports::leave(HelperId helper) {
+    // It holds a killed rank, so it has been killed too, which only Slurm does.
+    if (with_killed_rank_.erase(helper) > 0) drop_plain_kills();
     present_.erase(helper);
     hung_.erase(helper);
     naming_.lose(helper, "its node's helper has gone");
@@ -76,6 +92,7 @@ void Reports::leave(HelperId helper) {
 void Reports::handle(HelperId helper, Crash crash) {
     if (std::chrono::steady_clock::now() < quiet_until_ || crash.rank >= table_.entries.size()) return;
     naming_.want(crash.frames, helper);
+    if (is_plain_kill(crash)) with_killed_rank_.insert(helper);
     // A crash comes again when its variables have been read.
     if (const auto [place, is_new] = crash_places_.try_emplace(crash.rank, crashes_.size()); !is_new)
         return void(crashes_[place->second].frames = std::move(crash.frames));
@@ -104,6 +121,7 @@ void Reports::print_child_crashes() {
 void Reports::handle(HelperId helper, const NodeStacks& stacks) {
     if (!gathering_ || gathering_->awaited.erase(helper) == 0) return;
     gathering_->stacks.add(stacks.stacks);
+    gathering_->memory.add(stacks.memory);
     Activities activities = stacks.activities;
     std::erase_if(activities.ranks,
                   [this](const RankActivity& activity) { return activity.rank >= table_.entries.size(); });
@@ -124,6 +142,8 @@ void Reports::handle(HelperId helper, HangState state) {
         if (!hang_recheck_.is_set()) check_for_hang();
     } else {
         hung_.erase(helper);
+        if (std::chrono::steady_clock::now() < own_pauses_until_) return;
+        hang_action_.cancel();
         hang_was_reported_ = false;
         if (std::exchange(false_alarms_, 0) > 0) hang_recheck_.cancel();
     }
@@ -219,11 +239,32 @@ void Reports::ask_for_names() {
     }
 }
 
+void Reports::drop_plain_kills() {
+    std::erase_if(crashes_, is_plain_kill);
+    crash_places_.clear();
+    for (const Crash& crash : crashes_) crash_places_.emplace(crash.rank, crash_places_.size());
+}
+
+/// The kernel does not say who has sent a SIGKILL. Slurm sends one to all of a step's ranks together.
+bool Reports::drop_cancellation() {
+    if (crashes_.empty() || !std::ranges::all_of(crashes_, is_plain_kill)) return false;
+    if (!is_ending(table_.step)) {
+        const bool has_survivors = gathering_ && !gathering_->stacks.result().stacks.empty();
+        if (has_survivors || !crashes_.front().kill->may_be_by_slurm) return false;
+        host::say(
+            fmt::format("step {} has been cancelled, or all its ranks have got SIGKILL", table_.name()));
+    }
+    drop_plain_kills();
+    return true;
+}
+
 /// Once the stacks are in, this has one node name each file, and prints the reports when that is done.
 void Reports::name_frames() {
     if (!gathering_ || !gathering_->awaited.empty()) return;
-    if (!std::exchange(gathering_->is_naming, true))
-        gathering_deadline_.after(naming_timeout + 2s, [this] { print_due_reports(); });
+    if (!std::exchange(gathering_->is_naming, true)) {
+        if (drop_cancellation() && !due_) return print_due_reports();
+        gathering_deadline_.after(naming_timeout + 5s, [this] { print_due_reports(); });
+    }
 
     ask_for_names();
     if (!naming_.awaits_answers()) print_due_reports();
@@ -234,7 +275,8 @@ Snapshot Reports::blank_snapshot() const {
             .rank_count = table_.entries.size(),
             .placements = table_.placements(),
             .exited = table_.ranks_in(ProcessState::exited),
-            .tag = table_.tag};
+            .tag = table_.tag,
+            .time = std::time(nullptr)};
 }
 
 void Reports::print_due_reports() {
@@ -243,6 +285,9 @@ void Reports::print_due_reports() {
     Gathering gathered = std::exchange(gathering_, {}).value_or(Gathering());
     const Naming naming = std::exchange(naming_, Naming());
     const bool has_standstill = due_ && due_->why;
+    // Ranks are held for a cancellation too.
+    if (!std::exchange(with_killed_rank_, {}).empty() && crashes_.empty())
+        broadcast_(CrashReported{crash_reports_ < most_crash_reports});
     if (crashes_.empty() && !has_standstill) return;
 
     Snapshot snapshot = blank_snapshot();
@@ -254,22 +299,48 @@ void Reports::print_due_reports() {
     crash_places_.clear();
     snapshot.apply_names(naming);
 
-    if (!snapshot.crashes.empty()) {
-        print_child_crashes();
-        Lines lines = crash_report(snapshot);
-        if (settings_.keeps_crashed && std::ranges::any_of(snapshot.crashes, &Crash::can_be_kept))
-            lines.push_back(how_to_debug(table_.name(), settings_.crash_timeout()));
-        host::report(lines);
+    snapshot.others_memory = gathered.memory;
+    if (!snapshot.crashes.empty()) print_crashes(snapshot);
+    snapshot.crashes.clear();
+    if (has_standstill) print_standstill(*std::exchange(due_, {}), std::move(snapshot));
+}
+
+/// The failing ranks are held until their report is saved.
+void Reports::print_crashes(Snapshot snapshot) {
+    print_child_crashes();
+    host::report(snapshot.report = crash_report(snapshot));
+    quiet_until_ = std::chrono::steady_clock::time_point::max();
+    const bool is_kept =
+        settings_.keeps_crashed && std::ranges::any_of(snapshot.crashes, &Crash::can_be_kept);
+    saver_.save(std::move(snapshot), "crash", [this, is_kept](bool) {
+        if (is_kept) host::report({how_to_debug(table_.name(), settings_.crash_timeout())});
         quiet_until_ = std::chrono::steady_clock::now() + quiet_time_after_a_crash;
         broadcast_(CrashReported{++crash_reports_ < most_crash_reports});
-    }
-    if (has_standstill) host::report(stacks_report(opening_of(*std::exchange(due_, {})), snapshot));
+    });
+}
+
+/// A pause for a core or for variables can look like progress: an interrupted sleep notes the time that it
+/// has left. So what the next looks see counts only if the ranks do not come to stand still again.
+void Reports::print_standstill(const Standstill& standstill, Snapshot snapshot) {
+    host::report(snapshot.report = stacks_report(opening_of(standstill), snapshot));
+    if (settings_.report_folder) own_pauses_until_ = std::chrono::steady_clock::time_point::max();
+    saver_.save(std::move(snapshot), standstill.time_limit ? "time-limit" : "hang",
+                [this, standstill](bool is_saved) {
+                    if (!standstill.time_limit) hang_action_.consider(standstill.why->verdict, is_saved);
+                    if (!settings_.report_folder) return;
+                    const Duration three_looks = 3 * time_between_looks(*settings_.hang);
+                    own_pauses_until_ = std::chrono::steady_clock::now() + three_looks;
+                    excuse_end_.after(*settings_.hang + 2 * three_looks,
+                                      [this] { hang_was_reported_ &= hung_.size() == present_.size(); });
+                });
 }
 
 void Reports::flush() {
     print_child_crashes();
+    drop_plain_kills();
     print_due_reports();
     if (due_) host::report(opening_of(*std::exchange(due_, {})));
+    saver_.flush();
 }
 
 }  // namespace debugger_stop

@@ -8,6 +8,8 @@
 #include "debugger_stop/model/snapshot.hpp"
 #include "debugger_stop/os/event_loop.hpp"
 #include "debugger_stop/protocol/starter.hpp"
+#include "spank/starter/hang_action.hpp"
+#include "spank/starter/report_saver.hpp"
 #include "spank/starter/sdebug_command.hpp"
 #include "spank/starter/settings.hpp"
 #include "spank/starter/why_answer.hpp"
@@ -51,6 +53,7 @@ private:
         StackMerger stacks;
         Activities activities;
         Missing missing;
+        MemoryRange memory;
         std::set<HelperId> awaited;
         bool is_naming = false;
     };
@@ -63,6 +66,10 @@ private:
     };
 
     void print_due_reports();
+    void print_crashes(Snapshot snapshot);
+    void print_standstill(const Standstill& standstill, Snapshot snapshot);
+    bool drop_cancellation();
+    void drop_plain_kills();
     void print_child_crashes();
     void ask_why();
     void handle(WhyAnswer why);
@@ -86,6 +93,7 @@ private:
     Timer gathering_deadline_;
 
     std::vector<Crash> crashes_;
+    std::set<HelperId> with_killed_rank_;
     std::map<Rank, std::size_t> crash_places_;
     Timer crash_settling_;
     unsigned crash_reports_ = 0;
@@ -100,11 +108,16 @@ private:
     bool hang_was_reported_ = false;
     unsigned false_alarms_ = 0;
     Timer hang_recheck_;
+    std::chrono::steady_clock::time_point own_pauses_until_;
+    Timer excuse_end_;
     std::time_t started_ = 0;
     std::time_t reported_limit_ = 0;
     Timer limit_check_;
     SdebugCommand why_;
     Timer why_deadline_;
+
+    ReportSaver saver_;
+    HangAction hang_action_;
 };
 
 }  // namespace debugger_stop

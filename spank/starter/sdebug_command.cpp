@@ -1,38 +1,53 @@
 #include "spank/starter/sdebug_command.hpp"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
 #include "debugger_stop/slurm/api.hpp"
 #include "spank/starter/host.hpp"
 
 namespace debugger_stop {
 
-void SdebugCommand::start(std::vector<std::string> arguments, OnOutput on_output) try {
+void SdebugCommand::start(std::vector<std::string> arguments, OnOutput on_output) {
+    launch({.arguments = std::move(arguments), .signal_when_orphaned = SIGKILL}, Child::dev_null,
+           std::move(on_output));
+}
+
+void SdebugCommand::start_with_input(std::vector<std::string> arguments, std::string_view input,
+                                     OnOutput on_output) {
+    launch({.arguments = std::move(arguments)}, memory_file(input).get(), std::move(on_output));
+}
+
+void SdebugCommand::launch(Child::Options options, int input, OnOutput on_output) try {
     if (sdebug_) return;
     on_output_ = on_output ? std::move(on_output) : host::report;
-    arguments.insert(arguments.begin(), host::installed_path(SDEBUG_PATH));
-    arguments.push_back("--clusters=" + slurm::cluster_name());
-    Pipe output;
-    const int both = output.write_end.get();
-    sdebug_.emplace(Child::Options{.arguments = std::move(arguments),
-                                   .descriptors = {Child::dev_null, both, both},
-                                   .own_session = true,
-                                   .signal_when_orphaned = SIGKILL});
-    output_.emplace(
-        loop_, std::move(output.read_end), [this](std::string_view bytes) { text_ += bytes; },
-        [this] { finish(); });
+    output_ = memory_file();
+    options.arguments.insert(options.arguments.begin(), host::installed_path(SDEBUG_PATH));
+    options.arguments.push_back("--clusters=" + slurm::cluster_name());
+    options.descriptors = {input, output_.get(), output_.get()};
+    options.own_session = true;
+    exit_.emplace(loop_, sdebug_.emplace(options).process().pidfd(), [this] { finish(); });
 } catch (const std::exception& error) {
     host::complain(fmt::format("cannot run sdebug: {}", error.what()));
 }
 
+void SdebugCommand::await(Duration limit) {
+    if (!sdebug_) return;
+    if (!sdebug_->process().exits_within(limit)) sdebug_->abandon();
+    finish();
+}
+
 void SdebugCommand::finish() {
-    const std::string text = std::exchange(text_, {});
-    const auto lines = split(text, "\n");
+    exit_.reset();
     sdebug_.reset();
-    output_.reset();
+    lseek(output_.get(), 0, SEEK_SET);
+    const std::string text = read_to_end(std::exchange(output_, {}).get()).value_or("");
+    const auto lines = split(text, "\n");
     std::exchange(on_output_, {})({lines.begin(), lines.end()});
 }
 

@@ -14,15 +14,24 @@ public:
 
     /// Does nothing while an earlier command is under way. Without `on_output` it prints what sdebug says.
     void start(std::vector<std::string> arguments, OnOutput on_output = {});
+
+    /// The same, with a text on its input. It goes on if our thread ends first.
+    void start_with_input(std::vector<std::string> arguments, std::string_view input, OnOutput on_output);
+
+    /// Without the loop. A command that takes longer is left to itself.
+    void await(Duration limit);
+
+    void signal(int signal) const { sdebug_.value().process().signal(signal); }
     bool is_running() const { return sdebug_.has_value(); }
 
 private:
+    void launch(Child::Options options, int input, OnOutput on_output);
     void finish();
 
     EventLoop& loop_;
     std::optional<Child> sdebug_;
-    std::optional<Stream> output_;
-    std::string text_;
+    std::optional<Watch> exit_;
+    Fd output_;
     OnOutput on_output_;
 };
 

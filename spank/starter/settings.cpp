@@ -7,6 +7,7 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/cores.hpp"
 #include "debugger_stop/model/expression.hpp"
 #include "spank/starter/output_path.hpp"
 
@@ -61,7 +62,31 @@ void refuse_idle_qualifiers(const OptionValues& request, const Settings& setting
     }
 }
 
+/// As with the other qualifiers, a variable may be set for all of a script's steps.
+void refuse_idle_report_options(const OptionValues& request, const Settings& settings) {
+    const auto needs = [&](Option option, bool is_met, const char* remedy) {
+        if (!is_met && !request.values.at(std::to_underlying(option)).from_variable)
+            with_option(request, option, [&](const char*) { throw Error("{}", remedy); });
+    };
+    needs(Option::on_hang, settings.hang || settings.on_hang.action == OnHang::Action::report,
+          "no hang is looked for; add --debugger-hang");
+    needs(Option::report, settings.has_reports(),
+          "nothing is reported; add --debugger-crash or --debugger-hang");
+    needs(Option::cores, settings.report_folder.has_value(), "they need a folder; add --debugger-report");
+}
+
 }  // namespace
+
+OnHang OnHang::parse(std::string_view text) {
+    constexpr std::array<std::string_view, 4> actions{"report", "stop", "cancel", "requeue"};
+    const std::string lower = lower_case(text);
+    const std::vector<std::string_view> words = split(lower, "+, ");
+    const auto* action = words.empty() ? actions.end() : std::ranges::find(actions, words.front());
+    if (action == actions.end() || words.size() > 2 || (words.size() == 2 && words.back() != "blocked"))
+        throw Error("{} is none of report, stop, cancel and requeue, with or without +blocked",
+                    in_quotes(text));
+    return {static_cast<Action>(action - actions.begin()), words.size() == 2};
+}
 
 Settings Settings::parse(const OptionValues& request) {
     Settings settings;
@@ -95,6 +120,20 @@ Settings Settings::parse(const OptionValues& request) {
     });
     with_option(request, Option::hang, [&](const char* text) { settings.hang = parse_time_limit(text); });
     with_option(request, Option::mpi, [&](const char* text) { settings.records_mpi = parse_switch(text); });
+    with_option(request, Option::report, [&](const char* text) {
+        expand_output_path(text, {});
+        settings.report_folder = text;
+    });
+    with_option(request, Option::cores, [&](const char* text) {
+        CoreChoice::parse(text);
+        settings.cores = text;
+    });
+    with_option(request, Option::on_hang, [&](const char* text) { settings.on_hang = OnHang::parse(text); });
+    // Slurm empties a job's output when it starts it again.
+    if (settings.on_hang.action == OnHang::Action::requeue && settings.hang && !settings.report_folder)
+        settings.report_folder = "debugger-stop-%j";
+    if (!request.may_be_incomplete) refuse_idle_report_options(request, settings);
+
     settings.timeout_was_given = has_timeout || request.site_timeout != nullptr;
     if (!has_timeout) settings.timeout = site_timeout(request, settings);
     if (!settings.stop && !request.may_be_incomplete) refuse_idle_qualifiers(request, settings);
@@ -130,7 +169,8 @@ Plan Settings::plan(std::string_view token) const {
             .hang = hang,
             .launchers = stop_is_for_tool ? Launchers::are_ranks : Launchers::are_followed,
             .launched_to_stop = ranks_to_stop(),
-            .records_mpi = records_mpi};
+            .records_mpi = records_mpi,
+            .saves_reports = report_folder.has_value()};
 }
 
 }  // namespace debugger_stop

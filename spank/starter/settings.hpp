@@ -10,6 +10,16 @@
 
 namespace debugger_stop {
 
+/// --debugger-on-hang
+struct OnHang {
+    enum class Action : std::uint8_t { report, stop, cancel, requeue };
+
+    Action action = Action::report;
+    bool also_if_blocked = false;
+
+    static OnHang parse(std::string_view text);
+};
+
 /// The options, parsed and checked.
 struct Settings {
     bool stop = false;
@@ -23,6 +33,9 @@ struct Settings {
     bool keeps_crashed = false;
     std::optional<Duration> hang;
     bool records_mpi = false;
+    std::optional<std::string> report_folder;  ///< With its patterns.
+    std::optional<std::string> cores;          ///< As CoreChoice::parse takes it.
+    OnHang on_hang;
     bool stop_is_for_tool = false;   ///< The user has not asked for it. Launchers stop too.
     bool timeout_was_given = false;  ///< By the user or the site, perhaps as "none".
 

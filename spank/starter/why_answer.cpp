@@ -12,6 +12,7 @@ WhyAnswer WhyAnswer::parse(const Lines& output) {
             answer.lines.push_back(line);
             continue;
         }
+        answer.verdict = json.value("verdict", "");
         answer.lines.push_back(json.value("summary", ""));
         for (std::string& detail : json.value("details", Lines())) answer.lines.push_back(std::move(detail));
         if (const auto known = json.find("progressing"); known != json.end() && known->is_boolean())

@@ -10,6 +10,7 @@ namespace debugger_stop {
 struct WhyAnswer {
     Lines lines;  ///< As in its text.
     std::optional<bool> is_progressing;
+    std::string verdict;  ///< Empty if it gave none.
 
     static WhyAnswer parse(const Lines& output);
 };

@@ -62,6 +62,7 @@ void bench_queues();
 void bench_races();
 void bench_sdebug();
 void bench_scale();
+void bench_snapshots();
 void bench_stacks();
 void bench_values();
 void bench_why();

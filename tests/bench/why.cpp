@@ -6,6 +6,7 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/formats/explanation.hpp"
 #include "tests/bench/measure.hpp"
+#include "tests/support/simulated_job.hpp"
 
 namespace debugger_stop::testing {
 namespace {
@@ -46,32 +47,6 @@ void bench_deadlocks() {
         const Milliseconds recorded = time_of("--debugger-mpi ", "why");
         print_ratio(fmt::format("{} ranks", ranks), recorded, time_of("", "deadlock"));
     }
-}
-
-/// Each rank has traded messages with its neighbours. Then each receives from the next; or rank 2 does, or
-/// broadcasts, while the others reduce.
-RankActivity recorded_wait(std::string_view shape, Rank rank, Rank ranks) {
-    const Rank next = (rank + 1) % ranks;
-    const bool receives = shape == "a ring" || (shape == "a late rank" && rank == 2);
-    const std::string call = receives ? "MPI_Recv" : rank == 2 ? "MPI_Bcast" : "MPI_Allreduce";
-    RankActivity activity{.rank = rank, .call = call};
-    Queues& queues = activity.queues;
-    queues.are_recorded = true;
-    queues.communicators.push_back({.name = "MPI_COMM_WORLD",
-                                    .size = ranks,
-                                    .collectives = receives ? 811U : 812U,
-                                    .latest_collectives = {{receives ? "MPI_Barrier" : call}}});
-    const Rank last = (rank + ranks - 1) % ranks;
-    for (const Rank peer : {std::min(last, next), std::max(last, next)})
-        queues.channels.push_back({0, peer, 900, 900});
-    queues.operations.push_back(
-        receives
-            ? Operation{.peer = static_cast<std::int32_t>(next), .tag = 7, .awaited = Operation::Awaited::yes}
-            : Operation{.peer = Operation::unknown_peer,
-                        .kind = Operation::Kind::collective,
-                        .awaited = Operation::Awaited::yes,
-                        .number = 812});
-    return activity;
 }
 
 void bench_explanation() {

@@ -37,7 +37,8 @@ TEST_F(Crashes, OneShortReportLeadsWithTheFaultAndShowsTheOthers) {
                 " +main [^\n]*\\(doomed.cpp:[0-9]+\\)\n +.*fail [^\n]*\\(doomed.cpp:[0-9]+\\)\n "
                 "+[^\n]*write_through "
                 "\\(pointer=0x10 <bad pointer>, answer=42\\) \\(doomed.cpp:[0-9]+\\)\n"
-                "the other ranks.*3 ranks: 0-1,3 on n\\[1-2,4\\].*MPI_Barrier[^\n]*\n$"))
+                "the other ranks.*3 ranks: 0-1,3 on n\\[1-2,4\\].*MPI_Barrier[^\n]*\nreported at "
+                "[-0-9]+T[0-9:]+[-+][0-9]+\n$"))
             << output;
         EXPECT_THAT(output, HasSubstr("task 2: Segmentation fault"));
     }
@@ -46,11 +47,15 @@ TEST_F(Crashes, OneShortReportLeadsWithTheFaultAndShowsTheOthers) {
 TEST_F(Crashes, EveryWayOfFailingShowsItsStack) {
     const std::vector<std::pair<std::string, std::string>> cases{
         {"--mpi=pmix doomed thread 1", "SIGSEGV.*write_through"},
-        {"--mpi=pmix doomed overflow 1", "SIGSEGV.*recurse[^\n]*\n +\\(deep recursion\\)"},
-        {"--mpi=pmix doomed throw 1", "SIGABRT.*fail [^\n]*\\(doomed.cpp.*__cxa_throw"},
-        {"--mpi=pmix doomed abort 1", "failed: MPI_Abort\n.*fail [^\n]*\\(doomed.cpp.*MPI_Abort"},
-        {"--mpi=pmi2 doomed-mpich abort 1", "failed: MPI_Abort\n.*fail [^\n]*\\(doomed.cpp"},
-        {"--mpi=pmix doomed exit 1", "failed: exit status 3\n.*fail [^\n]*\\(doomed.cpp.*exit"},
+        {"--mpi=pmix doomed overflow 1",
+         "SIGSEGV[^\n]*: stack overflow; the limit is [0-9.]+ MiB.*recurse[^\n]*\n +\\(deep recursion\\)"},
+        {"--mpi=pmix doomed throw 1",
+         "SIGABRT[^\n]*: uncaught std::runtime_error: no convergence\n.*fail "
+         "[^\n]*\\(doomed.cpp.*__cxa_throw"},
+        {"--mpi=pmix doomed abort 1", "failed: MPI_Abort with code 5\n.*fail [^\n]*\\(doomed.cpp.*MPI_Abort"},
+        {"--mpi=pmi2 doomed-mpich abort 1", "failed: MPI_Abort with code 5\n.*fail [^\n]*\\(doomed.cpp"},
+        {"--mpi=pmix doomed exit 1",
+         "failed: exit status 3\n.*fail [^\n]*\\(doomed.cpp:[0-9]+\\)\nthe other"},
         {"--mpi=pmix bash -c 'grep -q x /dev/null; doomed segv 1; exit $?'",
          "^rank 1 [^\n]*SIGSEGV.*write_through"},
         // These first print a backtrace of their own, which takes each rank a different time.

@@ -219,7 +219,7 @@ int main(int count, char**) {
 )");
     output_of("g++ -g -O2 inlined.cpp -o inlined");
     StoppedStep step("./inlined");
-    EXPECT_THAT(stops_of("continue --to hidden"),
+    EXPECT_THAT(run("sdebug continue --to hidden").err,
                 HasSubstr("inlined everywhere; name one of its lines, which begin at inlined.cpp:5"));
     EXPECT_EQ(stops_of("continue --to shared"), "0 arrived shared inlined.cpp:4");
     output_of("sdebug continue --to inlined.cpp:9");
@@ -315,7 +315,9 @@ TEST_F(Shell, CompletesAtATerminalAndRemembersItsHistory) {
     first.await_out("victim");
     first.await_out("ranks 0-1   1");
     first.await_out("(sdebug ");
-    first.type("quit\n");
+    // A Ctrl-D is lost if it comes between the prompt and the change of the terminal's mode.
+    first.type("\x04");
+    if (!eventually([&] { return !first.is_running(); }, 10s)) first.type("\x04");
     EXPECT_EQ(first.finish().status, 0);
 
     Command second = open();

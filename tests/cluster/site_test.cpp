@@ -110,7 +110,19 @@ TEST_F(Cgroups, TheMemoryLimitBindsTheRanksAndLeavesThemAllOfIt) {
     EXPECT_THAT(output_of("sdebug stacks"), HasSubstr("rank 0"));
     EXPECT_EQ(within.continue_to_end().status, 0);
     StoppedStep beyond("--debugger-crash " + fill(100));
-    EXPECT_THAT(beyond.continue_to_end().err, HasSubstr("Out Of Memory"));
+    EXPECT_THAT(beyond.continue_to_end().err,
+                AllOf(HasSubstr("Out Of Memory"), HasSubstr("failed: SIGKILL from the OOM killer"),
+                      ContainsRegex("had peaked at [0-9]+ MiB; the limit on its node is 64 MiB")));
+}
+
+TEST_F(Cgroups, ACancelledStepIsNoFailureButOneKilledRankIs) {
+    Command cancelled = start_ticking("srun -N2 --debugger-crash ticker", 2);
+    output_of("scancel $(squeue --me --steps --noheader --format %i)");
+    EXPECT_THAT(cancelled.finish().err, Not(HasSubstr(" failed: ")));
+
+    Command killed = start_ticking("srun -w n1,n2 --debugger-crash --kill-on-bad-exit ticker", 2);
+    on_node("n2", "pkill -KILL -x ticker");
+    EXPECT_THAT(killed.finish().err, HasSubstr("on n2 failed: SIGKILL (Killed)"));
 }
 
 TEST_F(Sites, AnotherClustersJobIsNeverTakenForALocalOne) {

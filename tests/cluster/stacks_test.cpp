@@ -21,16 +21,9 @@ protected:
             << seen;
     }
 
-    /// Runs `script` in the HTML page, in Chromium, and returns as JSON what it passes to report().
     static std::string in_browser(const std::string& script) {
-        write_file("page.html", output_of("sdebug stacks --format html") + R"(<script>{
-            const boxes = () => [...document.querySelectorAll('.frame')];
-            const report = (...values) => document.body.append('\nREPORT' + JSON.stringify(values) + '\n');)" +
-                                    script + "}</script>");
-        const std::string page = output_of(
-            "chromium --headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run "
-            "--user-data-dir=$PWD/browser --dump-dom file://$PWD/page.html");
-        return captured(page, "^REPORT(.*)$");
+        output_of("sdebug stacks --format html >page.html");
+        return in_chromium("page.html", script);
     }
 
     /// Each thread's source lines, outermost first. Names would differ only in the choice among aliases.
@@ -167,6 +160,7 @@ int main(int argc, char**) {
 TEST_F(Names, OfDeeplyNestedTemplatesAreCut) {
     write_file("nested.cpp", R"(#include <cstdio>
 #include <unistd.h>
+#include "tests/cluster/browser.hpp"
 template <typename A, typename B> struct Pair {};
 template <int n> struct Nest { using Half = typename Nest<n - 1>::Type; using Type = Pair<Half, Half>; };
 template <> struct Nest<0> { using Type = int; };

@@ -51,6 +51,7 @@ add_program(waiter waiter.c FLAGS -O2 -fomit-frame-pointer LINK Threads::Threads
 add_program(blocked blocked.c LINK Threads::Threads)
 add_program(streamer streamer.c LINK Threads::Threads)
 add_program(loader loader.c)
+add_program(ballast ballast.c)
 add_program(hello-asan hello.c FLAGS -fsanitize=address LINK -fsanitize=address)
 add_program(hello-static-asan hello.c FLAGS -fsanitize=address LINK -fsanitize=address -static-libasan)
 add_program(awkward awkward.c FLAGS -fno-stack-protector)

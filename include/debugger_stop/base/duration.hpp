@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,5 +16,8 @@ std::optional<Duration> parse_time_limit(std::string_view text);
 
 /// "90 s", "10 min", "2 h"
 std::string format_duration(Duration duration);
+
+/// "2027-01-08T17:46:50+0000", in the local zone.
+std::string format_time(std::time_t time);
 
 }  // namespace debugger_stop

@@ -30,6 +30,11 @@ std::string dot_string(std::string_view text);
 /// "1 rank", "32 ranks"
 std::string counted(std::size_t count, std::string_view noun);
 
+std::string replaced(std::string_view text, std::string_view old, std::string_view replacement);
+
+/// "512 KiB", "1.5 GiB"
+std::string size_text(std::uint64_t bytes);
+
 /// "SIGSEGV"
 std::string signal_name(int signal);
 

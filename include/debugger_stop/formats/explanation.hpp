@@ -1,6 +1,7 @@
 #pragma once
 
 #include "debugger_stop/analysis/explanation.hpp"
+#include "debugger_stop/formats/json.hpp"
 
 namespace debugger_stop {
 
@@ -8,5 +9,6 @@ namespace debugger_stop {
 /// of `snapshot`.
 std::string explanation_text(const Snapshot& snapshot, const Explanation& explanation);
 std::string explanation_json(const Snapshot& snapshot, const Explanation& explanation);
+Json to_json(const Snapshot& snapshot, const Explanation& explanation);
 
 }  // namespace debugger_stop

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <nlohmann/json_fwd.hpp>
+#include <nlohmann/json.hpp>
 
 #include "debugger_stop/model/snapshot.hpp"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debugger_stop/analysis/threads.hpp"
+#include "debugger_stop/formats/json.hpp"
 #include "debugger_stop/model/snapshot.hpp"
 
 namespace debugger_stop {
@@ -11,6 +12,7 @@ std::string stacks_json(const Snapshot& snapshot);
 std::string stacks_dot(const Snapshot& snapshot);
 /// For flame graphs: "main;solve;MPI_Recv 31".
 std::string stacks_folded(const Snapshot& snapshot);
-std::string stacks_html(const Snapshot& snapshot, Threads wanted = Threads::busy);
+/// As the JSON, with notes. A frame lacks `ranks` if they are its caller's.
+Json tree_for_page(const Snapshot& snapshot, const StackSet& stacks, Threads wanted);
 
 }  // namespace debugger_stop

@@ -41,6 +41,7 @@ struct CodeNames {
 struct UnreadFile {
     std::string path;
     std::string reason;
+    WIRE_FIELDS(path, reason)
 };
 
 /// Has each distinct file of a job read by one process, however many nodes have frames in it. Nodes give

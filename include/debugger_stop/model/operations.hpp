@@ -89,11 +89,12 @@ struct Operation {
     /// MPI may complete it before its counterparts have started, so only time shows that it waits for them.
     bool may_finish_early = false;
     std::uint64_t number = 0;  ///< Of a collective in its communicator, or of a send in its MessageCounts.
-    WIRE_FIELDS(queue, communicator, peer, tag, bytes, is_matched, kind, awaited, may_finish_early, number)
 
     // These two are a collective's. reconcile() sets them, and then also sets `peer` to `any`.
     RankSets::Id latecomers = RankSets::none;
     bool is_mismatched = false;
+    WIRE_FIELDS(queue, communicator, peer, tag, bytes, is_matched, kind, awaited, may_finish_early, number,
+                latecomers, is_mismatched)
 };
 
 /// The count of the messages between a rank and one other, in one communicator.
@@ -169,7 +170,9 @@ struct RankActivity {
     /// Set if the program runs on while `call` is pending, as it does with NCCL's collectives: a digest of
     /// its variables. If that stays the same, it only waits.
     std::optional<std::uint64_t> other_work;
-    WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped, serial, futile_polls, other_work)
+    bool has_advanced = false;  ///< An operation has started or ended between two looks.
+    WIRE_FIELDS(rank, queues, call, place, doubt, mark, is_stopped, serial, futile_polls, other_work,
+                has_advanced)
 
     /// With the mapping that Pool::add has returned.
     void renumber_places(const std::vector<Pool<Frame>::Id>& ids) {
@@ -179,15 +182,19 @@ struct RankActivity {
                 collective.place = ids.at(collective.place);
         }
     }
-
-    bool has_advanced = false;  ///< An operation has started or ended between two looks.
 };
 
 /// Ranks that have started different things as one and the same collective.
 struct CollectiveMismatch {
     std::string communicator;
     std::uint64_t number = 0;
-    std::vector<std::pair<CollectiveCall, RankSet>> groups;  ///< The largest is last.
+    struct Group {
+        CollectiveCall call;
+        RankSet ranks;
+        WIRE_FIELDS(call, ranks)
+    };
+    std::vector<Group> groups;  ///< The largest is last.
+    WIRE_FIELDS(communicator, number, groups)
 };
 
 /// What many ranks were doing. They refer to each set of ranks and each frame by its number.
@@ -195,9 +202,9 @@ struct Activities {
     std::vector<RankActivity> ranks;
     RankSets rank_sets;
     Pool<Frame> places;
-    WIRE_FIELDS(ranks, rank_sets, places)
 
     std::vector<CollectiveMismatch> mismatches;  ///< Found by reconcile().
+    WIRE_FIELDS(ranks, rank_sets, places, mismatches)
 
     /// Throws, and adds no rank, if `other` refers to something that it lacks.
     void append(Activities other);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <ctime>
+
+#include "debugger_stop/model/cores.hpp"
 #include "debugger_stop/model/crash.hpp"
 #include "debugger_stop/model/launchers.hpp"
 #include "debugger_stop/model/missing.hpp"
@@ -54,12 +57,30 @@ struct Snapshot {
     std::vector<UnreadFile> unread_files;
     std::string tag;  ///< Set if the step has other launches too.
 
+    std::time_t time = 0;
+    MemoryRange others_memory;        ///< Of the ranks that have not crashed.
+    std::vector<std::string> report;  ///< What srun has printed of it.
+    std::vector<Gap> stack_gaps;      ///< In a saved one. `missing` is then about its other parts.
+    Cores cores;
+
+    /// These are saved.
+    WIRE_FIELDS(step, tag, time, rank_count, starter_host, starter_pid, report, crashes, others_memory, cores,
+                exited, missing, stack_gaps, unread_files, placements, stacks, sampling, activities,
+                processes)
+
     std::string name() const { return launch_name(step, tag); }
 
     /// The ranks that were asked about, with or without success.
     RankSet chosen() const;
     /// A folded list.
     std::string nodes_of(const RankSet& ranks) const;
+
+    /// Drops what serves only to compare two looks, or two ranks' counts.
+    void drop_workings();
+
+    /// Drops all that is about other ranks.
+    void narrow_to(const RankSet& ranks);
+    void narrow_missing(const RankSet& ranks);
 
     /// Replaces the addresses in all its frames. For `full`, see Naming::named.
     void apply_names(const Naming& naming, bool full = false);

@@ -37,6 +37,15 @@ struct Frame {
     /// All but the variables.
     auto place() const { return std::tie(function, file, line, module, code); }
     static Frame remark(const std::string& text) { return {"(" + text + ")"}; }
+
+    /// What ends the stack of a thread that has failed.
+    static Frame crash_remark(const std::string& cause) { return remark("crashed: " + cause); }
+    std::optional<std::string> crash_cause() const {
+        constexpr std::string_view opening = "(crashed: ";
+        if (!function.starts_with(opening)) return std::nullopt;
+        return function.substr(opening.size(), function.size() - opening.size() - 1);
+    }
+
     auto operator<=>(const Frame&) const = default;
 };
 
@@ -61,6 +70,15 @@ struct StackSet {
     WIRE_FIELDS(frames, stacks)
 
     std::vector<Frame> frames_of(const Stack& stack) const;
+
+    RankSet ranks() const;
+    RankSet ranks_with_variables() const;
+
+    /// Of only these ranks, for one sample.
+    StackSet part_for(const RankSet& chosen) const;
+
+    /// With only these variables in its frames.
+    StackSet with_variables(WantedVariables wanted) const;
 };
 
 /// Builds a StackSet.

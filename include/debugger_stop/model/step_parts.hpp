@@ -30,6 +30,7 @@ struct RankResolver {
 struct Placement {
     std::string node;
     RankSet ranks;
+    WIRE_FIELDS(node, ranks)
 };
 
 /// One component of a step.

@@ -27,7 +27,8 @@ struct FrameVariable {
     std::string name;
     ValueText value;
     std::uint32_t depth = 0;  ///< Until the frame is named: which of the calls that are inlined there has it.
-    WIRE_FIELDS(name, value, depth)
+    bool is_argument = true;
+    WIRE_FIELDS(name, value, depth, is_argument)
 
     auto operator<=>(const FrameVariable&) const = default;
 };

@@ -31,6 +31,9 @@ std::string installed_beside_us(std::string_view relative_path);
 
 std::string host_name();
 
+/// A file with no name, which is read from its start.
+Fd memory_file(std::string_view contents = "");
+
 /// Lifts this process's soft limit on descriptors to the hard one: we keep one a rank or a node.
 void raise_descriptor_limit();
 

@@ -33,6 +33,15 @@ std::string_view bytes_of(const T& value) {
     return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
+/// The reverse. What `bytes` lack is zero.
+template <typename T>
+T value_from(std::string_view bytes) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    T value{};
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
+    return value;
+}
+
 /// Only where the process itself could write. Returns whether all was written.
 bool write_memory(pid_t process, Address address, std::string_view bytes);
 

@@ -34,6 +34,7 @@ struct ProcessStatus {
     std::string users;                  ///< The real, effective, saved and file-system user ids.
     std::size_t library_kilobytes = 0;  ///< Of code. It changes when a library is loaded or unloaded.
     unsigned threads = 0;
+    std::uint64_t peak_bytes = 0;  ///< The most memory that it has had resident.
     SignalMask pending;
     SignalMask blocked;
     SignalMask ignored;

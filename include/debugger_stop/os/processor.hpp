@@ -8,9 +8,11 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "debugger_stop/base/fields.hpp"
 
@@ -28,7 +30,14 @@ struct Registers {
     /// Only variables need these two. See read_all_registers().
     std::optional<Address> thread_pointer;
     std::string vectors;  ///< 16 bytes each, from processor::first_vector_register.
-    WIRE_FIELDS(pc, values, thread_pointer, vectors)
+    /// What ptrace gives for one of processor::register_sets, and a core file has in a note of that type.
+    struct Set {
+        std::uint32_t type = 0;
+        std::string bytes;
+        WIRE_FIELDS(type, bytes)
+    };
+    std::vector<Set> sets;  ///< Only core files need these.
+    WIRE_FIELDS(pc, values, thread_pointer, vectors, sets)
 };
 
 namespace processor {
@@ -37,6 +46,9 @@ namespace processor {
 
 extern const unsigned stack_pointer;
 extern const unsigned frame_pointer;
+
+/// Where a function gets its first arguments.
+extern const std::array<unsigned, 4> parameter_registers;
 /// The bytes below the stack pointer that a function may use.
 inline constexpr Address red_zone = 128;
 
@@ -52,6 +64,20 @@ Address plain_code_address(Address address);
 
 /// Takes the bytes before a return address. Gives the function that they call, if they are a direct call.
 std::optional<Address> direct_call_target(std::string_view code, Address return_address);
+
+/// What some code refers to directly. Without a disassembler there may be false finds.
+struct References {
+    std::vector<Address> code;  ///< That it calls or jumps to.
+    std::vector<Address> data;  ///< Whose address it takes.
+};
+References references_in(std::string_view code, Address start);
+
+/// Takes a function's first bytes. If it only returns a word of the object that its first argument points
+/// to, this gives that word's offset.
+std::optional<Address> offset_returned_by(std::string_view code);
+
+/// The same for one that only returns the address of a constant.
+std::optional<Address> constant_returned_by(std::string_view code, Address start);
 
 /// Takes a function's first bytes. Gives how far its prologue leaves the stack pointer below the frame
 /// pointer, if it has the usual form.
@@ -87,6 +113,18 @@ std::string_view injected_call_code();
 
 /// From the form in which ptrace and core files give them.
 Registers registers_from(const user_regs_struct& raw);
+
+/// The reverse. `raw` has the registers that DWARF has no numbers for.
+user_regs_struct raw_from(const Registers& registers, user_regs_struct raw);
+
+/// The types of the sets that make up a thread's registers. NT_PRSTATUS is first.
+extern const std::span<const std::uint32_t> register_sets;
+
+/// Takes the vector registers or the thread pointer from a set that has them.
+void take_from(const Registers::Set& set, Registers& registers);
+
+/// As ELF numbers it.
+extern const std::uint16_t machine;
 
 /// The program counter and the stack pointer of the code that a signal handler has interrupted.
 std::pair<Address, Address> place_in(const ucontext_t& context);

@@ -128,7 +128,7 @@ struct Failure {
 };
 
 using Result = std::variant<Failure, Done, Listing, StateChange, DebugOffer, Findings, Stacks, Activities,
-                            CodeNames, LaunchSurvey, HasLauncher, Values, RunOutcomes>;
+                            CodeNames, LaunchSurvey, HasLauncher, Values, RunOutcomes, Cores>;
 
 // Questions. Each names its Result.
 
@@ -189,6 +189,24 @@ struct ReadValues {
     WIRE_FIELDS(expressions, function)
 };
 
+/// For the agent on sdebug's own host: the same, in a snapshot's cores.
+struct ReadCoreValues {
+    using Reply = Values;
+    std::string folder;
+    RankSet ranks;
+    ReadValues question;
+    WIRE_FIELDS(folder, ranks, question)
+};
+
+/// A rank that gets no core is in a gap.
+struct WriteCores {
+    using Reply = Cores;
+    std::string folder;
+    bool only_measures = false;
+    Duration limit{};  ///< No further core is begun after this.
+    WIRE_FIELDS(folder, only_measures, limit)
+};
+
 /// Lets ranks run until each has arrived, and leaves them stopped.
 struct RunRanks {
     using Reply = RunOutcomes;
@@ -235,8 +253,9 @@ struct RemoveTraps {
     WIRE_FIELDS(traps)
 };
 
-using Question = std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations,
-                              NameCode, PrepareToName, RemoveTraps, FindLaunches, ReadValues, RunRanks>;
+using Question =
+    std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations, NameCode,
+                 PrepareToName, RemoveTraps, FindLaunches, ReadValues, RunRanks, ReadCoreValues, WriteCores>;
 
 struct Request {
     StepId step;

@@ -17,8 +17,9 @@ inline constexpr int agents_local_socket = 3;
 
 /// What a process has loaded: whether it can be traced without noticing, and where its breakpoints belong.
 struct ScanProgram {
-    /// `failures` are those that no signal tells of: MPI_Abort, and Python's uncaught exceptions.
-    enum class Goal : std::uint8_t { nothing, failures, stop };
+    /// `failures` are those that no signal tells of: MPI_Abort, MPI's fatal errors and Python's uncaught
+    /// exceptions. `early_failures` also has the program stop at its entry, for a scan of its libraries.
+    enum class Goal : std::uint8_t { nothing, failures, early_failures, stop };
 
     pid_t process = 0;
     pid_t thread = 0;  ///< To look through, since the main one may have ended.
@@ -33,6 +34,9 @@ struct Breakpoint {
     enum class Purpose : std::uint8_t {
         stop,
         mpi_abort,
+        open_mpi_error,  ///< On one of its handlers for fatal errors.
+        mpich_abort,     ///< On MPID_Abort, in which its fatal errors end.
+        mpich_uninitialized,
         python_exception,  ///< On the built-in sys.excepthook.
         loader_event,      ///< The dynamic loader calls an empty function before and after it maps libraries.
         leak_check,        ///< On exit(), in a program that then runs LeakSanitizer.
@@ -80,26 +84,35 @@ struct FaultPlace {
     WIRE_FIELDS(pc, stack_pointer)
 };
 
-/// The stack of a thread that the helper holds.
+/// A signal that is taken for a crash.
+struct Fault {
+    int signal = 0;
+    std::optional<Address> address;
+    FaultPlace place;
+    WIRE_FIELDS(signal, address, place)
+};
+
+/// The stack of a thread that the helper holds, and the cause of its failure. With neither a signal nor a
+/// breakpoint, it exits.
 struct ExamineFailure {
     pid_t thread = 0;
     Registers registers;
-    std::optional<FaultPlace>
-        handled_fault;  ///< If the thread is still in that handler, the stack ends here.
+    Fault fault;
+    std::optional<Breakpoint::Purpose> breakpoint;
+    std::optional<Fault> handled;  ///< If the thread is still in that handler, the stack ends there.
     /// Name the frames at once, because the process will have gone by the time that the starter asks.
     bool with_names = false;
-    bool is_at_excepthook = false;
     WantedVariables variables;
-    WIRE_FIELDS(thread, registers, handled_fault, with_names, is_at_excepthook, variables)
+    WIRE_FIELDS(thread, registers, fault, breakpoint, handled, with_names, variables)
 };
 
 struct FailedStack {
-    std::vector<Frame> frames;  ///< Outermost first.
+    std::vector<Frame> frames;  ///< Outermost first. For an exception of Python's, its traceback.
     Address own_pc = 0;         ///< Of the innermost frame that is not in a language's or MPI's own library.
     bool is_in_handler = false;
-    std::string exception_type;  ///< Python's. The frames are then its traceback.
-    std::string exception_text;
-    WIRE_FIELDS(frames, own_pc, is_in_handler, exception_type, exception_text)
+    std::string cause;  ///< Empty if it is only the signal or the exit.
+    std::string text;   ///< As in a Crash.
+    WIRE_FIELDS(frames, own_pc, is_in_handler, cause, text)
 };
 
 /// The other answer to ExamineFailure: the program will go on after that exception.

@@ -22,6 +22,7 @@ private:
     void add(const RankSet& ranks, Activities activities);
     void add(const RankSet& ranks, Values values);
     void add(const RankSet& ranks, const RunOutcomes& outcomes);
+    void add(const RankSet& ranks, const Cores& cores);
 
     Snapshot snapshot_;
     StackMerger stacks_;

@@ -14,6 +14,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <variant>
@@ -115,18 +116,26 @@ inline constexpr Duration stacks_timeout = std::chrono::seconds(10);
 /// For one node to read the files that it is to name.
 inline constexpr Duration naming_timeout = std::chrono::seconds(20);
 
+/// For sdebug to save a report, with its cores.
+inline constexpr Duration saving_timeout = std::chrono::minutes(15);
+
 /// The answer to SendStacks. Its frames are yet to be named, as are those of a Crash.
 struct NodeStacks {
     StackSet stacks;
     std::vector<Gap> gaps;
     Activities activities;  ///< Of the ranks that are in a process group of PyTorch's.
-    WIRE_FIELDS(stacks, gaps, activities)
+    MemoryRange memory;     ///< Of the ranks that have not failed.
+    WIRE_FIELDS(stacks, gaps, activities, memory)
 };
 
 /// The answer to ToolAttached: the helper traces none of the ranks that it was to let go of.
 struct RanksReleased {
     WIRE_FIELDS()
 };
+
+constexpr Duration time_between_looks(Duration hang) {
+    return std::clamp<Duration>(hang / 5, std::chrono::milliseconds(200), std::chrono::seconds(30));
+}
 
 /// Whether all the node's ranks have made no progress for the time of --debugger-hang. Sent when that
 /// changes.
@@ -174,8 +183,9 @@ struct Plan {
     Launchers launchers = Launchers::are_followed;
     RankSet launched_to_stop;  ///< Of each launch.
     bool records_mpi = false;
+    bool saves_reports = false;
     WIRE_FIELDS(token, ranks, to_stop, program, stop_at, reports_crashes, keeps_crashed, crash_timeout, hang,
-                launchers, launched_to_stop, records_mpi)
+                launchers, launched_to_stop, records_mpi, saves_reports)
 
     bool has_reports() const { return reports_crashes || hang; }
 };
@@ -219,7 +229,12 @@ struct ToolDetached {
     WIRE_FIELDS()
 };
 
-using RankOrder = std::variant<Published, Continue, SendStacks, SendNames, CrashReported>;
+/// For --debugger-on-hang: each rank gets SIGTERM, and then SIGKILL. Neither is reported.
+struct EndRanks {
+    WIRE_FIELDS()
+};
+
+using RankOrder = std::variant<Published, Continue, SendStacks, SendNames, CrashReported, EndRanks>;
 
 struct LaunchOrder {
     RankOrder order;

@@ -58,6 +58,7 @@ struct Job {
     std::time_t start_time = 0;
     std::time_t end_time = 0;
     std::time_t last_suspended_or_resumed = 0;
+    unsigned restarts = 0;
     bool batch_node_keeps_steps = false;  ///< enable_stepmgr
 };
 

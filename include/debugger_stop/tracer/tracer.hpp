@@ -28,6 +28,9 @@ public:
         pid_t process = 0;
         Group group = 0;
         std::shared_ptr<Breakpoints> breakpoints;  ///< Shared by all that share the memory.
+        FatalEventDetector fatal_events;
+        /// Of a main thread: when its process last got SIGTERM or SIGINT.
+        std::optional<std::chrono::steady_clock::time_point> asked_to_end;
     };
 
     /// The first six come while the thread is stopped, and may hold it or let it go.
@@ -101,7 +104,7 @@ private:
         std::optional<Address> stepping_over;
         bool is_zombie = false;  ///< A main thread that has exited never stops again.
         WaitTracker waits;
-        FatalEventDetector fatal_events;
+
         std::optional<RepeatedExec> repeated_exec;
 
         void call_on_held();

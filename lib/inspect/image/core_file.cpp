@@ -9,6 +9,7 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/file_stamp.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -43,6 +44,7 @@ CoreFile::CoreFile(const std::string& path) : file_(open_to_read(path)) {
     if (GElf_Ehdr header; gelf_getehdr(elf.get(), &header) == nullptr || header.e_type != ET_CORE)
         throw Error("{} is not a core file", in_quotes(path));
 
+    const std::uint64_t size = FileStamp::of(file_.get()).value_or(FileStamp{}).size;
     std::vector<GElf_Phdr> loads;
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf.get(), i, &segment) != nullptr; ++i) {
@@ -54,7 +56,11 @@ CoreFile::CoreFile(const std::string& path) : file_(open_to_read(path)) {
 
     for (const GElf_Phdr& load : loads) {
         if (load.p_filesz > 0) segments_[load.p_vaddr] = {load.p_vaddr + load.p_filesz, load.p_offset};
-        add_segment(load.p_vaddr, load.p_vaddr + load.p_memsz, (load.p_flags & PF_X) != 0);
+        if (load.p_filesz == 0 && (load.p_flags & PF_R) != 0 && mapping_at(load.p_vaddr) == nullptr)
+            segments_[load.p_vaddr] = {load.p_vaddr + load.p_memsz};
+        if (load.p_filesz > 0 && load.p_offset + load.p_filesz > size)
+            throw Error("{} is cut short", in_quotes(path));
+        add_segment(load.p_vaddr, load.p_vaddr + load.p_memsz, load.p_flags);
     }
     if (const Mapping* program = mapping_at(auxiliary_values_[AT_ENTRY])) program_ = program->path;
 }
@@ -66,7 +72,10 @@ void CoreFile::read_note(unsigned type, std::string_view note) {
         if (note.size() != sizeof(elf_prstatus)) throw Error("the core file is of another kind of processor");
         const auto status = take<elf_prstatus>(note);
         std::string_view registers(reinterpret_cast<const char*>(&status.pr_reg), sizeof status.pr_reg);
-        threads_[status.pr_pid] = processor::registers_from(take<user_regs_struct>(registers));
+        if (threads_.empty()) first_thread_ = status.pr_pid;
+        threads_[last_thread_ = status.pr_pid] = processor::registers_from(take<user_regs_struct>(registers));
+    } else if (!threads_.empty() && std::ranges::contains(processor::register_sets, type)) {
+        processor::take_from({type, std::string(note)}, threads_[last_thread_]);
     }
     while (type == NT_AUXV && !note.empty()) {
         const auto entry = take<Elf64_auxv_t>(note);
@@ -92,25 +101,53 @@ void CoreFile::read_file_list(std::string_view note) {
     std::ranges::sort(mappings_, {}, &Mapping::start);
 }
 
-void CoreFile::add_segment(Address start, Address end, bool is_code) {
+void CoreFile::add_segment(Address start, Address end, unsigned flags) {
+    const bool is_code = (flags & PF_X) != 0;
     const auto next = std::ranges::upper_bound(mappings_, start, {}, &Mapping::end);
     if (next != mappings_.end() && next->start <= start) {
         next->is_code = is_code;
+        next->is_writable = (flags & PF_W) != 0;
     } else {
         const std::string_view path = start == auxiliary_values_[AT_SYSINFO_EHDR] ? vdso : "";
-        mappings_.insert(next, {start, end, 0, is_code, path, path});
+        mappings_.insert(next, {start, end, 0, is_code, path, path, (flags & PF_W) != 0});
     }
 }
 
 std::string CoreFile::read(Address address, std::size_t size) const {
+    std::string bytes;
+    while (bytes.size() < size) {
+        const std::string part = read_part(address + bytes.size(), size - bytes.size());
+        if (part.empty()) break;
+        bytes += part;
+    }
+    return bytes;
+}
+
+/// A core lacks the code and the constants that the process has not written to. Their files have them.
+std::string CoreFile::read_part(Address address, std::size_t size) const {
+    const auto read_from = [&](const Fd& file, std::uint64_t offset, Address end) {
+        std::string bytes(std::min<Address>(size, end - address), '\0');
+        bytes.resize(
+            std::max<ssize_t>(pread(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset)), 0));
+        return bytes;
+    };
     const auto next = segments_.upper_bound(address);
-    if (next == segments_.begin() || address >= std::prev(next)->second.end) return "";
-    const auto& [start, segment] = *std::prev(next);
-    std::string bytes(std::min<Address>(size, segment.end - address), '\0');
-    const auto offset = static_cast<off_t>(segment.offset + address - start);
-    bytes.resize(std::max<ssize_t>(pread(file_.get(), bytes.data(), bytes.size(), offset), 0));
-    const bool goes_on = bytes.size() < size && address + bytes.size() == segment.end;
-    return goes_on ? bytes + read(segment.end, size - bytes.size()) : bytes;
+    if (next != segments_.begin() && address < std::prev(next)->second.end) {
+        const auto& [start, segment] = *std::prev(next);
+        return segment.offset ? read_from(file_, *segment.offset + address - start, segment.end)
+                              : std::string(std::min<Address>(size, segment.end - address), '\0');
+    }
+    const Mapping* mapping = mapping_at(address);
+    // Without the first page, nothing tells whether the file is still the same.
+    if (mapping == nullptr || !mapping->path.starts_with('/') ||
+        !segments_.contains(std::ranges::find(mappings_, mapping->file, &Mapping::file)->start))
+        return "";
+    const auto [file, is_new] = mapped_files_.try_emplace(mapping->path);
+    if (is_new) {
+        if (Fd opened = open_to_read(std::string(mapping->path)); is_mapped_file(opened, *mapping))
+            file->second = std::move(opened);
+    }
+    return read_from(file->second, mapping->offset + address - mapping->start, mapping->end);
 }
 
 std::vector<pid_t> CoreFile::threads() const {

@@ -14,26 +14,6 @@
 namespace debugger_stop {
 namespace {
 
-/// "start-end permissions offset device inode    path"
-Mapping parse_mapping(std::string_view line) {
-    const auto take = [&](char end) {
-        const std::string_view field = line.substr(0, line.find(end));
-        line.remove_prefix(std::min(field.size() + 1, line.size()));
-        return field;
-    };
-    const auto take_number = [&](char end) { return parse_number<Address>(take(end), 16).value_or(0); };
-    Mapping mapping;
-    mapping.start = take_number('-');
-    mapping.end = take_number(' ');
-    const std::string_view permissions = take(' ');
-    mapping.is_code = permissions.contains('x');
-    mapping.is_writable = permissions.contains('w');
-    mapping.offset = take_number(' ');
-    mapping.file = line.substr(0, line.find(' ', line.find(' ') + 1));
-    mapping.path = line.substr(std::min(line.find_first_not_of(' ', mapping.file.size()), line.size()));
-    return mapping;
-}
-
 std::string read_maps(pid_t process) { return read_file(fmt::format("/proc/{}/maps", process)).value_or(""); }
 
 std::optional<std::string> times_run(pid_t thread) {
@@ -48,11 +28,32 @@ Registers programs_registers(pid_t thread, const Registers& registers) {
 
 }  // namespace
 
+/// "start-end permissions offset device inode    path"
+Mapping Mapping::parse(std::string_view line) {
+    const auto take = [&](char end) {
+        const std::string_view field = line.substr(0, line.find(end));
+        line.remove_prefix(std::min(field.size() + 1, line.size()));
+        return field;
+    };
+    const auto take_number = [&](char end) { return parse_number<Address>(take(end), 16).value_or(0); };
+    Mapping mapping;
+    mapping.start = take_number('-');
+    mapping.end = take_number(' ');
+    const std::string_view permissions = take(' ');
+    mapping.is_code = permissions.contains('x');
+    mapping.is_writable = permissions.contains('w');
+    mapping.is_shared = permissions.contains('s');
+    mapping.offset = take_number(' ');
+    mapping.file = line.substr(0, line.find(' ', line.find(' ') + 1));
+    mapping.path = line.substr(std::min(line.find_first_not_of(' ', mapping.file.size()), line.size()));
+    return mapping;
+}
+
 LiveProcess::LiveProcess(pid_t process, Pause pause)
     : process_(process), living_thread_(process), pause_(std::move(pause)), maps_(read_maps(process)) {
     if (maps_.empty()) maps_ = read_maps(living_thread_ = living_thread_of(process));
     program_ = executable_of(living_thread_);
-    for (const std::string_view line : split(maps_, "\n")) mappings_.push_back(parse_mapping(line));
+    for (const std::string_view line : split(maps_, "\n")) mappings_.push_back(Mapping::parse(line));
 }
 
 std::string LiveProcess::resolve(std::string_view path) const { return path_through(living_thread_, path); }

@@ -15,7 +15,6 @@
 namespace debugger_stop {
 namespace {
 
-constexpr std::string_view deleted = " (deleted)";
 /// Enough for the headers and the build id.
 constexpr std::size_t first_page_size = 1024;
 
@@ -55,11 +54,10 @@ bool ProcessImage::is_mapped_file(const Fd& file, const Mapping& mapping) const 
 }
 
 MappedFile ProcessImage::open(const Mapping& mapping) const {
-    const bool is_deleted = mapping.path.ends_with(deleted);
-    MappedFile opened{
-        .name = std::string(mapping.path.substr(0, mapping.path.size() - (is_deleted ? deleted.size() : 0))),
-        .root = Fd(::open(resolve("/").c_str(), O_PATH | O_CLOEXEC)),
-        .is_program = is_program(mapping)};
+    const bool is_deleted = mapping.path != mapping.path_on_disk();
+    MappedFile opened{.name = std::string(mapping.path_on_disk()),
+                      .root = Fd(::open(resolve("/").c_str(), O_PATH | O_CLOEXEC)),
+                      .is_program = is_program(mapping)};
     if (opened.is_program || (!is_deleted && mapping.path != vdso))
         opened.file = open_to_read(path_to_open(mapping));
     if (!opened.file || !is_mapped_file(opened.file, mapping)) copy_from_memory(mapping, opened);
@@ -69,7 +67,7 @@ MappedFile ProcessImage::open(const Mapping& mapping) const {
 /// Memory still has the unwind tables and the exported symbols, though not the section headers.
 void ProcessImage::copy_from_memory(const Mapping& mapping, MappedFile& copy) const {
     constexpr std::size_t largest_copy = std::size_t{32} << 20;
-    copy.file = Fd(check(memfd_create("image", MFD_CLOEXEC), "memfd_create"));
+    copy.file = memory_file();
     for (const Mapping& part : mappings_) {
         if (part.file != mapping.file || part.path != mapping.path) continue;
         std::string bytes = read(part.start, std::min<Address>(part.end - part.start, largest_copy));

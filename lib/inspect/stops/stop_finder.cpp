@@ -15,7 +15,7 @@ const LineSearch& StopFinder::in(Binary& binary, bool with_dwarf) {
             search.points.push_back({with_dwarf ? after_prologue(binary.source(), entry) : entry});
             for (const Address copy :
                  with_dwarf ? inlined_copies(binary.source(), entry) : std::vector<Address>())
-                search.points.push_back({copy});
+                search.points.push_back({copy, spot_at(binary.source(), copy)});
         }
     } else if (with_dwarf) {
         search = find_line(binary.source(), spec_.name, spec_.line);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 #include <elfutils/libdwelf.h>
 #include <fmt/core.h>
@@ -11,6 +12,7 @@
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/symbols/unwind_rule.hpp"
 #include "debugger_stop/os/file_identity.hpp"
+#include "debugger_stop/os/memory.hpp"
 #include "dwfl_session.hpp"
 #include "symbol_table.hpp"
 
@@ -106,6 +108,23 @@ const UnwindRule* Binary::rule_at(Address address) {
     rule->second = find_in(dwfl_module_eh_cfi(module(), &bias), bias);
     if (!rule->second) rule->second = find_in(session_->debug_frame_table(bias), bias);
     return rule->second.get();
+}
+
+/// .eh_frame_hdr has three words of header, and then two for each function in the order of their addresses.
+/// The first is the function's distance from the header.
+std::optional<std::uint64_t> Binary::size_of_function_at(Address address) const {
+    constexpr std::string_view usual_encodings = "\x01\x1b\x03\x3b";
+    const std::vector<GElf_Phdr> segments = segments_of(session_->elf(), PT_GNU_EH_FRAME);
+    if (segments.empty() || code_at(segments[0].p_vaddr, 4) != usual_encodings) return std::nullopt;
+    const Address table = segments[0].p_vaddr;
+    const auto start_of = [&](std::uint32_t entry) {
+        return table + value_from<std::int32_t>(code_at(table + 12 + Address{8} * entry, 4));
+    };
+    const auto entries = std::views::iota(0U, value_from<std::uint32_t>(code_at(table + 8, 4)));
+    const auto next = std::ranges::upper_bound(entries, address, {}, start_of);
+    if (next == entries.begin() || next == entries.end() || start_of(*next - 1) != address)
+        return std::nullopt;
+    return start_of(*next) - address;
 }
 
 /// libdw would search the whole table for each address.

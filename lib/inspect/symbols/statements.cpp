@@ -170,10 +170,13 @@ std::vector<Address> inlined_copies(SourceIndex& source, Address entry) {
     auto origin =
         place != nullptr ? referent_of(place->calls.front().entry(), DW_AT_abstract_origin) : std::nullopt;
     const auto add = [](Dwarf_Die* copy, void* all) -> int {
+        // The entry may lie in a range that is empty, and so seem to be in the caller.
         Address start = 0;
-        if (const auto ranges = ranges_of(*copy); !ranges.empty())
-            static_cast<std::vector<Address>*>(all)->push_back(
-                dwarf_entrypc(copy, &start) == 0 ? start : ranges.front().start);
+        std::vector<AddressRange> ranges = ranges_of(*copy);
+        std::erase_if(ranges, [](AddressRange range) { return range.start == range.end; });
+        const bool has_entry = dwarf_entrypc(copy, &start) == 0 && dwarf_haspc(copy, start) == 1;
+        if (!ranges.empty())
+            static_cast<std::vector<Address>*>(all)->push_back(has_entry ? start : ranges.front().start);
         return DWARF_CB_OK;
     };
     if (origin) dwarf_func_inline_instances(&*origin, add, &starts);

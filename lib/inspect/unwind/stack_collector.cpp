@@ -96,7 +96,7 @@ bool StackCollector::is_start_up(Location location) {
 std::uint32_t StackCollector::frame_at(Location location) {
     auto& frame = descriptions_[location].frame;
     if (frame) return *frame;
-    const bool is_folded_call = detail_ != Detail::full && !mpi_call_at(location).empty();
+    const bool is_folded_call = detail_ == Detail::folded && !mpi_call_at(location).empty();
     frame = merger_.intern(is_folded_call ? Frame{mpi_call_at(location), "", 0, location.binary->name()}
                                           : unnamed_frame(location));
     locations_[*frame] = location;
@@ -110,7 +110,7 @@ std::vector<Backtrace::Call> StackCollector::native_calls_of(const ThreadStack& 
 
     const auto mpi_call = std::ranges::find_if(
         calls, [this](const Backtrace::Call& call) { return !mpi_call_at(call.location).empty(); });
-    if (mpi_call != calls.end()) {
+    if (mpi_call != calls.end() && detail_ == Detail::folded) {
         // The call is shown as MPI's own, and not as that of the recorder through which it has passed.
         const auto real = std::find_if(mpi_call, calls.end(), [&](const Backtrace::Call& inner) {
             return mpi_call_at(inner.location) == mpi_call_at(mpi_call->location) &&
@@ -162,7 +162,7 @@ StackCollector::Frames StackCollector::with_python_frames(std::span<const Backtr
         callers_stack_pointer = call.stack_pointer;
     }
     const bool is_cut_at_mpi =
-        detail_ != Detail::full && !calls.empty() && !mpi_call_at(calls.back().location).empty();
+        detail_ == Detail::folded && !calls.empty() && !mpi_call_at(calls.back().location).empty();
     if (!is_cut_at_mpi) add_python_down_to(0);
     return frames;
 }

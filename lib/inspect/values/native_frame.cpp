@@ -6,11 +6,11 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/dwarf_machine.hpp"
+#include "debugger_stop/inspect/values/thread_local.hpp"
 #include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
 #include "debugger_stop/os/memory.hpp"
 #include "entry_value.hpp"
-#include "thread_local.hpp"
 
 namespace debugger_stop {
 namespace {

@@ -1,5 +1,5 @@
 // glibc numbers each file that has thread-local variables, and gives each thread a table of their blocks.
-#include "thread_local.hpp"
+#include "debugger_stop/inspect/values/thread_local.hpp"
 
 #include <link.h>
 

@@ -34,7 +34,7 @@ void add_variables(const Scope& scope, std::uint32_t depth, WantedVariables want
         if (++count > most_variables)
             return all.push_back(
                 {"...", {"further variables are left out", ValueText::Kind::unavailable}, depth});
-        all.push_back({local.name, show_or_explain(local.variable, Length::brief), depth});
+        all.push_back({local.name, show_or_explain(local.variable, Length::brief), depth, local.is_argument});
     }
 }
 

@@ -29,6 +29,16 @@ std::optional<Set> get_register_set(pid_t thread, int kind) {
     return _PTRACE(PTRACE_GETREGSET, thread, kind, &buffer) == 0 ? std::optional(set) : std::nullopt;
 }
 
+constexpr std::array<std::uint32_t, 3> set_types{NT_PRSTATUS, NT_PRFPREG, NT_ARM_TLS};
+constexpr std::uint32_t return_instruction = 0xd65f03c0;
+
+std::uint32_t instruction_at(std::string_view code, std::size_t index) {
+    return value_from<std::uint32_t>(code.substr(std::min(4 * index, code.size())));
+}
+
+/// 1 if the function opens with `bti c`.
+std::size_t landing_pads(std::string_view code) { return instruction_at(code, 0) == 0xd503245f ? 1 : 0; }
+
 /// As much of the kernel's rt_sigframe as rt_sigreturn reads.
 struct SignalFrame {
     siginfo_t info;
@@ -68,6 +78,7 @@ bool has_had_a_handler(pid_t thread, const Registers& registers) {
 
 const unsigned stack_pointer = 31;
 const unsigned frame_pointer = 29;
+const std::array<unsigned, 4> parameter_registers{0, 1, 2, 3};
 const std::optional<unsigned> link_register = 30;
 
 bool is_preserved(unsigned number) { return number >= 19 && number <= 30; }
@@ -81,6 +92,40 @@ std::optional<Address> direct_call_target(std::string_view code, Address return_
     code.copy(reinterpret_cast<char*>(&instruction), sizeof instruction, code.size() - sizeof instruction);
     if (instruction >> 26 != 0b100101) return std::nullopt;  // bl
     return return_address - sizeof instruction + (static_cast<std::int32_t>(instruction << 6) >> 4);
+}
+
+References references_in(std::string_view code, Address start) {
+    References found;
+    std::array<Address, 32> pages{};
+    for (std::size_t i = 0; i < code.size() / 4; ++i) {
+        const std::uint32_t word = instruction_at(code, i);
+        const Address pc = start + 4 * i;
+        if ((word >> 26 & 0b11111) == 0b00101)  // b, bl
+            found.code.push_back(pc + (static_cast<std::int32_t>(word << 6) >> 4));
+        if ((word & 0x9f000000) == 0x90000000) {  // adrp
+            const std::int64_t distance =
+                static_cast<std::int32_t>((word << 8 & 0xffffe000) | (word >> 18 & 0x1800));
+            pages[word & 31] = (pc & ~Address{0xfff}) + distance * 2;
+        }
+        if ((word & 0xffc00000) == 0x91000000 && pages[word >> 5 & 31] != 0)  // add
+            found.data.push_back(pages[word >> 5 & 31] + (word >> 10 & 0xfff));
+    }
+    return found;
+}
+
+std::optional<Address> offset_returned_by(std::string_view code) {
+    const std::uint32_t load = instruction_at(code, landing_pads(code));  // ldr x0, [x0, #N]
+    if ((load & 0xffc003ff) != 0xf9400000 ||
+        instruction_at(code, landing_pads(code) + 1) != return_instruction)
+        return std::nullopt;
+    return (load >> 10 & 0xfff) * 8;
+}
+
+std::optional<Address> constant_returned_by(std::string_view code, Address start) {
+    const std::size_t length = landing_pads(code) + 2;  // adrp, add
+    const std::vector<Address> taken = references_in(code.substr(0, 4 * length), start).data;
+    if (taken.empty() || instruction_at(code, length) != return_instruction) return std::nullopt;
+    return taken.front();
 }
 
 /// gcc's unwind rules need the frame pointer only where the frame's size varies.
@@ -137,6 +182,22 @@ Registers registers_from(const user_regs_struct& raw) {
     return registers;
 }
 
+user_regs_struct raw_from(const Registers& registers, user_regs_struct raw) {
+    for (std::size_t i = 0; i < std::size(raw.regs); ++i) raw.regs[i] = registers.values[i].value_or(0);
+    raw.sp = registers.values[stack_pointer].value_or(0);
+    raw.pc = registers.pc;
+    return raw;
+}
+
+const std::span<const std::uint32_t> register_sets = set_types;
+
+void take_from(const Registers::Set& set, Registers& registers) {
+    if (set.type == NT_PRFPREG) registers.vectors = bytes_of(value_from<user_fpsimd_struct>(set.bytes).vregs);
+    if (set.type == NT_ARM_TLS) registers.thread_pointer = value_from<Address>(set.bytes);
+}
+
+const std::uint16_t machine = EM_AARCH64;
+
 std::pair<Address, Address> place_in(const ucontext_t& context) {
     return {context.uc_mcontext.pc, context.uc_mcontext.sp};
 }
@@ -144,15 +205,6 @@ std::pair<Address, Address> place_in(const ucontext_t& context) {
 std::optional<Registers> read_registers(pid_t thread) {
     const auto raw = get_registers(thread);
     return raw ? std::optional(registers_from(*raw)) : std::nullopt;
-}
-
-std::optional<Registers> read_all_registers(pid_t thread) {
-    auto registers = read_registers(thread);
-    if (!registers) return std::nullopt;
-    registers->thread_pointer = get_register_set<Address>(thread, NT_ARM_TLS);
-    if (const auto raw = get_register_set<user_fpsimd_struct>(thread, NT_PRFPREG))
-        registers->vectors = bytes_of(raw->vregs);
-    return registers;
 }
 
 bool is_64_bit(pid_t thread) { return get_registers(thread).has_value(); }

@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <sys/user.h>
 
 #include <cstddef>
@@ -23,17 +24,20 @@ void set_registers(pid_t thread, user_regs_struct registers) {
     _PTRACE(PTRACE_SETREGS, thread, 0, &registers);
 }
 
-template <typename Number>
-Number operand(std::string_view code) {
-    Number number = 0;
-    code.copy(reinterpret_cast<char*>(&number), sizeof number);
-    return number;
+constexpr unsigned long long code_segment_64 = 0x33;
+constexpr std::string_view endbr64 = "\xf3\x0f\x1e\xfa";
+constexpr std::array<std::uint32_t, 2> set_types{NT_PRSTATUS, NT_PRFPREG};
+
+/// Takes `start` from the front of `code`, if it is there.
+bool take(std::string_view& code, std::string_view start) {
+    return code.starts_with(start) && (code.remove_prefix(start.size()), true);
 }
 
 }  // namespace
 
 const unsigned stack_pointer = 7;
 const unsigned frame_pointer = 6;
+const std::array<unsigned, 4> parameter_registers{5, 4, 1, 2};
 const std::optional<unsigned> link_register;
 
 bool is_preserved(unsigned number) { return number == 3 || number == 6 || (number >= 12 && number <= 15); }
@@ -42,21 +46,45 @@ Address plain_code_address(Address address) { return address; }
 
 std::optional<Address> direct_call_target(std::string_view code, Address return_address) {
     if (code.size() < 5 || code[code.size() - 5] != '\xe8') return std::nullopt;
-    return return_address + operand<std::int32_t>(code.substr(code.size() - 4));
+    return return_address + value_from<std::int32_t>(code.substr(code.size() - 4));
+}
+
+References references_in(std::string_view code, Address start) {
+    References found;
+    for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
+        const Address target = start + at + 5 + value_from<std::int32_t>(code.substr(at + 1));
+        if (code[at] == '\xe8' || code[at] == '\xe9') found.code.push_back(target);  // call, jmp
+        if (at > 0 && code[at - 1] == '\x8d' && (code[at] & 0xc7) == 5)
+            found.data.push_back(target);  // lea N(%rip)
+    }
+    return found;
+}
+
+std::optional<Address> offset_returned_by(std::string_view code) {
+    take(code, endbr64);
+    if (!take(code, "\x48\x8b\x47") || code.size() < 2 || code[1] != '\xc3')
+        return std::nullopt;  // mov N(%rdi), %rax; ret
+    return value_from<std::int8_t>(code);
+}
+
+std::optional<Address> constant_returned_by(std::string_view code, Address start) {
+    const Address end = start + code.size();
+    take(code, endbr64);
+    if (!take(code, "\x48\x8d\x05") || code.size() < 5 || code[4] != '\xc3')
+        return std::nullopt;  // lea N(%rip), %rax; ret
+    return end - code.size() + 4 + value_from<std::int32_t>(code);
 }
 
 std::optional<Address> frame_size(std::string_view code) {
-    const auto take = [&](std::string_view start) {
-        return code.starts_with(start) && (code.remove_prefix(start.size()), true);
-    };
-    take("\xf3\x0f\x1e\xfa");                            // endbr64
-    if (!take("\x55\x48\x89\xe5")) return std::nullopt;  // push %rbp; mov %rsp, %rbp
+    take(code, endbr64);
+    if (!take(code, "\x55\x48\x89\xe5")) return std::nullopt;  // push %rbp; mov %rsp, %rbp
     Address size = 0;
-    while (take("\x53") || take("\x41\x54") || take("\x41\x55") || take("\x41\x56") || take("\x41\x57"))
-        size += sizeof(Address);                                          // push %rbx, or %r12 to %r15
-    if (take("\x48\x83\xec")) return size + operand<std::int8_t>(code);   // sub $imm8, %rsp
-    if (take("\x48\x81\xec")) return size + operand<std::int32_t>(code);  // sub $imm32, %rsp
-    if (take("\x48\x83\xc4")) return size - operand<std::int8_t>(code);   // add $-128, %rsp
+    while (take(code, "\x53") || take(code, "\x41\x54") || take(code, "\x41\x55") || take(code, "\x41\x56") ||
+           take(code, "\x41\x57"))
+        size += sizeof(Address);  // push %rbx, or %r12 to %r15
+    if (take(code, "\x48\x83\xec")) return size + value_from<std::int8_t>(code);   // sub $imm8, %rsp
+    if (take(code, "\x48\x81\xec")) return size + value_from<std::int32_t>(code);  // sub $imm32, %rsp
+    if (take(code, "\x48\x83\xc4")) return size - value_from<std::int8_t>(code);   // add $-128, %rsp
     return size;
 }
 
@@ -104,6 +132,24 @@ Registers registers_from(const user_regs_struct& raw) {
     return registers;
 }
 
+user_regs_struct raw_from(const Registers& registers, user_regs_struct raw) {
+    for (std::size_t i = 0; i < in_dwarf_order.size(); ++i)
+        raw.*in_dwarf_order[i] = registers.values[i].value_or(0);
+    raw.rip = registers.pc;
+    raw.fs_base = registers.thread_pointer.value_or(0);
+    raw.cs = code_segment_64;
+    return raw;
+}
+
+const std::span<const std::uint32_t> register_sets = set_types;
+
+void take_from(const Registers::Set& set, Registers& registers) {
+    if (set.type == NT_PRFPREG)
+        registers.vectors = bytes_of(value_from<user_fpregs_struct>(set.bytes).xmm_space);
+}
+
+const std::uint16_t machine = EM_X86_64;
+
 std::pair<Address, Address> place_in(const ucontext_t& context) {
     return {context.uc_mcontext.gregs[REG_RIP], context.uc_mcontext.gregs[REG_RSP]};
 }
@@ -111,13 +157,6 @@ std::pair<Address, Address> place_in(const ucontext_t& context) {
 std::optional<Registers> read_registers(pid_t thread) {
     const auto raw = get_registers(thread);
     return raw ? std::optional(registers_from(*raw)) : std::nullopt;
-}
-
-std::optional<Registers> read_all_registers(pid_t thread) {
-    auto registers = read_registers(thread);
-    if (user_fpregs_struct raw{}; registers && _PTRACE(PTRACE_GETFPREGS, thread, 0, &raw) == 0)
-        registers->vectors = bytes_of(raw.xmm_space);
-    return registers;
 }
 
 void write_registers(pid_t thread, const Registers& registers) {
@@ -129,10 +168,7 @@ void write_registers(pid_t thread, const Registers& registers) {
     set_registers(thread, *raw);
 }
 
-bool is_64_bit(pid_t thread) {
-    constexpr unsigned long long code_segment_64 = 0x33;
-    return get_registers(thread).value_or(Raw{}).cs == code_segment_64;
-}
+bool is_64_bit(pid_t thread) { return get_registers(thread).value_or(Raw{}).cs == code_segment_64; }
 
 std::string injected_call_state(pid_t /*thread*/, const Registers& /*registers*/) { return ""; }
 

@@ -10,7 +10,7 @@
 namespace debugger_stop {
 
 void FailureArguments::add(std::vector<Frame>& frames, ThreadStacks& threads, ThreadStack& whole,
-                           const ThreadStack& shown) {
+                           const ThreadStack& shown, StackCollector::Detail detail, WantedVariables wanted) {
     using Clock = std::chrono::steady_clock;
     const auto has_dwarf = [](const Frame& frame) {
         return frame.code && frame.code->node_has_dwarf && has_users_code(frame.module);
@@ -20,12 +20,12 @@ void FailureArguments::add(std::vector<Frame>& frames, ThreadStacks& threads, Th
     if (time_left_ <= Clock::duration() || std::ranges::none_of(frames, has_dwarf)) return;
 
     const auto read = [&] {
-        StackCollector collector;
+        StackCollector collector(detail);
         Bindings bindings;
         ThreadScopes scopes(threads, whole, collector, bindings);
         FailedStack result;
         const auto arguments_of = [&](const StackCollector::FrameSource& source) {
-            return scopes.variables_of(source, {.arguments = true});
+            return scopes.variables_of(source, wanted);
         };
         for (const std::uint32_t number : collector.frames_of(shown, arguments_of))
             result.frames.push_back(collector.merger().frame(number));

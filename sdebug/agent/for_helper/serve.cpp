@@ -17,7 +17,7 @@
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/inspect/unwind/stack_collector.hpp"
 #include "debugger_stop/os/file.hpp"
-#include "sdebug/agent/for_helper/failure_arguments.hpp"
+#include "sdebug/agent/for_helper/failure_examiner.hpp"
 #include "sdebug/agent/for_helper/hang_looks.hpp"
 #include "sdebug/agent/operations.hpp"
 #include "sdebug/agent/program_scanner.hpp"
@@ -130,56 +130,11 @@ private:
         return found;
     }
 
-    InspectionAnswer examine_exception(ThreadStacks& threads, const ExamineFailure& question) {
-        auto exception = threads.python() != nullptr
-                             ? find_uncaught_exception(*threads.python(), question.thread, question.registers)
-                             : std::nullopt;
-        if (!exception) return NoFailure{};
-        FailedStack result{.exception_type = std::move(exception->type),
-                           .exception_text = std::move(exception->text)};
-        for (const std::uint32_t number : failures_.frames_of(
-                 {.memory = MemoryCopy(threads.space().image()), .python = std::move(exception->traceback)}))
-            result.frames.push_back(failures_.merger().frame(number));
-        return result;
-    }
-
     InspectionAnswer examine(const ExamineFailure& question, bool with_lines) {
-        const LiveProcess image(question.thread, [&](pid_t, const UseRegisters& use) {
-            use(question.registers);  // The helper holds the thread already.
-            return "";
-        });
-        if (image.mappings().empty() || !question.registers.values[processor::stack_pointer])
-            throw Error("it has gone, or is not dumpable");
-        AddressSpace space(image, binaries_);
-        ThreadStacks threads(space);
-        if (question.is_at_excepthook) return examine_exception(threads, question);
-        std::optional<ThreadStack> captured;
-        image.with_registers(question.thread, [&](const Registers& registers) {
-            captured = threads.capture_stopped(question.thread, registers);
-        });
-        ThreadStack& stack = captured.value();
-        ThreadStack whole = stack;
-        FailedStack result;
-        auto& calls = stack.backtrace.calls;
-        const auto faulted =
-            std::ranges::find_if(calls, [&fault = question.handled_fault](const Backtrace::Call& call) {
-                return fault && call.pc == fault->pc && call.stack_pointer == fault->stack_pointer;
-            });
-        result.is_in_handler = faulted != calls.end();
-        if (result.is_in_handler) calls.erase(calls.begin(), faulted);
-
-        const auto own = std::ranges::find_if(calls, [](const Backtrace::Call& call) {
-            return call.location.binary != nullptr && !is_run_time_library(call.location.binary->name());
-        });
-        result.own_pc = own != calls.end() ? own->pc : 0;
-        for (const std::uint32_t number : failures_.frames_of(stack)) {
-            Frame& frame = result.frames.emplace_back(failures_.merger().frame(number));
-            // The step may be killed before the starter has asked for names. The symbols are then all it has.
-            if (frame.code && !question.with_names) frame.function = failures_.function_of(number);
-        }
-        if (with_lines && question.variables.any()) arguments_.add(result.frames, threads, whole, stack);
-        if (question.with_names) result.frames = named_here(result.frames, with_lines);
-        return result;
+        std::optional<FailedStack> stack = examiner_.examine(question, with_lines);
+        if (!stack) return NoFailure{};
+        if (question.with_names) stack->frames = named_here(stack->frames, with_lines);
+        return std::move(*stack);
     }
 
     std::vector<Frame> named_here(const std::vector<Frame>& frames, bool with_lines) {
@@ -217,7 +172,12 @@ private:
         NodeStep step(helper_, others, Selection{});
         Stacks stacks = take_stacks(step, {}, binaries_);
         NodeStep all(helper_, question.rank_list, Selection{});
-        return {std::move(stacks.set), step.answer({}).gaps, read_pytorch_ranks(all, binaries_)};
+        MemoryRange memory;
+        for (const SelectedProcess& selected : step.processes()) {
+            const std::uint64_t peak = ProcessStatus::of(program_of(selected)).peak_bytes;
+            memory.add({peak, peak});
+        }
+        return {std::move(stacks.set), step.answer({}).gaps, read_pytorch_ranks(all, binaries_), memory};
     }
 
     HelperLink& helper_;
@@ -226,8 +186,7 @@ private:
     BinaryCache scanned_binaries_{Binary::SymbolSource::also_debug_file};
     ProgramScanner scanner_{scanned_binaries_};
     HangLooks hang_looks_{binaries_};
-    StackCollector failures_;
-    FailureArguments arguments_;
+    FailureExaminer examiner_{binaries_};
     CodeNamer namer_;
     std::optional<Conditions> conditions_;
 };

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "debugger_stop/inspect/image/process_image.hpp"
 
@@ -20,24 +21,32 @@ public:
 
     pid_t main_thread() const override { return process_; }
     std::vector<pid_t> threads() const override;
+
+    /// The one that has failed, if any has.
+    pid_t first_thread() const { return first_thread_; }
+
     std::string with_registers(pid_t thread, const UseRegisters& use) const override;
 
 private:
     /// Memory that the file has the contents of.
     struct Segment {
         Address end = 0;
-        std::uint64_t offset = 0;
+        std::optional<std::uint64_t> offset;  ///< Nothing for memory that was never touched.
     };
 
+    std::string read_part(Address address, std::size_t size) const;
     void read_note(unsigned type, std::string_view note);
     void read_file_list(std::string_view note);
-    void add_segment(Address start, Address end, bool is_code);
+    void add_segment(Address start, Address end, unsigned flags);
 
     Fd file_;
     pid_t process_ = 0;
+    pid_t first_thread_ = 0;
+    pid_t last_thread_ = 0;
     std::map<pid_t, Registers> threads_;
     std::map<Address, Segment> segments_;
     std::string paths_;
+    mutable std::map<std::string_view, Fd> mapped_files_;  ///< No descriptor for one that has changed.
     std::map<Address, Address> auxiliary_values_;
 };
 

@@ -21,6 +21,16 @@ struct Mapping {
         file;  ///< The same for all mappings of one file: its device and inode, or else its path.
     std::string_view path;
     bool is_writable = false;
+    bool is_shared = false;
+
+    /// Without the remark that the file has been deleted.
+    std::string_view path_on_disk() const {
+        constexpr std::string_view remark = " (deleted)";
+        return path.substr(0, path.size() - (path.ends_with(remark) ? remark.size() : 0));
+    }
+
+    /// Takes a line of /proc/PID/maps, which must outlast it.
+    static Mapping parse(std::string_view line);
 };
 
 /// A file that a process has mapped, opened for reading.
@@ -103,12 +113,14 @@ protected:
     ProcessImage() = default;
     virtual std::string path_to_open(const Mapping& mapping) const { return resolve(mapping.path); }
 
+    bool is_mapped_file(const Fd& file, const Mapping& mapping) const;
+
     std::vector<Mapping> mappings_;
     std::string program_;
 
 private:
     std::string first_page_of(const Mapping& mapping) const;
-    bool is_mapped_file(const Fd& file, const Mapping& mapping) const;
+
     void copy_from_memory(const Mapping& mapping, MappedFile& copy) const;
 };
 

@@ -51,6 +51,8 @@ public:
     bool has_read_dwarf() const { return source_index_ != nullptr; }
 
     bool is_static_program() const { return is_static_program_; }
+    Address entry_point() const { return entry_point_; }
+
     /// Whether the address is in the few instructions at which the kernel starts the file.
     bool is_entry_point(Address address) const { return address - entry_point_ < 64 && entry_point_ != 0; }
 
@@ -59,6 +61,10 @@ public:
 
     /// Null where the file does not say how to unwind.
     const UnwindRule* rule_at(Address address);
+
+    /// The size of the function that starts at this address, by the index of the unwind tables, which
+    /// stripping leaves. Nothing if none starts there.
+    std::optional<std::uint64_t> size_of_function_at(Address address) const;
 
     /// Needs no DWARF. Empty if no symbol covers the address.
     std::string function_at(Address address);

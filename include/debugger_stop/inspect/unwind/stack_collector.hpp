@@ -27,7 +27,8 @@ class StackCollector {
 public:
     enum class Detail {
 
-        folded,  ///< Without libc's start-up, the insides of MPI calls and of Python, and deep recursion.
+        folded,    ///< Without libc's start-up, the insides of MPI calls and of Python, and deep recursion.
+        with_mpi,  ///< The same, but with the insides of MPI calls.
         full,
     };
 
@@ -45,6 +46,7 @@ public:
 
     /// Outermost first, as numbers of merger()'s.
     std::vector<std::uint32_t> frames_of(const ThreadStack& stack, const VariablesOf& variables_of = {});
+    Detail detail() const { return detail_; }
     StackMerger& merger() { return merger_; }
 
     /// From the symbol table alone. Empty if that lacks it.

@@ -6,7 +6,7 @@
  *            variables?: {name: string, text: string}[],
  *            threads?: string[], nodes: string, count: number, children: Frame[]}} Frame
  * @typedef {{step: string, tree: Frame[], missing: {ranks: string, reason: string}[], stuck?: string,
- *            moving?: string, samples?: number, notes: string[]}} StackReport
+ *            moving?: string, samples?: number, notes: string[], snapshot?: SavedFacts}} StackReport
  * @typedef {[number, number]} Span
  */
 
@@ -19,16 +19,33 @@ const searchBox = /** @type {HTMLInputElement} */ (element("search"));
 /** @type {StackReport} */
 const report = JSON.parse(element("report").textContent ?? "");
 
+/** @type {Map<string, Span[]>} */
+const knownSpans = new Map();
+
 /** @param {string} list @returns {Span[]} */
 function spansOf(list) {
-  return (list.match(/\d+(\s*-\s*\d+)?/g) ?? []).map((item) => {
+  const spans = knownSpans.get(list) ?? (list.match(/\d+(\s*-\s*\d+)?/g) ?? []).map((item) => {
     const ends = item.split("-").map(Number);
-    return [ends[0], ends[ends.length - 1]];
+    return /** @type {Span} */ ([ends[0], ends[ends.length - 1]]);
   });
+  knownSpans.set(list, spans);
+  return spans;
 }
+
+/** @param {Span[]} some @param {Span[]} others */
+const overlap = (some, others) => some.some(([a, b]) => others.some(([c, d]) => a <= d && c <= b));
+
+/** @param {string} query */
+const isRankList = (query) => /^[\d\s,[\]-]+$/.test(query);
 
 /** @param {string} list */
 const countRanks = (list) => spansOf(list).reduce((sum, [first, last]) => sum + last - first + 1, 0);
+/** @param {Frame[]} frames @param {string} ranks */
+function inheritRanks(frames, ranks) {
+  for (const frame of frames) inheritRanks(frame.children, (frame.ranks ??= ranks));
+}
+inheritRanks(report.tree, "");
+
 const mostRanks = report.tree.reduce((most, frame) => Math.max(most, countRanks(frame.ranks)), 0);
 
 /** @param {Frame} frame */
@@ -44,11 +61,10 @@ const placeOf = (frame) => (frame.line ? `${frame.file}:${frame.line}` : frame.m
 
 /** @param {string} query @returns {(frame: Frame) => boolean} */
 function matcherFor(query) {
-  if (!/^[\d\s,[\]-]+$/.test(query)) {
+  if (!isRankList(query)) {
     return (frame) => `${frame.function} ${placeOf(frame)}`.toLowerCase().includes(query.toLowerCase());
   }
-  const wanted = spansOf(query);
-  return (frame) => spansOf(frame.ranks).some(([a, b]) => wanted.some(([c, d]) => a <= d && c <= b));
+  return (frame) => overlap(spansOf(frame.ranks), spansOf(query));
 }
 
 /** @param {HTMLElement} parent @param {string} tag @param {string} text */
@@ -131,6 +147,6 @@ element("details").textContent = hint;
 for (const gap of report.missing) append(element("notes"), "li", `Ranks ${gap.ranks} could not be read: ${gap.reason}`);
 if (report.stuck) append(element("notes"), "li", `Stuck: ranks ${report.stuck}`);
 for (const note of report.notes) append(element("notes"), "li", note);
-searchBox.oninput = draw;
+searchBox.addEventListener("input", draw);
 element("whole").onclick = () => zoomTo([]);
 draw();

@@ -78,6 +78,12 @@ bool CrashReporter::handle_failure(const Watcher::Failure& failure) {
     return is_ranks_failure(failure) ? handle_rank_failure(failure) : handle_child_failure(failure);
 }
 
+void CrashReporter::note_start(pid_t rank) {
+    if (!plan_.reports_crashes || !oom_kills_.empty()) return;
+    const MemoryCgroup cgroup = MemoryCgroup::of(rank);
+    oom_kills_[cgroup.folder] = cgroup.oom_kills;
+}
+
 /// Returns whether it is a failure. A SIGKILL that follows a SIGTERM is how Slurm and the launchers cancel.
 bool CrashReporter::note_kill(const Watcher::Failure& failure) {
     const MemoryCgroup cgroup = MemoryCgroup::of(failure.process);
@@ -105,7 +111,10 @@ bool CrashReporter::is_ranks_failure(const Watcher::Failure& failure) const {
 }
 
 bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
-    if (!wants_report() && !(plan_.keeps_crashed && failure.event.can_be_halted())) return false;
+    // Once a rank has died, MPI fails in those that talk to it.
+    const bool may_be_kept =
+        plan_.keeps_crashed && failure.event.can_be_halted() && !failure.event.is_mpi_error();
+    if (!wants_report() && !may_be_kept) return false;
 
     // A script's commands fail all the time. One of them matters only if the script then fails in the same
     // way.
@@ -113,7 +122,10 @@ bool CrashReporter::handle_rank_failure(const Watcher::Failure& failure) {
     const auto command = failed_commands_.extract({failure.key.rank, failure.event.shell_status()});
     if (is_script && !command && failure.event.kind == FatalEvent::Kind::exit) return false;
     const SharedExamination examination =
-        is_script && command ? command.mapped() : examine(failure, Depth::stack);
+        is_script && command
+            ? command.mapped()
+            : examine(failure,
+                      failure.event.kind == FatalEvent::Kind::exception ? Depth::variables : Depth::stack);
     std::erase_if(crashed_children_,
                   [&](const CrashedChild& child) { return child.examination == examination; });
 
@@ -133,8 +145,7 @@ void CrashReporter::report_rank(const HeldRank& held) {
     report_children();
     if (wants_report()) {
         send_(crash);
-        if (held.examination->depth == Depth::stack && held.failure.event.kind != FatalEvent::Kind::exception)
-            send_variables(held.failure, crash);
+        if (held.examination->depth == Depth::stack) send_variables(held.failure, crash);
     }
     timeout_.after(wants_report() ? starter_timeout + (plan_.saves_reports ? 2 * saving_timeout : 0s) : 0s,
                    [this] { release_examined(); });
@@ -183,7 +194,7 @@ bool CrashReporter::handle_child_failure(const Watcher::Failure& failure) {
 CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& failure, Depth depth,
                                                         Callback on_overdue) {
     const FatalEvent& event = failure.event;
-    auto examination = std::make_shared<Examination>(depth);
+    auto examination = std::make_shared<Examination>(depth, event.fault.signal);
     const ExamineFailure question{failure.thread,
                                   processor::read_all_registers(failure.thread).value_or(Registers{}),
                                   event.fault,
@@ -212,6 +223,7 @@ CrashReporter::SharedExamination CrashReporter::examine(const Watcher::Failure& 
             if (stack->is_in_handler && handled) {
                 crash.cause = name_of(*handled);
                 crash.address = handled->address;
+                examination->signal = handled->signal;
             } else if (!stack->cause.empty()) {
                 crash.cause = std::move(stack->cause);
             }
@@ -240,7 +252,7 @@ RankSet CrashReporter::failing_ranks() const {
 CrashSite CrashReporter::HeldRank::site() const {
     const Crash& crash = examination->crash.value();
     return {failure.thread, examination->own_pc, summary_of_exception(crash.cause, crash.text),
-            failure.event.fault.signal};
+            failure.event.fault.signal, examination->signal};
 }
 
 void CrashReporter::mark_held(std::vector<RankReport>& ranks) const {

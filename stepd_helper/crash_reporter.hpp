@@ -15,6 +15,9 @@ public:
     CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, InspectionClient& inspector, Send send,
                   Callback on_change);
 
+    /// The OOM kills that the first rank's cgroup has counted by now are not this launch's.
+    void note_start(pid_t rank);
+
     /// Returns whether the thread is to be held, which keeps the other ranks from dying of its end too soon.
     bool handle_failure(const Watcher::Failure& failure);
     /// Lets the reported ranks die, or keeps them for a debugger.
@@ -37,6 +40,7 @@ private:
     /// A failure's stack, which the agent may still be working on.
     struct Examination {
         Depth depth = Depth::stack;
+        int signal = 0;  ///< The original one.
         std::optional<Crash> crash;
         bool is_failure = true;  ///< An exception may turn out to be none.
         Address own_pc = 0;
@@ -83,7 +87,7 @@ private:
     /// The processes that are ending of an exception. Their exit is no further failure.
     std::map<pid_t, SharedExamination> with_exception_;
     std::vector<CrashedChild> crashed_children_;      ///< Not reported yet.
-    std::map<std::string, std::uint64_t> oom_kills_;  ///< By cgroup: those whose victims we have seen.
+    std::map<std::string, std::uint64_t> oom_kills_;  ///< By cgroup: those that are accounted for.
     Kill last_kill_;
     unsigned child_crashes_ = 0;
     bool wants_reports_ = true;

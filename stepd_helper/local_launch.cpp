@@ -108,7 +108,8 @@ void LocalLaunch::send_stacks() {
 
 void LocalLaunch::send_names(const SendNames& request) {
     // The agent may still be reading a crash's variables.
-    inspector_.ask( NameFiles{request.files, ranks_.rank_list()}, naming_timeout + 4s,
+    inspector_.ask(
+        NameFiles{request.files, ranks_.rank_list()}, naming_timeout + 4s,
         [this, files = request.files](const InspectionAnswer& answer) {
             if (const auto* names = std::get_if<CodeNames>(&answer)) return events_.send(*names);
             CodeNames failures;

@@ -18,6 +18,7 @@ void NodeLaunches::follow(const Plan& plan) {
     Part& tasks = parts_.at("");
     if (tasks.ranks.needs_watcher(plan)) watcher_.emplace(loop_, scanner_, plan, watcher_events());
     start("", tasks);
+    for (const RankReport& task : tasks.ranks.rank_list().ranks) tasks.launch->crashes().note_start(task.pid);
 }
 
 Watcher::Events NodeLaunches::watcher_events() {
@@ -68,6 +69,7 @@ std::optional<Watcher::Aim> NodeLaunches::add_rank(const RankClaim& claim, pid_t
     Part& part = entry->second;
     part.size = claim.size;
     if (is_new) start(claim.launch, part);
+    part.launch->crashes().note_start(process);
     return part.ranks.add_launched(claim.rank, process, loop_, [this] {
         clean_up_.after(std::chrono::seconds(2), [this] { drop_ended_launches(); });
         events_.on_change();

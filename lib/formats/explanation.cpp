@@ -92,7 +92,8 @@ public:
         : snapshot_(snapshot), explanation_(explanation) {}
 
     std::string text() const {
-        if (explanation_.cause == Cause::crashed && !snapshot_.report.empty()) return saved_report();
+        const bool says_more = explanation_.cause == Cause::crashed || snapshot_.activities.ranks.empty();
+        if (says_more && !snapshot_.report.empty()) return saved_report();
         switch (explanation_.cause) {
             case Cause::deadlock: return deadlock();
             case Cause::straggler:
@@ -104,7 +105,8 @@ public:
     }
 
 private:
-    /// It has the failure as it was before any handler ran, which no later look shows.
+    /// srun's has the failure as it was before any handler ran, and a verdict even if no later look could be
+    /// taken.
     std::string saved_report() const {
         std::string lines;
         for (const std::string& line : snapshot_.report) lines += "  " + printable(line) + '\n';

@@ -40,8 +40,10 @@ std::string nodes_of(const RankSet& ranks, const Snapshot& snapshot) {
 Lines frames_of(const Crash& crash, bool with_arguments) {
     Lines frames;
     for (const Frame& frame : without_pytorch_wrappers(crash.frames))
-        frames.push_back("    " +
-                         shortened(with_arguments ? describe_with_arguments(frame) : describe(frame), 500));
+        frames.push_back("    " + shortened(with_arguments && !is_python(frame)
+                                                ? describe_with_arguments(frame)
+                                                : describe(frame),
+                                            500));
     if (frames.size() > most_frames_of_a_crash) {
         constexpr std::ptrdiff_t half = most_frames_of_a_crash / 2;
         frames.insert(frames.erase(frames.begin() + half, frames.end() - half), "    ...");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <iostream>
 
 #include <CLI/CLI.hpp>
@@ -371,7 +372,12 @@ private:
     void add_step_options(CLI::App& app, bool has_step_operand) {
         const auto take_step = [this, &app](const std::string& text) {
             // The value of an unknown option lands here. CLI11 complains of the option itself afterwards.
-            if (app.remaining().empty()) invocation_.step = StepName::parse(text);
+            if (!app.remaining().empty()) return;
+            if (std::error_code ignored; text.find_first_not_of("0123456789._+ ") != std::string::npos &&
+                                         std::filesystem::is_directory(text, ignored))
+                throw Error("{} is a folder; a snapshot is read with --from, and written with -o",
+                            in_quotes(text));
+            invocation_.step = StepName::parse(text);
         };
         CLI::Option* operand =
             has_step_operand ? add_parsed(app, "STEP", "", "A job or step", take_step) : nullptr;

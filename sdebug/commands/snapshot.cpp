@@ -103,6 +103,8 @@ public:
         signal_watch_.reset();
         connection_.reset();
 
+        // A node that was lost may have left a part of one.
+        draft_->remove_cores_but(ranks_with_cores(facts_.cores));
         const std::string folder = draft_->commit();
         for (const Gap& gap : coreless_.gaps())
             warn(fmt::format("no core of {}: {}", gap.ranks.described(), printable(gap.reason)));
@@ -158,7 +160,7 @@ private:
             draft_->write(facts_file, to_saved(facts_, verdict));
         } catch (const std::exception& error) {
             facts_.cores = {};
-            draft_->remove("core.");
+
             Missing rest;
             rest.add(wanted, error.what());
             coreless_.add(rest);
@@ -175,8 +177,10 @@ private:
             return print(to_text(json) + '\n');
         }
         if (!options_.is_of_a_report) print(verdict["summary"].get<std::string>() + '\n');
-        print(fmt::format("saved in {0}: open its {1}, or use sdebug why --from {0}\n", printable(folder),
-                          page_file));
+        const bool needs_quotes = folder.find_first_of(" \"'$&()*;<>?[\\`|!{") != std::string::npos;
+        print(fmt::format("saved in {}: open its {}, or use sdebug why --from {}\n", printable(folder),
+                          page_file,
+                          printable(needs_quotes ? "'" + replaced(folder, "'", R"('\'')") + "'" : folder)));
     }
 
     const Invocation& invocation_;

@@ -22,13 +22,13 @@ Snapshot look_at_step(const Invocation& invocation) {
 ExitStatus run_why(const Invocation& invocation) {
     const Snapshot snapshot =
         invocation.from ? SavedSnapshot(invocation, {.processes = false}).facts : look_at_step(invocation);
-    if (snapshot.activities.ranks.empty() && snapshot.exited.empty() && snapshot.crashes.empty() &&
+    if (snapshot.activities.ranks.empty() && snapshot.exited.empty() && snapshot.report.empty() &&
         invocation.format == Format::text)
         return conclude(snapshot);
     print((invocation.format == Format::json ? explanation_json : explanation_text)(snapshot,
                                                                                     explain(snapshot)));
     const ExitStatus status = conclude(snapshot);
-    return snapshot.crashes.empty() ? status : ExitStatus::done;
+    return snapshot.report.empty() ? status : ExitStatus::done;
 }
 
 }  // namespace debugger_stop

@@ -39,10 +39,13 @@ void DraftFolder::write(std::string_view file, std::string_view text) const {
     output.commit();
 }
 
-void DraftFolder::remove(std::string_view prefix) const {
+void DraftFolder::remove_cores_but(const RankSet& ranks) const {
     std::error_code ignored;
     for (const fs::path& file : fs::directory_iterator(draft_)) {
-        if (file.filename().native().starts_with(prefix)) fs::remove(file, ignored);
+        const auto rank = file.stem() == "core" && file.has_extension()
+                              ? parse_number<Rank>(file.extension().native().substr(1))
+                              : std::nullopt;
+        if (rank && !ranks.contains(*rank)) fs::remove(file, ignored);
     }
 }
 

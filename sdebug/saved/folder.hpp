@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "debugger_stop/base/rank_set.hpp"
+
 namespace debugger_stop {
 
 inline constexpr std::string_view facts_file = "snapshot.json";
@@ -23,8 +25,7 @@ public:
     /// If this throws, an earlier file of that name is as it was.
     void write(std::string_view file, std::string_view text) const;
 
-    /// Removes the files whose names start so.
-    void remove(std::string_view prefix) const;
+    void remove_cores_but(const RankSet& ranks) const;
 
     /// Returns the name that it has got.
     std::string commit();

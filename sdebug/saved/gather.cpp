@@ -34,14 +34,28 @@ std::vector<Crash> crashes_in(const StackSet& set) {
     return crashes;
 }
 
-StackSet stacks_of(const std::vector<Crash>& crashes) {
+/// The failing threads, and their ranks' other threads as a later look has found them.
+StackSet stacks_of(const std::vector<Crash>& crashes, const StackSet& later) {
+    RankUnion crashed;
+    for (const Crash& crash : crashes) crashed.add(crash.rank);
+    StackSet others = later.part_for(crashed.result());
+    RankSet failed_elsewhere;
+    RankSet with_failing_thread;
+    std::erase_if(others.stacks, [&](const StackSet::Stack& stack) {
+        const bool has_failed = !stack.frames.empty() && others.frames[stack.frames.back()].crash_cause();
+        if (has_failed) with_failing_thread.insert(stack.ranks);
+        if (has_failed && !stack.is_main_thread) failed_elsewhere.insert(stack.ranks);
+        return has_failed;
+    });
+
     StackMerger merger;
+    merger.add(others.part_for(with_failing_thread));
     for (const Crash& crash : crashes) {
         std::vector<std::uint32_t> frames;
         frames.reserve(crash.frames.size() + 1);
         for (const Frame& frame : crash.frames) frames.push_back(merger.intern(frame));
         frames.push_back(merger.intern(Frame::crash_remark(summary_of_exception(crash.cause, crash.text))));
-        merger.add({crash.rank}, true, std::move(frames));
+        merger.add({crash.rank}, !failed_elsewhere.contains(crash.rank), std::move(frames));
     }
     return merger.result();
 }
@@ -84,7 +98,7 @@ Snapshot combined(Snapshot report, Snapshot later) {
     const RankSet all = RankSet::first(report.rank_count);
     // After a crash the others may have died meanwhile, or the failing thread is in a handler.
     report.stacks = report.crashes.empty() ? overlaid(report.stacks, later.stacks)
-                                           : overlaid(report.stacks, stacks_of(report.crashes));
+                                           : overlaid(report.stacks, stacks_of(report.crashes, later.stacks));
     Missing unread = std::move(report.missing);
     Missing rest;
     rest.add(all.without(report.exited), "its stack could not be read");

@@ -29,13 +29,21 @@ bool is_snapshot(const std::filesystem::path& folder) {
 std::string snapshot_meant_by(const std::string& name) {
     if (is_snapshot(name)) return name;
     if (const std::string folder = folder_of(name) + ".";
-        file_name(name) == facts_file && is_snapshot(folder))
+        (file_name(name) == facts_file || file_name(name) == page_file) && is_snapshot(folder))
         return folder;
     std::error_code error;
     std::vector<std::string> found;
-    for (const std::filesystem::path& entry : std::filesystem::directory_iterator(name, error)) {
-        if (!entry.filename().native().starts_with('.') && is_snapshot(entry)) found.push_back(entry);
-    }
+    const auto add_from = [&](const std::filesystem::path& folder, std::error_code& failure) {
+        std::vector<std::filesystem::path> others;
+        for (const std::filesystem::path& entry : std::filesystem::directory_iterator(folder, failure)) {
+            if (!entry.filename().native().starts_with('.'))
+                is_snapshot(entry) ? found.push_back(entry) : others.push_back(entry);
+        }
+        return others;
+    };
+    // Each job may have a folder of its own.
+    for (std::error_code ignored; const std::filesystem::path& folder : add_from(name, error))
+        add_from(folder, ignored);
     if (error) throw Error("cannot read the snapshot {}: {}", in_quotes(name), error.message());
     if (found.empty()) throw Error("{} is no snapshot: it has no {}", in_quotes(name), facts_file);
     if (found.size() == 1) return found.front();

@@ -97,8 +97,9 @@ Snapshot saved_values(const Invocation& invocation) {
             coreless.common(stacks.ranks()),
             fmt::format("the snapshot has no core of it, and {} is no variable of its saved frames",
                         expression));
-        snapshot.missing.add(coreless.without(stacks.ranks()),
-                             "the snapshot has neither its core nor its variables");
+        snapshot.missing.add(
+            coreless.without(stacks.ranks()),
+            "the snapshot has neither its core nor its variables; --cores and --debugger-cores write cores");
     }
     return snapshot;
 }

@@ -46,6 +46,9 @@ void HangAction::judge(const std::string& before, const WhyAnswer& now) {
         return tell(fmt::format("the job is left alone, because the verdict is {}",
                                 now.verdict.empty() ? "not known" : now.verdict));
     if (before.empty()) return look_again(now.verdict);
+    // A deadlock is for ever, but a blocked rank may have moved between two waits. If it stands still for
+    // long enough again, we are asked again.
+    if (now.verdict != "deadlock" && !is_hung_()) return;
     tell(fmt::format("a later look at step {} has confirmed the verdict {}", table_.name(), now.verdict));
     act();
 }

@@ -9,12 +9,17 @@
 
 namespace debugger_stop {
 
-/// --debugger-on-hang: acts once two looks in a row have given the same verdict, of a kind that the user has
-/// named.
+/// --debugger-on-hang: acts once two looks in a row have each given a verdict that the user has named.
 class HangAction {
 public:
-    HangAction(EventLoop& loop, const Settings& settings, const ProcessTable& table, Callback end_ranks)
-        : settings_(settings), table_(table), end_ranks_(std::move(end_ranks)), sdebug_(loop), pause_(loop) {}
+    HangAction(EventLoop& loop, const Settings& settings, const ProcessTable& table,
+               std::function<bool()> is_hung, Callback end_ranks)
+        : settings_(settings),
+          table_(table),
+          is_hung_(std::move(is_hung)),
+          end_ranks_(std::move(end_ranks)),
+          sdebug_(loop),
+          pause_(loop) {}
 
     /// After a hang report. `verdict` is the one that it opened with, or empty if that came too late.
     void consider(const std::string& verdict, bool is_saved);
@@ -33,9 +38,11 @@ private:
 
     const Settings& settings_;
     const ProcessTable& table_;
+    std::function<bool()> is_hung_;
     Callback end_ranks_;
     bool is_wanted_ = false;
     bool is_saved_ = false;
+
     SdebugCommand sdebug_;
     Timer pause_;
 };

@@ -8,6 +8,30 @@
 
 namespace debugger_stop {
 
+namespace {
+
+std::string variable(const std::string& name, const std::string& otherwise) {
+    const char* value = std::getenv(name.c_str());
+    return value != nullptr ? value : otherwise;
+}
+
+}  // namespace
+
+std::string with_variables_expanded(std::string_view pattern) {
+    constexpr std::string_view letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+    std::string path;
+    for (std::size_t dollar = 0; (dollar = pattern.find('$')) != std::string_view::npos;) {
+        path += pattern.substr(0, dollar);
+        pattern.remove_prefix(dollar + 1);
+        const bool has_braces = pattern.starts_with('{') && pattern.contains('}');
+        const std::string name(has_braces ? pattern.substr(1, pattern.find('}') - 1)
+                                          : pattern.substr(0, pattern.find_first_not_of(letters)));
+        pattern.remove_prefix(name.size() + (has_braces ? 2 : 0));
+        path += replaced(variable(name, name), "%", "%%");
+    }
+    return path.append(pattern);
+}
+
 std::string expand_output_path(std::string_view pattern, StepId step) {
     constexpr unsigned widest = 10;
     if (pattern.empty()) throw Error("the name is empty");
@@ -29,6 +53,9 @@ std::string expand_output_path(std::string_view pattern, StepId step) {
                 path += fmt::format("{:0>{}}", step_to_string(step.step), step.is_numbered() ? width : 1);
                 break;
             case 'J': path += fmt::format("{:0{}}.{}", step.job, width, step_to_string(step.step)); break;
+            case 'x': path += replaced(variable("SLURM_JOB_NAME", "job"), "/", "_"); break;
+            case 'A': path += variable("SLURM_ARRAY_JOB_ID", std::to_string(step.job)); break;
+            case 'a': path += variable("SLURM_ARRAY_TASK_ID", "0"); break;
             case '%': path += '%'; break;
             default:
                 throw Error(

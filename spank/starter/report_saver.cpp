@@ -1,10 +1,15 @@
 #include "spank/starter/report_saver.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
+#include <cstring>
+#include <filesystem>
 
 #include <fmt/format.h>
 
+#include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/saved.hpp"
 #include "spank/starter/host.hpp"
 #include "spank/starter/output_path.hpp"
@@ -17,7 +22,18 @@ constexpr unsigned most_hang_snapshots = 10;
 
 }  // namespace
 
-void ReportSaver::save(Snapshot report, std::string_view kind, OnDone on_done) {
+void ReportSaver::check_folder() const {
+    if (!settings_.report_folder) return;
+    const std::string wanted = expand_output_path(*settings_.report_folder, table_.step);
+    std::error_code error;
+    std::filesystem::path existing = std::filesystem::absolute(wanted, error);
+    while (!exists(existing, error) && existing.has_relative_path()) existing = existing.parent_path();
+    if (access((existing / ".").c_str(), W_OK) != 0)
+        host::complain(fmt::format("--debugger-report: no report can be saved in {}: {}", in_quotes(wanted),
+                                   std::strerror(errno)));
+}
+
+void ReportSaver::save(Snapshot report, std::string_view kind, bool may_have_cores, OnDone on_done) {
     if (!settings_.report_folder) return on_done(false);
     if (report.crashes.empty() && ++count_ > most_hang_snapshots) {
         host::report({fmt::format("this report is not saved, because {} have been", most_hang_snapshots)});
@@ -39,7 +55,7 @@ void ReportSaver::save(Snapshot report, std::string_view kind, OnDone on_done) {
     queue_.push_back({{"snapshot", table_.name(), "--of-a-report", "--output=" + folder},
                       to_saved(report),
                       std::move(on_done)});
-    if (settings_.cores) queue_.back().arguments.push_back("--cores=" + *settings_.cores);
+    if (settings_.cores && may_have_cores) queue_.back().arguments.push_back("--cores=" + *settings_.cores);
     if (queue_.size() == 1) start_next();
 }
 

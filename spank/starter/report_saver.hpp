@@ -19,8 +19,13 @@ public:
     ReportSaver(EventLoop& loop, const Settings& settings, const ProcessTable& table)
         : settings_(settings), table_(table), sdebug_(loop), deadline_(loop) {}
 
+    /// Says so now, and not days later, if the folder cannot be written to.
+    void check_folder() const;
+
     /// `kind` ends the folder's name. Without the option, `on_done` is called at once.
-    void save(Snapshot report, std::string_view kind, OnDone on_done);
+    void save(Snapshot report, std::string_view kind, bool may_have_cores, OnDone on_done);
+
+    bool is_busy() const { return !queue_.empty(); }
 
     /// Waits for what is left, after the step has ended.
     void flush();

@@ -62,23 +62,28 @@ Reports::Reports(EventLoop& loop, const Settings& settings, const ProcessTable& 
       crash_settling_(loop),
       child_settling_(loop),
       hang_recheck_(loop),
-      excuse_end_(loop),
+
       limit_check_(loop),
       why_(loop),
       why_deadline_(loop),
       saver_(loop, settings, table),
-      hang_action_(loop, settings, table, [this] {
-          quiet_until_ = std::chrono::steady_clock::now() + quiet_time_after_a_crash;
-          broadcast_(EndRanks{});
-      }) {}
+      hang_action_(
+          loop, settings, table,
+          [this] { return !present_.empty() && hung_.size() == present_.size() && !saver_.is_busy(); },
+          [this] {
+              quiet_until_ = std::chrono::steady_clock::now() + quiet_time_after_a_crash;
+              broadcast_(EndRanks{});
+          }) {}
 
 void Reports::start() {
     started_ = std::time(nullptr);
+    if (settings_.has_reports()) saver_.check_folder();
     if (settings_.hang) limit_check_.after(1s, [this] { check_time_limit(); });
 }
 
 void Reports::leave(HelperId helper) {
-    // It holds a killed rank, so it has been killed too, which only Slurm does.
+    // A helper that goes while it holds a killed rank has been killed with that, as when Slurm cancels the
+    // step.
     if (with_killed_rank_.erase(helper) > 0) drop_plain_kills();
     present_.erase(helper);
     hung_.erase(helper);
@@ -142,8 +147,10 @@ void Reports::handle(HelperId helper, HangState state) {
         if (!hang_recheck_.is_set()) check_for_hang();
     } else {
         hung_.erase(helper);
-        if (std::chrono::steady_clock::now() < own_pauses_until_) return;
-        hang_action_.cancel();
+        if (std::chrono::steady_clock::now() >= own_pauses_until_) {
+            hang_action_.cancel();
+            saved_hang_.reset();
+        }
         hang_was_reported_ = false;
         if (std::exchange(false_alarms_, 0) > 0) hang_recheck_.cancel();
     }
@@ -177,6 +184,11 @@ void Reports::handle(WhyAnswer why) {
         hang_recheck_.after(*settings_.hang * (1U << std::min(false_alarms_++, 2U)),
                             [this] { check_for_hang(); });
         if (!due_->time_limit) return due_.reset();
+    }
+    // Only our own pauses have come between this and the last report.
+    if (saved_hang_ && !due_->time_limit && !why.lines.empty() && why.lines.front() == saved_hang_->summary) {
+        due_.reset();
+        return hang_action_.consider(why.verdict, saved_hang_->is_saved);
     }
     due_->why = std::move(why);
     gather();
@@ -249,7 +261,11 @@ void Reports::drop_plain_kills() {
 bool Reports::drop_cancellation() {
     if (crashes_.empty() || !std::ranges::all_of(crashes_, is_plain_kill)) return false;
     if (!is_ending(table_.step)) {
-        const bool has_survivors = gathering_ && !gathering_->stacks.result().stacks.empty();
+        const bool has_survivors =
+            gathering_ && (!gathering_->stacks.result().stacks.empty() ||
+                           std::ranges::any_of(gathering_->missing.gaps(), [](const Gap& gap) {
+                               return gap.reason != has_exited_reason;
+                           }));
         if (has_survivors || !crashes_.front().kill->may_be_by_slurm) return false;
         host::say(
             fmt::format("step {} has been cancelled, or all its ranks have got SIGKILL", table_.name()));
@@ -312,7 +328,7 @@ void Reports::print_crashes(Snapshot snapshot) {
     quiet_until_ = std::chrono::steady_clock::time_point::max();
     const bool is_kept =
         settings_.keeps_crashed && std::ranges::any_of(snapshot.crashes, &Crash::can_be_kept);
-    saver_.save(std::move(snapshot), "crash", [this, is_kept](bool) {
+    saver_.save(std::move(snapshot), "crash", true, [this, is_kept](bool) {
         if (is_kept) host::report({how_to_debug(table_.name(), settings_.crash_timeout())});
         quiet_until_ = std::chrono::steady_clock::now() + quiet_time_after_a_crash;
         broadcast_(CrashReported{++crash_reports_ < most_crash_reports});
@@ -320,18 +336,23 @@ void Reports::print_crashes(Snapshot snapshot) {
 }
 
 /// A pause for a core or for variables can look like progress: an interrupted sleep notes the time that it
-/// has left. So what the next looks see counts only if the ranks do not come to stand still again.
+/// has left.
 void Reports::print_standstill(const Standstill& standstill, Snapshot snapshot) {
     host::report(snapshot.report = stacks_report(opening_of(standstill), snapshot));
+    const WhyAnswer& why = standstill.why.value();
     if (settings_.report_folder) own_pauses_until_ = std::chrono::steady_clock::time_point::max();
-    saver_.save(std::move(snapshot), standstill.time_limit ? "time-limit" : "hang",
+    if (settings_.report_folder && standstill.is_hung && !why.lines.empty())
+        saved_hang_ = {why.lines.front()};
+
+    // A job that is still at work needs its last minute.
+    const bool may_have_cores = !standstill.time_limit || why.is_progressing == false;
+    saver_.save(std::move(snapshot), standstill.time_limit ? "time-limit" : "hang", may_have_cores,
                 [this, standstill](bool is_saved) {
+                    if (settings_.report_folder)
+                        own_pauses_until_ =
+                            std::chrono::steady_clock::now() + 3 * time_between_looks(*settings_.hang);
+                    if (saved_hang_) saved_hang_->is_saved = is_saved;
                     if (!standstill.time_limit) hang_action_.consider(standstill.why->verdict, is_saved);
-                    if (!settings_.report_folder) return;
-                    const Duration three_looks = 3 * time_between_looks(*settings_.hang);
-                    own_pauses_until_ = std::chrono::steady_clock::now() + three_looks;
-                    excuse_end_.after(*settings_.hang + 2 * three_looks,
-                                      [this] { hang_was_reported_ &= hung_.size() == present_.size(); });
                 });
 }
 

@@ -65,6 +65,11 @@ private:
         std::optional<WhyAnswer> why;  ///< Set once it has come, or taken too long.
     };
 
+    struct SavedHang {
+        std::string summary;
+        bool is_saved = false;
+    };
+
     void print_due_reports();
     void print_crashes(Snapshot snapshot);
     void print_standstill(const Standstill& standstill, Snapshot snapshot);
@@ -109,7 +114,7 @@ private:
     unsigned false_alarms_ = 0;
     Timer hang_recheck_;
     std::chrono::steady_clock::time_point own_pauses_until_;
-    Timer excuse_end_;
+    std::optional<SavedHang> saved_hang_;  ///< Until the ranks move by themselves.
     std::time_t started_ = 0;
     std::time_t reported_limit_ = 0;
     Timer limit_check_;

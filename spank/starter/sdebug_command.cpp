@@ -14,22 +14,22 @@
 namespace debugger_stop {
 
 void SdebugCommand::start(std::vector<std::string> arguments, OnOutput on_output) {
-    launch({.arguments = std::move(arguments), .signal_when_orphaned = SIGKILL}, Child::dev_null,
-           std::move(on_output));
+    launch({.arguments = std::move(arguments), .signal_when_orphaned = SIGKILL}, "", std::move(on_output));
 }
 
 void SdebugCommand::start_with_input(std::vector<std::string> arguments, std::string_view input,
                                      OnOutput on_output) {
-    launch({.arguments = std::move(arguments)}, memory_file(input).get(), std::move(on_output));
+    launch({.arguments = std::move(arguments)}, input, std::move(on_output));
 }
 
-void SdebugCommand::launch(Child::Options options, int input, OnOutput on_output) try {
+void SdebugCommand::launch(Child::Options options, std::string_view input, OnOutput on_output) try {
     if (sdebug_) return;
     on_output_ = on_output ? std::move(on_output) : host::report;
     output_ = memory_file();
     options.arguments.insert(options.arguments.begin(), host::installed_path(SDEBUG_PATH));
     options.arguments.push_back("--clusters=" + slurm::cluster_name());
-    options.descriptors = {input, output_.get(), output_.get()};
+    const Fd input_file = memory_file(input);
+    options.descriptors = {input_file.get(), output_.get(), output_.get()};
     options.own_session = true;
     exit_.emplace(loop_, sdebug_.emplace(options).process().pidfd(), [this] { finish(); });
 } catch (const std::exception& error) {

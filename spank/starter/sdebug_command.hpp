@@ -25,7 +25,7 @@ public:
     bool is_running() const { return sdebug_.has_value(); }
 
 private:
-    void launch(Child::Options options, int input, OnOutput on_output);
+    void launch(Child::Options options, std::string_view input, OnOutput on_output);
     void finish();
 
     EventLoop& loop_;

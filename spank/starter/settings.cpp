@@ -122,7 +122,7 @@ Settings Settings::parse(const OptionValues& request) {
     with_option(request, Option::mpi, [&](const char* text) { settings.records_mpi = parse_switch(text); });
     with_option(request, Option::report, [&](const char* text) {
         expand_output_path(text, {});
-        settings.report_folder = text;
+        settings.report_folder = with_variables_expanded(text);
     });
     with_option(request, Option::cores, [&](const char* text) {
         CoreChoice::parse(text);

@@ -109,8 +109,7 @@ TEST_F(Cgroups, TheMemoryLimitBindsTheRanksAndLeavesThemAllOfIt) {
                 HasSubstr("/user/task_"));
     EXPECT_THAT(output_of("sdebug stacks"), HasSubstr("rank 0"));
     EXPECT_EQ(within.continue_to_end().status, 0);
-    StoppedStep beyond("--debugger-crash " + fill(100));
-    EXPECT_THAT(beyond.continue_to_end().err,
+    EXPECT_THAT(run("srun --debugger-crash " + fill(100)).err,
                 AllOf(HasSubstr("Out Of Memory"), HasSubstr("failed: SIGKILL from the OOM killer"),
                       ContainsRegex("had peaked at [0-9]+ MiB; the limit on its node is 64 MiB")));
 }

@@ -87,12 +87,16 @@ TEST_F(Snapshots, OfARunningJobSayWhatTheCommandsSaid) {
 TEST_F(Snapshots, HaveSparseCoresOfAJobThatRunsOnAndRefuseARebuiltProgram) {
     const std::string build =
         "gcc -g -DMARK={} -x c - -o large <<'END'\n"
-        R"(#include <stdio.h>
+        R"(#include <fcntl.h>
+#include <sys/mman.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 int main(void) {{
     const char* name = "large";
+    const char* mapped = mmap(0, 4096, PROT_READ, MAP_SHARED, open("/etc/passwd", O_RDONLY), 0);
+    if (*mapped != 'r') return 1;
     char* field = malloc(256 << 20);
     memset(field, MARK, 32 << 20);
     for (puts("ready"), fflush(stdout); access("finish", F_OK) != 0;) usleep(1000);
@@ -106,8 +110,8 @@ END)";
     EXPECT_EQ(srun.finish().status, 0);
     EXPECT_THAT(output_of("du -m --apparent-size saved/core.1; du -m saved/core.1"),
                 ContainsRegex("^25[0-9].*\n3[0-9]\t"));
-    EXPECT_EQ(values_of("--from saved '+field[5] + 0' 'field[200 << 20] + 0' name"),
-              "0-1=7\n0-1=0\n0-1=\"large\"");
+    EXPECT_EQ(values_of("--from saved '+field[5] + 0' 'field[200 << 20] + 0' name 'mapped[1] + 0'"),
+              "0-1=7\n0-1=0\n0-1=\"large\"\n0-1=111");
 
     output_of("truncate -s 1M saved/core.0");
     EXPECT_THAT(offline("print --from saved name").err, HasSubstr("is cut short"));
@@ -163,6 +167,32 @@ TEST_F(Snapshots, AreSavedWithWhatSrunHasSeenIfNoStepCanBeStarted) {
     EXPECT_THAT(offline("stacks --from reports").out,
                 AllOf(HasSubstr("crashed: SIGSEGV"), HasSubstr("MPI_Barrier")));
     EXPECT_THAT(offline("queues --from reports").err, HasSubstr("Step limit reached"));
+}
+
+TEST_F(Snapshots, HaveTheOriginalSignalAndTheFailingRanksOtherThreads) {
+    run("srun --mpi=pmi2 --debugger-crash --debugger-report=reports --debugger-cores=odd doomed-mpich "
+        "handler");
+    EXPECT_THAT(offline("gdb --from reports -- -batch").out, ContainsRegex("signal SIGSEGV.*write_through"));
+    run("srun --mpi=pmi2 --debugger-crash --debugger-report=saved doomed-mpich thread");
+    EXPECT_THAT(offline("stacks --from saved").out, AllOf(HasSubstr("crashed: SIGSEGV"), HasSubstr("join")));
+}
+
+TEST_F(Snapshots, HaveTheVariablesOfAFortranErrorAndOfAPythonException) {
+    // gfortran's own backtrace maps parts of the program again.
+    write_file("bounds.f90", "program p\nuse mpi\nreal u(3)\ncall mpi_init(i)\ni = 4\nu(i) = 2\nend\n");
+    run("mpif90.mpich -g -O0 -fcheck=all bounds.f90 -o bounds; srun --mpi=pmi2 --debugger-crash "
+        "--debugger-report=reports --debugger-cores=odd ./bounds");
+    EXPECT_EQ(values_of("--from reports 'i + 1'"), "0=5");
+
+    write_file("keys.py", "def solve(dt):\n    return {}[dt]\nsolve(0.25)\n");
+    run("srun --debugger-crash --debugger-report=saved /usr/bin/python3 keys.py");
+    EXPECT_EQ(values_of("--from saved dt"), "0=0.25");
+}
+
+TEST_F(Snapshots, AFolderThatCannotBeWrittenToIsNamedAtTheLaunch) {
+    const Outcome outcome = run("srun --debugger-crash --debugger-report=/usr/reports hello");
+    EXPECT_THAT(outcome.err, HasSubstr("no report can be saved in '/usr/reports'"));
+    EXPECT_EQ(outcome.status, 0);
 }
 
 TEST_F(Snapshots, FromAStrangerRunNoCodeInGdb) {

@@ -38,6 +38,13 @@ TEST(Settings, AQualifierMayWaitForALaterComponent) {
     EXPECT_EQ(Settings::parse(request).ranks, RankSet::parse("1"));
 }
 
+TEST(OutputPath, OfAReportHasTheVariablesThatSbatchLeavesAlone) {
+    setenv("DEBUGGER_STOP_TEST", "/scratch/100%", 1);
+    EXPECT_EQ(expand_output_path(with_variables_expanded("$DEBUGGER_STOP_TEST/%j-${DEBUGGER_STOP_UNSET}x"),
+                                 {12, 3}),
+              "/scratch/100%/12-DEBUGGER_STOP_UNSETx");
+}
+
 TEST(OutputPath, ExpandsAsSrunsOutputDoes) {
     EXPECT_EQ(expand_output_path("t-%j.%s-%J-%4j-100%%", {12, 3}), "t-12.3-12.3-0012-100%");
     EXPECT_THAT(error_of([] { expand_output_path("t-%N", {}); }), HasSubstr("'%N' has no meaning"));

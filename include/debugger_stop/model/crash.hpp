@@ -11,8 +11,8 @@ namespace debugger_stop {
 /// What is known of a SIGKILL. The kernel does not tell who has sent one.
 struct Kill {
     bool is_by_oom_killer = false;
-    bool may_be_by_slurm =
-        false;  ///< Where Slurm's would reach the helper too, a report proves that it is not.
+    /// False if the rank is in the helper's cgroups. Slurm would then have killed the helper with it.
+    bool may_be_by_slurm = false;
     std::uint64_t peak_bytes = 0;
     std::optional<std::uint64_t> memory_limit;
     WIRE_FIELDS(is_by_oom_killer, may_be_by_slurm, peak_bytes, memory_limit)

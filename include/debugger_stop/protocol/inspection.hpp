@@ -35,6 +35,7 @@ struct Breakpoint {
         stop,
         mpi_abort,
         open_mpi_error,  ///< On one of its handlers for fatal errors.
+        open_mpi_abort,  ///< On ompi_rte_abort, which its components call when they cannot go on.
         mpich_abort,     ///< On MPID_Abort, in which its fatal errors end.
         mpich_uninitialized,
         python_exception,  ///< On the built-in sys.excepthook.

@@ -61,8 +61,9 @@ struct CrashSite {
     pid_t thread = 0;
     std::uint64_t pc = 0;  ///< Of the frame to show.
     std::string cause;
-    int signal = 0;  ///< The fatal signal to deliver when it is continued, or 0.
-    WIRE_FIELDS(thread, pc, cause, signal)
+    int signal = 0;           ///< The fatal signal to deliver when it is continued, or 0.
+    int original_signal = 0;  ///< A handler of this one may have led to the failure.
+    WIRE_FIELDS(thread, pc, cause, signal, original_signal)
 };
 
 struct RankReport {

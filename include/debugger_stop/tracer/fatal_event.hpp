@@ -25,6 +25,9 @@ struct FatalEvent {
     std::optional<Fault> handled;
     std::optional<Breakpoint::Purpose> breakpoint;  ///< That the thread is at.
 
+    bool is_mpi_error() const {
+        return kind == Kind::mpi_abort && breakpoint != Breakpoint::Purpose::mpi_abort;
+    }
     bool is_sigkill() const { return fault.signal == SIGKILL; }
     bool can_be_halted() const { return kind != Kind::exit && kind != Kind::killed; }
     /// It is an exit, or an exception that will lead to one.

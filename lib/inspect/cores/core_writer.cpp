@@ -54,8 +54,14 @@ std::string start_of_core(std::vector<Elf64_Phdr>& loads, const std::string& not
     return bytes + notes;
 }
 
-void write_paused(const Fd& file, const ProcessImage& image, std::span<const CoreThread> threads,
-                  int signal) {
+struct CoreFrame {
+    std::string start;
+    std::uint64_t size = 0;
+};
+
+/// Writes the memory, and gives the rest. Only the memory's writes have a limit on their time.
+CoreFrame write_paused(const Fd& file, const ProcessImage& image, std::span<const CoreThread> threads,
+                       int signal) {
     const pid_t thread = threads.front().id;
     const std::vector<Region> regions = regions_of(image, thread);
     if (regions.empty()) throw Error("{}", has_exited_reason);
@@ -64,10 +70,7 @@ void write_paused(const Fd& file, const ProcessImage& image, std::span<const Cor
     for (const Region& region : regions)
         loads.push_back({PT_LOAD, region.flags, 0, region.start, 0, region.saved_size,
                          region.end - region.start, page_size});
-    const std::string start = start_of_core(loads, core_notes(image, threads, signal));
-    if (!write_all(file.get(), start)) throw_errno("cannot write its core");
-    check(ftruncate(file.get(), static_cast<off_t>(loads.back().p_offset + loads.back().p_filesz)),
-          "cannot write its core");
+    std::string start = start_of_core(loads, core_notes(image, threads, signal));
 
     const PageMap pages(thread);
     std::vector<MemoryPiece> pieces;
@@ -77,6 +80,7 @@ void write_paused(const Fd& file, const ProcessImage& image, std::span<const Cor
             pieces.push_back({from, to - from, load.p_offset + from - region.start});
     }
     write_memory_to(file, thread, pieces);
+    return {std::move(start), loads.back().p_offset + loads.back().p_filesz};
 }
 
 }  // namespace
@@ -113,6 +117,7 @@ std::vector<BuiltFile> files_needed_by(const ProcessImage& image) {
 std::chrono::microseconds write_core(const Fd& file, AddressSpace& space, pid_t first_thread, int signal) {
     const ProcessImage& image = space.image();
     ThreadStacks stacks(space);
+    CoreFrame frame;
     std::exception_ptr failure;
     const auto start = std::chrono::steady_clock::now();
     with_all_paused(image, [&](std::span<const PausedThread> paused) {
@@ -128,13 +133,18 @@ std::chrono::microseconds write_core(const Fd& file, AddressSpace& space, pid_t 
                                    {id, registers ? *registers : asleep->backtrace.registers});
             }
             if (threads.empty()) throw Error("{}", has_exited_reason);
-            write_paused(file, image, threads, signal);
+            frame = write_paused(file, image, threads, signal);
         } catch (...) {  // The threads must be let go first.
             failure = std::current_exception();
         }
     });
     if (failure) std::rethrow_exception(failure);
-    return std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
+    const auto pause = std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
+
+    // The header comes last, so that no debugger takes an unfinished file for a core.
+    if (ftruncate(file.get(), static_cast<off_t>(frame.size)) != 0 || !write_all(file.get(), frame.start))
+        throw_errno("cannot write its core");
+    return pause;
 }
 
 }  // namespace debugger_stop

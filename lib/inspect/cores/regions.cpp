@@ -58,7 +58,7 @@ std::vector<Region> regions_of(const ProcessImage& image, pid_t thread) {
         const bool is_vdso = mapping.path == ProcessImage::vdso;
         if (!is_vdso && (area.has("dd") || area.has("io") || area.has("pf"))) continue;
 
-        if (area.has("sh") || area.has("ht")) {
+        if (mapping.is_shared || area.has("ht")) {
             // A page that this process has not touched may hold another's data, and reading a hole would fill
             // it.
             for (const auto [start, end] :

@@ -77,7 +77,7 @@ private:
     }
 
     /// what() follows the two destructors. Optimised, it is mostly two instructions. If it is more, and the
-    /// class starts with a std::string, that is taken for the text.
+    /// class starts with a string, that is taken for the text.
     std::string what_of(Address object) const {
         const Address function = word_at(word_at(object) + 16);
         const std::string code(memory_.bytes_at(function, 16).value_or(""));
@@ -86,7 +86,10 @@ private:
         if (const auto constant = processor::constant_returned_by(code, function))
             return memory_.text_at(*constant);
         const std::string first = memory_.text_at(word_at(object + 8));
-        return first.size() == word_at(object + 16) ? first : "";
+        // std::runtime_error's string has its length before its text.
+        return first.size() == word_at(object + 16) || first.size() == word_at(word_at(object + 8) - 24)
+                   ? first
+                   : "";
     }
 
     MemoryCopy& memory_;

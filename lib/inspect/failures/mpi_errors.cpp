@@ -19,7 +19,9 @@ using Purpose = Breakpoint::Purpose;
 constexpr std::string_view printed_by_abort = "Abort(%d)%s%s: %s";
 constexpr std::string_view printed_if_uninitialized = "Attempting to use an MPI routine";
 
-/// A larger function with that text has had the real one inlined, and runs in healthy jobs too.
+constexpr std::string_view opening_of_fatal_errors = "Fatal error in ";
+
+/// A larger function that prints the second has had the real one inlined, and runs in healthy jobs too.
 constexpr std::uint64_t largest_uninitialized_function = 128;
 constexpr std::uint64_t largest_function_to_search = 16 << 10;
 constexpr int deepest_call = 3;
@@ -85,7 +87,7 @@ std::string call_named(std::string_view name) {
 /// The message is "Fatal error in internal_Send: Invalid rank, error stack:", and a line for each function
 /// that has passed the error on. The last of those has the particulars.
 MpiFailure mpich_failure(int code, const std::string& message) {
-    constexpr std::string_view opening = "Fatal error in ";
+    constexpr std::string_view opening = opening_of_fatal_errors;
     constexpr int class_mask = 0x7f;
     const std::vector<std::string_view> lines = split(message, "\n");
     if (!message.starts_with(opening))
@@ -114,7 +116,9 @@ void add_mpich_entries(const Binary& binary, Address mpi_abort, std::vector<Fata
                 seen.insert(function).second ? binary.size_of_function_at(function) : std::nullopt;
             if (!size || size > largest_function_to_search) continue;
             const auto references = processor::references_in(binary.code_at(function, *size), function);
-            if (depth > 0 && takes_address_of(printed_by_abort, references, binary)) {
+            // One that makes up the message too has had the real one inlined, and may handle other errors.
+            if (depth > 0 && takes_address_of(printed_by_abort, references, binary) &&
+                !takes_address_of(opening_of_fatal_errors, references, binary)) {
                 entries.push_back({function, Purpose::mpich_abort});
             } else if (size <= largest_uninitialized_function &&
                        takes_address_of(printed_if_uninitialized, references, binary)) {
@@ -147,6 +151,7 @@ std::vector<FatalEntry> find_fatal_entries(Binary& binary) {
         for (const char* object : {"comm", "file", "win", "instance"})
             add(fmt::format("ompi_mpi_errors_{}_{}_handler", kind, object), Purpose::open_mpi_error);
     }
+    add("ompi_rte_abort", Purpose::open_mpi_abort);
     if (entries.size() == 1) add_mpich_entries(binary, *mpi_abort, entries);
     return entries;
 }
@@ -164,6 +169,7 @@ MpiFailure read_mpi_failure(Purpose purpose, const Registers& registers, MemoryC
         }
         case Purpose::mpich_abort:  // (communicator*, int error, int exit_code, const char* message)
             return mpich_failure(static_cast<int>(argument(2)), memory.text_at(argument(3)));
+        case Purpose::open_mpi_abort: return {"an abort by MPI"};
         case Purpose::mpich_uninitialized: return uninitialized(call_named(memory.text_at(argument(0))));
         default: return {fmt::format("MPI_Abort with code {}", static_cast<int>(argument(1))), "MPI_Abort"};
     }

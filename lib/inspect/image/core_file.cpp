@@ -139,9 +139,9 @@ std::string CoreFile::read_part(Address address, std::size_t size) const {
     }
     const Mapping* mapping = mapping_at(address);
     // Without the first page, nothing tells whether the file is still the same.
-    if (mapping == nullptr || !mapping->path.starts_with('/') ||
-        !segments_.contains(std::ranges::find(mappings_, mapping->file, &Mapping::file)->start))
-        return "";
+    const Mapping* header =
+        mapping != nullptr && mapping->path.starts_with('/') ? start_of_file(*mapping) : nullptr;
+    if (header == nullptr || !segments_.contains(header->start)) return "";
     const auto [file, is_new] = mapped_files_.try_emplace(mapping->path);
     if (is_new) {
         if (Fd opened = open_to_read(std::string(mapping->path)); is_mapped_file(opened, *mapping))

@@ -37,9 +37,16 @@ std::string ProcessImage::version_of(const Mapping& mapping) const {
                        stamp.changed_nanoseconds, std::hash<std::string>()(first_page_of(mapping)));
 }
 
+/// A backtrace of the program's own maps other parts of the file too.
+const Mapping* ProcessImage::start_of_file(const Mapping& mapping) const {
+    const auto found = std::ranges::find_if(
+        mappings_, [&](const Mapping& part) { return part.offset == 0 && part.file == mapping.file; });
+    return found != mappings_.end() ? &*found : nullptr;
+}
+
 std::string ProcessImage::first_page_of(const Mapping& mapping) const {
-    const Mapping& first = *std::ranges::find(mappings_, mapping.file, &Mapping::file);
-    return first.offset == 0 ? read(first.start, first_page_size) : "";
+    const Mapping* start = start_of_file(mapping);
+    return start != nullptr ? read(start->start, first_page_size) : "";
 }
 
 /// A file that was replaced from another host, or mounted over, is not marked as deleted. Stacked file

@@ -147,11 +147,10 @@ private:
             any_frame(scopes, [&](const Scope& scope) { return names.append_range(scope.names()), false; });
             names.append_range(scopes.outermost().names());
             const bool is_outside = innermost == nullptr && !subject_->is_running && !names.empty();
-            return known->second =
-                       no_such_variable(name, names) +
-                       (is_outside
-                            ? " (the rank is in none of the program's functions; try continue --to main)"
-                            : "");
+            return known->second = no_such_variable(name, names) +
+                                   (is_outside ? " (the rank is in none of the program's functions; from "
+                                                 "exec, use continue --to main)"
+                                               : "");
         }
         return fmt::format("no one frame has all the variables of {}", typed_->text());
     }

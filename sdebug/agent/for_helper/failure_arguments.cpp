@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "debugger_stop/inspect/variables/thread_scopes.hpp"
+#include "debugger_stop/model/python.hpp"
 #include "debugger_stop/os/confined.hpp"
 #include "debugger_stop/protocol/inspection.hpp"
 
@@ -12,12 +13,13 @@ namespace debugger_stop {
 void FailureArguments::add(std::vector<Frame>& frames, ThreadStacks& threads, ThreadStack& whole,
                            const ThreadStack& shown, StackCollector::Detail detail, WantedVariables wanted) {
     using Clock = std::chrono::steady_clock;
-    const auto has_dwarf = [](const Frame& frame) {
-        return frame.code && frame.code->node_has_dwarf && has_users_code(frame.module);
+    const auto has_variables = [&](const Frame& frame) {
+        return is_python(frame) ? wanted.locals
+                                : frame.code && frame.code->node_has_dwarf && has_users_code(frame.module);
     };
     // All the ranks of a node may fail together, and share the time.
     if (Clock::now() - last_use_ > quiet_time_after_a_crash) *this = {};
-    if (time_left_ <= Clock::duration() || std::ranges::none_of(frames, has_dwarf)) return;
+    if (time_left_ <= Clock::duration() || std::ranges::none_of(frames, has_variables)) return;
 
     const auto read = [&] {
         StackCollector collector(detail);

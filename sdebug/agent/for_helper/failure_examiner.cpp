@@ -59,9 +59,12 @@ std::optional<FailedStack> FailureExaminer::examine_exception(ThreadStacks& thre
                          : std::nullopt;
     if (!exception) return std::nullopt;
     FailedStack result{.cause = std::move(exception->type), .text = std::move(exception->text)};
-    for (const std::uint32_t number : outside_mpi_.frames_of(
-             {.memory = MemoryCopy(threads.space().image()), .python = std::move(exception->traceback)}))
+    ThreadStack stack{.memory = MemoryCopy(threads.space().image()),
+                      .python = std::move(exception->traceback)};
+    for (const std::uint32_t number : outside_mpi_.frames_of(stack))
         result.frames.push_back(outside_mpi_.merger().frame(number));
+    if (question.variables.locals)
+        arguments_.add(result.frames, threads, stack, stack, outside_mpi_.detail(), question.variables);
     return result;
 }
 

@@ -113,6 +113,7 @@ protected:
     ProcessImage() = default;
     virtual std::string path_to_open(const Mapping& mapping) const { return resolve(mapping.path); }
 
+    const Mapping* start_of_file(const Mapping& mapping) const;
     bool is_mapped_file(const Fd& file, const Mapping& mapping) const;
 
     std::vector<Mapping> mappings_;

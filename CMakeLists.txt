@@ -38,16 +38,14 @@ pkg_check_modules(libcap REQUIRED IMPORTED_TARGET libcap)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
-find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
-find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(IBERTY_LIBRARY iberty PATHS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
-find_path(SLURM_INCLUDE_DIR slurm/spank.h REQUIRED)
-find_library(SLURM_LIBRARY slurm REQUIRED)
+include(cmake/Slurm.cmake)
 
 # The programs include their own headers by their paths from here.
 add_library(source_root INTERFACE)
 target_include_directories(source_root INTERFACE ${PROJECT_SOURCE_DIR})
-target_include_directories(source_root SYSTEM INTERFACE ${SLURM_INCLUDE_DIR})
+target_link_libraries(source_root INTERFACE slurm_headers)
 
 # For what links none of our libraries, and uses only what their headers define.
 add_library(project_headers INTERFACE)

@@ -55,7 +55,7 @@ found=$(packaging/slurm-release)
 
 %install
 %cmake_install
-strip %{buildroot}%{_bindir}/* %{buildroot}%{_libexecdir}/*
+strip %{buildroot}%{_bindir}/* %{buildroot}%{_libexecdir}/* %{buildroot}%{_libdir}/debugger-stop/sdebug
 chmod 755 %{buildroot}%{_libdir}/debugger-stop/*.so
 
 %files

@@ -1,6 +1,6 @@
 # The libraries, in their order. docs/architecture.md says what each holds.
 add_layer(base LINKS fmt::fmt)
-add_layer(os USES base LINKS Threads::Threads)
+add_layer(os USES base LINKS Threads::Threads rt)
 add_layer(slurm USES os)  # It does not link libslurm: srun brings its own copy, and the helper needs none.
 add_layer(wire USES os LINKS nlohmann_json::nlohmann_json)
 add_layer(model USES slurm)
@@ -23,9 +23,7 @@ add_layer(inspect/runtimes USES inspect/threads inspect/pytorch inspect/values p
 add_layer(inspect/progress USES inspect/runtimes)
 
 set_source_files_properties(base/fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(layer_slurm SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
-target_include_directories(layer_inspect_symbols SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
-target_compile_definitions(layer_inspect_symbols PRIVATE HAVE_DECL_BASENAME=1)  # Or libiberty.h declares its own.
+target_link_libraries(layer_slurm PRIVATE slurm_headers)
 
 set(processor_file os/processors/${CMAKE_SYSTEM_PROCESSOR}.cpp)
 if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${processor_file})

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/protocol/coordinator.hpp"
 #include "spank/job_environment.hpp"
 
@@ -28,10 +29,10 @@ constexpr int timeout_in_milliseconds = 5000;
     exec = fcntl(exec, F_DUPFD, coordinator::exec_pipe + 1);
     dup2(fcntl(ready, F_DUPFD, coordinator::exec_pipe + 1), coordinator::ready_pipe);
     dup2(exec, coordinator::exec_pipe);
-    closefrom(coordinator::exec_pipe + 1);
     const Path program = installed_path(COORDINATOR_PATH);
-    execle(program.data(), program.data(), task.data(), step_number.data(),
-           site.timeout != nullptr ? site.timeout : "", nullptr, environment);
+    if (close_from(coordinator::exec_pipe + 1))
+        execle(program.data(), program.data(), task.data(), step_number.data(),
+               site.timeout != nullptr ? site.timeout : "", nullptr, environment);
     dprintf(STDERR_FILENO, "debugger-stop: mpirun's ranks will not be watched: %s: %s\n", program.data(),
             std::strerror(errno));
     _exit(EXIT_FAILURE);

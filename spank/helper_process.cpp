@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "debugger_stop/os/fd.hpp"
-#include "debugger_stop/os/pidfd.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -22,7 +22,7 @@ void set_deadline(int socket, int direction, std::time_t seconds) {
     setsockopt(socket, SOL_SOCKET, direction, &limit, sizeof limit);
 }
 
-/// Returns an errno. posix_spawn, because slurmstepd has threads.
+/// Returns an errno. posix_spawn, because slurmstepd has threads. The helper closes what else it inherits.
 int spawn(const char* program, int socket, pid_t& pid) {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
@@ -30,8 +30,7 @@ int spawn(const char* program, int socket, pid_t& pid) {
     for (int fd = 0; fd < stepd::helper_socket; ++fd) {
         posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
     }
-    posix_spawn_file_actions_addclosefrom_np(&files, stepd::helper_socket + 1);
-    posix_spawn_file_actions_addchdir_np(&files, "/");
+
     const std::array<char*, 2> arguments{const_cast<char*>("debugger-stop-helper"), nullptr};
     const std::array<char*, 1> environment{nullptr};
     const int error = posix_spawn(&pid, program, &files, nullptr, arguments.data(), environment.data());

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "debugger_stop/model/preload.hpp"
 #include "debugger_stop/model/recording.hpp"
 #include "debugger_stop/slurm/step_id.hpp"
 #include "spank/site.hpp"
@@ -18,17 +19,6 @@ const char* value_in(char** environment, const char* name) {
             return *environment + length + 1;
     }
     return nullptr;
-}
-
-/// To a list with colons, unless that has it already.
-void append(spank_t spank, const char* variable, const char* item) {
-    const char* old = value_in(environment_of_task(spank), variable);
-    if (old != nullptr && std::strstr(old, item) != nullptr) return;
-    const bool is_first = old == nullptr || *old == '\0';
-    char* longer = nullptr;
-    if (asprintf(&longer, "%s%s%s", is_first ? "" : old, is_first ? "" : ":", item) < 0) return;
-    spank_setenv(spank, variable, longer, 1);
-    std::free(longer);
 }
 
 }  // namespace
@@ -48,10 +38,10 @@ OptionValues options_of_script(spank_t spank) {
 }
 
 void preload_recorder(spank_t spank) {
-    // It comes last, so that another tool reaches it whichever way that looks for MPI's functions.
-    append(spank, "LD_PRELOAD", installed_path(recording::library_name).data());
-    // For a program that has replaced the recorder's __asan_default_options with its own.
-    append(spank, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    preload_recorder(
+        installed_path(recording::library_name).data(),
+        [&](const char* name) { return value_in(environment_of_task(spank), name); },
+        [&](const char* name, const char* text) { spank_setenv(spank, name, text, 1); });
 }
 
 }  // namespace debugger_stop

@@ -23,7 +23,7 @@ constexpr unsigned most_child_crashes = 64;
 bool runs_wrapper(pid_t process) { return is_wrapper(program_name(process)); }
 
 std::string name_of(const Fault& fault) {
-    return fmt::format("{} ({})", signal_name(fault.signal), sigdescr_np(fault.signal));
+    return fmt::format("{} ({})", signal_name(fault.signal), strsignal(fault.signal));
 }
 
 std::string cause_of(const Watcher::Failure& failure, const std::optional<Kill>& kill) {

@@ -1,9 +1,10 @@
 // debugger-stop-helper: slurmstepd starts one for each node of a step that asked for it.
 // The first stage, in privileged/, stops the tasks at exec. The second has only the user's rights.
-// A coordinator starts it as the user, with arguments, and then there is no first stage.
+// A coordinator or `sdebug watch` starts it as the user, with arguments, and then there is no first stage.
 
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/protocol/stepd.hpp"
@@ -14,13 +15,14 @@
 namespace debugger_stop {
 namespace {
 
-/// The arguments are a job, a step and the pid to follow. Standard input is the way to the coordinator.
-void serve_coordinator(char** arguments) {
+/// The arguments are a job, a step and, from a coordinator, the pid to follow. Standard input is the way to
+/// whoever stands in for the starter.
+void serve_as_user(std::span<char*> arguments) {
     set_signals_and_limits();
     const auto number = [&](int index) { return parse_number<std::uint32_t>(arguments[index]).value(); };
     StoppedTasks followed{
         .step = {number(0), number(1)}, .starter = Fd(STDIN_FILENO), .signal_on_failure = 0};
-    followed.tasks.emplace_back(static_cast<pid_t>(number(2)));
+    if (arguments.size() > 2) followed.tasks.emplace_back(static_cast<pid_t>(number(2)));
     Session(std::move(followed), std::nullopt).run();
 }
 
@@ -30,7 +32,8 @@ void serve_coordinator(char** arguments) {
 int main(int argc, char** argv) {
     using namespace debugger_stop;
     try {
-        argc == 4 ? serve_coordinator(argv + 1) : Session(run_privileged_stage(), stepd::helper_socket).run();
+        argc >= 3 ? serve_as_user(std::span(argv, argc).subspan(1))
+                  : Session(run_privileged_stage(), stepd::helper_socket).run();
         return EXIT_SUCCESS;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "debugger-stop-helper: %s\n", error.what());

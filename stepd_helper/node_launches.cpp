@@ -64,16 +64,37 @@ void NodeLaunches::start(const std::string& launch, Part& part) {
                         LocalLaunch::Events{send, events_.on_change, has_launched_ranks});
 }
 
+NodeLaunches::Part& NodeLaunches::part_for(const std::string& launch, std::uint32_t size) {
+    const auto [entry, is_new] = parts_.try_emplace(launch, launch);
+    entry->second.size = size;
+    if (is_new) start(launch, entry->second);
+    return entry->second;
+}
+
 std::optional<Watcher::Aim> NodeLaunches::add_rank(const RankClaim& claim, pid_t process) {
-    const auto [entry, is_new] = parts_.try_emplace(claim.launch, claim.launch);
-    Part& part = entry->second;
-    part.size = claim.size;
-    if (is_new) start(claim.launch, part);
+    Part& part = part_for(claim.launch, claim.size);
     part.launch->crashes().note_start(process);
-    return part.ranks.add_launched(claim.rank, process, loop_, [this] {
-        clean_up_.after(std::chrono::seconds(2), [this] { drop_ended_launches(); });
-        events_.on_change();
-    });
+    return part.ranks.add_launched(claim.rank, process, loop_, [this] { note_exit(); });
+}
+
+void NodeLaunches::adopt(const Adopt& running) {
+    has_adopted_ = true;
+    Part& part = part_for(running.launch, running.size);
+    for (const RankReport& rank : running.ranks) {
+        part.launch->crashes().note_start(rank.pid);
+        part.ranks.adopt(rank.rank, rank.pid, loop_, [this] { note_exit(); });
+    }
+}
+
+bool NodeLaunches::adopted_have_exited() const {
+    return has_adopted_ && std::ranges::all_of(parts_, [](const auto& entry) {
+               return entry.second.ranks.all_have_exited();
+           });
+}
+
+void NodeLaunches::note_exit() {
+    clean_up_.after(std::chrono::seconds(2), [this] { drop_ended_launches(); });
+    events_.on_change();
 }
 
 /// A script may run thousands of launches.
@@ -108,6 +129,7 @@ RankList NodeLaunches::rank_list() const {
         return part.launch ? part.launch->rank_list() : part.ranks.rank_list();
     };
     RankList list = list_of(parts_.at(""));
+    list.is_of_a_watch = has_adopted_;
     // A coordinator does not know the tasks' numbers.
     if (plan_->launchers == Launchers::are_all) list.ranks.clear();
     for (const auto& [name, part] : parts_) {

@@ -23,6 +23,11 @@ public:
                  InspectionClient& scanner, InspectionClient& inspector, Events events);
 
     void follow(const Plan& plan);
+    /// Watches ranks that run already, and leaves them as they are.
+    void adopt(const Adopt& running);
+    bool adopted_have_exited() const;
+    bool is_letting_go() const { return watcher_ && watcher_->is_releasing(); }
+
     bool has_plan() const { return plan_.has_value(); }
 
     /// Null unless ranks are watched.
@@ -53,6 +58,8 @@ private:
 
     Watcher::Events watcher_events();
     void start(const std::string& launch, Part& part);
+    Part& part_for(const std::string& launch, std::uint32_t size);
+    void note_exit();
     std::optional<Watcher::Aim> add_rank(const RankClaim& claim, pid_t process);
     void drop_ended_launches();
 
@@ -63,6 +70,7 @@ private:
     std::optional<Plan> plan_;
     std::optional<Watcher> watcher_;
     std::map<std::string, Part> parts_;
+    bool has_adopted_ = false;
     Timer clean_up_;
 };
 

@@ -102,6 +102,10 @@ std::optional<Watcher::Aim> NodeRanks::add_launched(Rank rank, pid_t process, Ev
              {.rank = rank, .pid = process, .executable = executable_of(process), .is_awaited = true},
              RankPhase::running});
     added.launched = std::make_unique<LaunchedProcess>(LaunchedProcess{Process(process)});
+    if (added.launched->process.has_exited()) {
+        task_ended(process, 0);
+        return aim_for(rank);
+    }
     added.launched->exit.emplace(loop, added.launched->process.pidfd(),
                                  [this, rank, process, on_exit = std::move(on_exit)] {
                                      slot_of(rank).launched->exit.reset();
@@ -109,6 +113,12 @@ std::optional<Watcher::Aim> NodeRanks::add_launched(Rank rank, pid_t process, Ev
                                      on_exit();
                                  });
     return aim_for(rank);
+}
+
+void NodeRanks::adopt(Rank rank, pid_t process, EventLoop& loop, Callback on_exit) {
+    if (!add_launched(rank, process, loop, std::move(on_exit))) return;
+    slots_.back().report.is_awaited = false;
+    guard(slots_.back());
 }
 
 NodeRanks::Slot& NodeRanks::slot_of(Rank rank) {
@@ -314,6 +324,12 @@ void NodeRanks::adopt_stops(const RankSet& ranks) {
         if (!ranks.contains(slot.report.rank) || slot.report.state == ProcessState::exited) continue;
         slot.apply(RankEvent::user_stopped);
         slot.set_state(ProcessState::stopped);
+    }
+}
+
+void NodeRanks::disown_users_stops() {
+    for (Slot& slot : slots_) {
+        if (slot.phase == RankPhase::stopped_by_user) slot.apply(RankEvent::runs);
     }
 }
 

@@ -33,6 +33,9 @@ public:
     /// Takes a process that a launcher has just started, unless a living one has its number.
     std::optional<Watcher::Aim> add_launched(Rank rank, pid_t process, EventLoop& loop, Callback on_exit);
 
+    /// Takes a rank that has been running, and guards it if the plan says so.
+    void adopt(Rank rank, pid_t process, EventLoop& loop, Callback on_exit);
+
     // The Watcher's events.
     void handle_identified(Rank rank, pid_t process);
     void handle_launcher(Rank rank);
@@ -69,6 +72,9 @@ public:
     bool keep_crashed(Rank rank, const CrashSite& site);
     RankSet crashed_ranks() const;
     void adopt_stops(const RankSet& ranks);
+
+    /// The ranks that their user has stopped are to stay so when we have gone.
+    void disown_users_stops();
     /// That may be before the debugger had attached, or before the rank had stopped.
     void debugger_has_gone(Rank rank);
 

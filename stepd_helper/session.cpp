@@ -24,7 +24,9 @@ bool slurm_has_sent_sigcont() {
 Session::Session(StoppedTasks stopped, std::optional<int> stepd_socket)
     : scanner_(loop_, agent_events([this] { launches_.watcher()->scans().retell_traps(); })),
       inspector_(loop_, agent_events([] {})),
-      first_task_(stopped.tasks.at(0).pid()),
+      is_for_watch_(stopped.tasks.empty()),
+      followed_(stepd_socket || is_for_watch_ ? std::nullopt
+                                              : std::optional<Process>(stopped.tasks.front().pid())),
       launches_(loop_, std::move(stopped.tasks), stopped.signal_on_failure, scanner_, inspector_,
                 {[this](LaunchNews news) { send(std::move(news)); }, [this] { update(); }}),
       starter_token_(stopped.starter_token),
@@ -34,8 +36,8 @@ Session::Session(StoppedTasks stopped, std::optional<int> stepd_socket)
         [this](const std::string& problem) { lose_starter(problem); });
     if (stepd_socket) {
         tasks_end_.emplace(loop_, *stepd_socket, [this, stepd_socket] { handle_stepd(*stepd_socket); });
-    } else {
-        tasks_end_.emplace(loop_, first_task_.pidfd(), [this] {
+    } else if (followed_) {
+        tasks_end_.emplace(loop_, followed_->pidfd(), [this] {
             tasks_end_.reset();
             update();
         });
@@ -73,6 +75,7 @@ void Session::handle_starter(const StarterMessage& message) {
                        must_confirm_release_ = true;
                    },
                    [&](const ToolDetached&) { set_tool_attached(false); },
+                   [&](const Adopt& running) { launches_.adopt(running); },
                },
                message);
     update();
@@ -90,7 +93,8 @@ void Session::lose_starter(const std::string& problem) {
         throw Error("lost srun before the tasks were stopped{}{}", problem.empty() ? "" : ": ", problem);
     starter_.reset();
     launches_.end_reports(true);
-    launches_.with_each([](NodeRanks& ranks, LocalLaunch&) {
+    launches_.with_each([this](NodeRanks& ranks, LocalLaunch&) {
+        if (is_for_watch_) ranks.disown_users_stops();
         ranks.request_continue(RankSet::all(), ContinueScope::also_crashes);
     });
     update();
@@ -129,6 +133,11 @@ void Session::send(const HelperMessage& message) {
     if (starter_) starter_->send(message);
 }
 
+bool Session::has_work() const {
+    if (!is_for_watch_) return tasks_end_.has_value();
+    return starter_ ? !launches_.adopted_have_exited() : launches_.is_letting_go();
+}
+
 void Session::update() {
     if (!launches_.has_plan()) return;
     // With no starter, nobody would ever hear that a rank has arrived.
@@ -141,7 +150,7 @@ void Session::update() {
         must_confirm_release_ = false;
         send(RanksReleased{});
     }
-    if (tasks_end_) return;
+    if (has_work()) return;
     outside_poll_.cancel();
     launches_.with_each([](NodeRanks&, LocalLaunch& launch) { launch.crashes().report_children(); });
     starter_ ? send(Finished{}) : loop_.stop();

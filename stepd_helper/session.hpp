@@ -11,7 +11,7 @@ namespace debugger_stop {
 class Session {
 public:
     /// Without a socket, slurmstepd has not started us, and the one task is a process that a coordinator
-    /// follows.
+    /// follows. With no task either, we are for `sdebug watch`.
     Session(StoppedTasks stopped, std::optional<int> stepd_socket);
     void run() { loop_.run(); }
 
@@ -23,13 +23,15 @@ private:
     void lose_agent(const std::string& reason);
     void handle_stepd(int socket);
     void look_for_outside_continue();
+    bool has_work() const;
     void update();
     void send(const HelperMessage& message);
 
     EventLoop loop_;
     InspectionClient scanner_;
     InspectionClient inspector_;
-    Process first_task_;
+    bool is_for_watch_;
+    std::optional<Process> followed_;
     NodeLaunches launches_;
     Contact::Token starter_token_;
     std::optional<Channel<StarterMessage, HelperMessage>> starter_;

@@ -15,7 +15,7 @@ foreach(library libasan.so.8 libgcc_s.so.1 libstdc++.so.6)
 endforeach()
 
 add_library(launch-barrier MODULE sandbox/launch-barrier.c)
-target_include_directories(launch-barrier SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+target_link_libraries(launch-barrier PRIVATE slurm_headers)
 install_in_sandbox(TARGETS launch-barrier DESTINATION programs)
 install_in_sandbox(PROGRAMS sandbox/demo DESTINATION programs)
 add_subdirectory(programs)

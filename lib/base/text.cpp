@@ -69,8 +69,13 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::string signal_name(int signal) {
-    const char* name = sigabbrev_np(signal);
-    return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+    // From 1 on, as x86-64 and AArch64 number them.
+    constexpr std::array names{"HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",  "FPE",
+                               "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM", "STKFLT",
+                               "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",  "XCPU",
+                               "XFSZ", "VTALRM", "PROF", "WINCH", "POLL", "PWR",  "SYS"};
+    return signal >= 1 && signal <= std::ssize(names) ? fmt::format("SIG{}", names[signal - 1])
+                                                      : fmt::format("signal {}", signal);
 }
 
 std::string folder_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/') + 1)); }
@@ -85,12 +90,12 @@ std::string replaced(std::string_view text, std::string_view old, std::string_vi
 }
 
 std::string size_text(std::uint64_t bytes) {
-    constexpr std::array units{"bytes", "KiB", "MiB", "GiB", "TiB"};
+    constexpr std::array names{"bytes", "KiB", "MiB", "GiB", "TiB"};
     std::size_t unit = 0;
-    auto size = static_cast<double>(bytes);
-    for (; size >= 1024 && unit + 1 < units.size(); size /= 1024) ++unit;
-    return size < 10 ? fmt::format("{:.2g} {}", size, units[unit])
-                     : fmt::format("{:.0f} {}", size, units[unit]);
+    while (unit + 1 < names.size() && bytes >> (10 * unit) >= 1024) ++unit;
+    const double size = static_cast<double>(bytes) / static_cast<double>(std::uint64_t{1} << (10 * unit));
+    return size < 10 ? fmt::format("{:.2g} {}", size, names[unit])
+                     : fmt::format("{:.0f} {}", size, names[unit]);
 }
 
 std::string hexadecimal(std::string_view bytes) {

@@ -82,9 +82,8 @@ inline const Json::array_t& items(const Json& json) { return json.get_ref<const 
 class Steps {
 public:
     void add(std::uint64_t number) {
-        const std::uint64_t step = number - std::exchange(last_, number);
-        if (pairs_.empty() || pairs_[pairs_.size() - 2] != static_cast<std::int64_t>(step))
-            pairs_.insert(pairs_.end(), {static_cast<std::int64_t>(step), 0});
+        const auto step = static_cast<std::int64_t>(number - std::exchange(last_, number));
+        if (pairs_.empty() || pairs_[pairs_.size() - 2] != step) pairs_.insert(pairs_.end(), {step, 0});
         ++pairs_.back();
     }
 
@@ -127,7 +126,7 @@ Json write_column(const std::vector<const T*>& cells, const T& blank) {
             }
         }
         if (!all.empty()) json = {{"counts", counts.json()}, {"items", write_column(all, Item())}};
-    } else if constexpr (requires { std::tuple_size<T>::value; }) {
+    } else if constexpr (requires { sizeof(std::tuple_size<T>); }) {
         for (std::size_t i = 0; i < blank.size(); ++i)
             add(std::to_string(i),
                 write_column(parts([i](const T& cell) -> auto& { return cell[i]; }), blank[i]));
@@ -186,7 +185,7 @@ void read_column(const Json& json, const std::vector<T*>& cells, Budget& budget)
             }
         }
         read_column(json.at("items"), all, budget);
-    } else if constexpr (requires { std::tuple_size<T>::value; }) {
+    } else if constexpr (requires { sizeof(std::tuple_size<T>); }) {
         for (std::size_t i = 0; i < std::tuple_size_v<T>; ++i) {
             if (const auto column = json.find(std::to_string(i)); column != json.end())
                 read_column(*column, parts([i](T& cell) -> auto& { return cell[i]; }), budget);

@@ -9,6 +9,7 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -22,7 +23,7 @@ std::vector<char*> as_c_array(const std::vector<std::string>& strings) {
 }
 
 /// Between fork and exec in a program with threads, so nothing here may allocate.
-void prepare_child(const Child::Options& options, std::vector<int>& descriptors) {
+bool prepare_child(const Child::Options& options, std::vector<int>& descriptors, int kept) {
     for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
     for (const int signal : options.ignored_signals) std::signal(signal, SIG_IGN);
     sigset_t none;
@@ -36,7 +37,7 @@ void prepare_child(const Child::Options& options, std::vector<int>& descriptors)
     for (int& fd : descriptors)
         fd = fcntl(fd == Child::dev_null ? open("/dev/null", O_RDWR) : fd, F_DUPFD, count);
     for (int target = 0; target < count; ++target) dup2(descriptors[target], target);
-    close_range(count, ~0U, CLOSE_RANGE_CLOEXEC);
+    return close_from(count, kept);
 }
 
 /// posix_spawn cannot ask for a signal at the parent's death.
@@ -51,8 +52,8 @@ pid_t spawn(const Child::Options& options) {
     if (pid == 0) {
         const int report =
             fcntl(failure.write_end.get(), F_DUPFD_CLOEXEC, static_cast<int>(descriptors.size()));
-        prepare_child(options, descriptors);
-        execvpe(arguments[0], arguments.data(), options.environment ? environment.data() : environ);
+        if (prepare_child(options, descriptors, report))
+            execvpe(arguments[0], arguments.data(), options.environment ? environment.data() : environ);
         _exit(write(report, &errno, sizeof errno) > 0 ? 127 : 126);
     }
     failure.write_end = {};

@@ -4,12 +4,12 @@
 #include <linux/major.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <fmt/core.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/os/process.hpp"
 
 namespace debugger_stop {
@@ -34,7 +34,7 @@ std::optional<std::chrono::nanoseconds> socket_timeout(const Fd& socket, int nam
 
 Descriptor describe_socket(pid_t thread, int number) {
     const Process process(ProcessStatus::of(thread).process);
-    const Fd socket(static_cast<int>(syscall(SYS_pidfd_getfd, process.pidfd(), number, 0)));
+    const Fd socket(descriptor_through(process.pidfd(), number));
     if (!socket) return {};
     return {socket_option<int>(socket, SO_TYPE) == SOCK_STREAM ? Kind::stream_socket : Kind::message_socket,
             socket_timeout(socket, SO_RCVTIMEO), socket_timeout(socket, SO_SNDTIMEO)};

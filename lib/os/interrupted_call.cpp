@@ -8,6 +8,7 @@
 
 #include "debugger_stop/os/descriptor.hpp"
 #include "debugger_stop/os/injected_call.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/os/memory.hpp"
 #include "debugger_stop/os/process.hpp"
 #include "short_transfer.hpp"
@@ -32,10 +33,10 @@ constexpr WaitCall wait_calls[]{
 #ifdef SYS_epoll_wait
     {SYS_epoll_wait, Limit::milliseconds, 3, 0},
 #endif
-    {SYS_epoll_pwait, Limit::milliseconds, 3, 0},       {SYS_epoll_pwait2, Limit::timespec, 3, 0},
+    {SYS_epoll_pwait, Limit::milliseconds, 3, 0},       {epoll_pwait2_call, Limit::timespec, 3, 0},
     {SYS_rt_sigtimedwait, Limit::timespec, 2, -EAGAIN}, {SYS_semop, Limit::none, 0, 0},
     {SYS_semtimedop, Limit::timespec, 3, -EAGAIN},      {SYS_io_getevents, Limit::timespec, 4, 0},
-    {SYS_io_uring_enter, Limit::io_uring, 4, -ETIME},   {SYS_accept, Limit::socket_receive, 0, -EAGAIN},
+    {io_uring_enter_call, Limit::io_uring, 4, -ETIME},  {SYS_accept, Limit::socket_receive, 0, -EAGAIN},
     {SYS_accept4, Limit::socket_receive, 0, -EAGAIN},   {SYS_read, Limit::socket_receive, 0, -EAGAIN},
     {SYS_readv, Limit::socket_receive, 0, -EAGAIN},     {SYS_recvfrom, Limit::socket_receive, 0, -EAGAIN},
     {SYS_recvmsg, Limit::socket_receive, 0, -EAGAIN},   {SYS_recvmmsg, Limit::socket_receive, 0, -EAGAIN},

@@ -11,8 +11,8 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/os/memory.hpp"
-#include "debugger_stop/os/pidfd.hpp"
 #include "debugger_stop/os/wait_until.hpp"
 
 namespace debugger_stop {
@@ -236,7 +236,7 @@ bool is_wrapper(std::string_view executable) {
 }
 
 Process::Process(pid_t pid) : pid_(pid), pidfd_(open_pidfd(pid)) {
-    if (!pidfd_ && errno != ESRCH) throw_errno("cannot open process {}", pid);
+    if (!pidfd_ && errno != ESRCH) throw_errno("cannot open a pidfd for process {}", pid);
 }
 
 bool Process::exits_within(std::chrono::milliseconds limit) const {
@@ -277,8 +277,10 @@ std::string yama_obstacle() {
     if (const int scope = yama_scope(); scope > 1)
         return fmt::format(
             "kernel.yama.ptrace_scope is {}, which forbids debugging; ask for it to be set to 1", scope);
-    return "kernel.yama.ptrace_scope is 1, which allows only steps that used a --debugger option; add one "
-           "(--debugger-crash for what a rank starts), or ask for attach=all-steps in plugstack.conf";
+    return "kernel.yama.ptrace_scope is 1, which allows only ranks that were started for it; put sdebug run "
+           "before the program, or with the plugin add a --debugger option (--debugger-crash for what a rank "
+           "starts), "
+           "or ask for attach=all-steps in plugstack.conf";
 }
 
 ProcessState Process::await_stop_after_detach() const {

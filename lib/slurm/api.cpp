@@ -212,7 +212,9 @@ std::vector<Step> load_steps(std::uint32_t job) {
                          step.num_tasks,
                          text_of(step.srun_host),
                          static_cast<pid_t>(step.srun_pid),
-                         step.start_time});
+                         step.start_time,
+                         std::nullopt,
+                         text_of(step.submit_line)});
         if (step.time_limit < NO_VAL)
             steps.back().end_time = std::time(nullptr) - step.run_time + step.time_limit * std::time_t{60};
     }

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "debugger_stop/base/error.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/os/process.hpp"
 #include "debugger_stop/os/ptrace.hpp"
 
@@ -271,7 +272,7 @@ void Tracer::check_is_readable(const Tracee& tracee) const {
 
 void Tracer::handle_birth(Tracee& parent) {
     const pid_t id = event_message(parent.id);
-    const bool is_thread = tgkill(parent.process, id, 0) == 0;
+    const bool is_thread = signal_thread(parent.process, id, 0);
     const bool has_own_memory = !is_thread && !shares_memory(parent.id, id, parent.stop().event());
     if (siginfo_t news{}; !is_thread && waitid(P_PID, id, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
         return;  // It has been killed, and we have collected its end.

@@ -3,24 +3,54 @@
 namespace debugger_stop::wire {
 namespace {
 
-/// Builds a value as nlohmann-json does, but keeps its recursive parser from overflowing the stack.
-class ShallowBuilder : public nlohmann::detail::json_sax_dom_parser<Json> {
+/// Builds a value from the events of nlohmann-json's parser, and keeps that from overflowing the stack.
+class ShallowBuilder {
 public:
-    using json_sax_dom_parser::json_sax_dom_parser;
+    explicit ShallowBuilder(Json& root) : root_(root) {}
 
-    bool start_array(std::size_t size) {
-        if (++depth_ > max_depth) throw Error("nested too deeply");
-        return json_sax_dom_parser::start_array(size);
+    bool null() { return add(nullptr); }
+    bool boolean(bool value) { return add(value); }
+    bool number_integer(Json::number_integer_t value) { return add(value); }
+    bool number_unsigned(Json::number_unsigned_t value) { return add(value); }
+    bool number_float(Json::number_float_t value, const std::string& /*text*/) { return add(value); }
+    bool string(std::string& value) { return add(std::move(value)); }
+    bool binary(Json::binary_t& value) { return add(std::move(value)); }
+
+    bool start_array(std::size_t /*size*/) {
+        if (open_arrays_.size() == max_depth) throw Error("nested too deeply");
+        add(Json::value_t::array);
+        open_arrays_.push_back(open_arrays_.empty() ? &root_ : &open_arrays_.back()->back());
+        return true;
     }
+
     bool end_array() {
-        --depth_;
-        return json_sax_dom_parser::end_array();
+        open_arrays_.pop_back();
+        return true;
     }
+
     static bool start_object(std::size_t /*size*/) { throw Error("no message holds a map"); }
+    static bool key(std::string& /*name*/) { return false; }
+    static bool end_object() { return false; }
+
+    static bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
+                            const Json::exception& error) {
+        throw Error("{}", error.what());
+    }
 
 private:
-    static constexpr int max_depth = 16;
-    int depth_ = 0;
+    template <typename Value>
+    bool add(Value&& value) {
+        if (open_arrays_.empty()) {
+            root_ = Json(std::forward<Value>(value));
+        } else {
+            open_arrays_.back()->emplace_back(std::forward<Value>(value));
+        }
+        return true;
+    }
+
+    static constexpr std::size_t max_depth = 16;
+    Json& root_;
+    std::vector<Json*> open_arrays_;
 };
 
 }  // namespace

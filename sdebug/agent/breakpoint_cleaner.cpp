@@ -5,6 +5,7 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/frames.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/protocol/local.hpp"
 
 namespace debugger_stop {
@@ -14,7 +15,7 @@ namespace {
     prctl(PR_SET_NAME, "sdebug-sweeper");
     std::signal(SIGTERM, SIG_IGN);
     dup2(notes.get(), STDIN_FILENO);
-    close_range(STDOUT_FILENO, ~0U, 0);
+    if (!close_from(STDOUT_FILENO)) _exit(EXIT_FAILURE);
 
     PlantedTraps traps;
     FrameReader frames;

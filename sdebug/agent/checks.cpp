@@ -23,6 +23,7 @@ Finding check_helper() {
     if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || (file.st_mode & S_IXUSR) == 0) {
         return {"helper", Grade::fault, path + " is missing or not executable; install debugger-stop again"};
     }
+    if (is_a_users_installation()) return {"helper", Grade::ok, path};
     if (file.st_uid != 0 || (file.st_mode & (S_IWGRP | S_IWOTH | S_ISUID | S_ISGID)) != 0) {
         return {"helper", Grade::fault, "root runs " + path + "; give it to root, with mode 0755"};
     }
@@ -57,8 +58,13 @@ Finding check_way_back(std::uint16_t port) try {
 }  // namespace
 
 Findings check_node(const CheckNode& check) {
-    return {{check_plugin(), check_helper(), check_yama(),
-             check_program("gdbserver", "sdebug gdb needs it on the nodes"), check_way_back(check.port)}};
+    const Finding kernel = check_kernel();
+    if (kernel.grade == Grade::fault) return {{kernel}};  // We could start no program.
+    Findings all{{check_plugin(), check_helper(), kernel, check_yama(),
+                  check_program("gdbserver", "sdebug gdb needs it on the nodes")}};
+    if (!is_a_users_installation())
+        all.findings.push_back(check_way_back(check.port));  // Only the plugin takes it.
+    return all;
 }
 
 }  // namespace debugger_stop

@@ -21,6 +21,9 @@ std::vector<HelperLink> HelperLink::all_of(StepId step) {
 
 HelperLink HelperLink::serving(const Request& request) {
     std::vector<HelperLink> links = all_of(request.step);
+    // A watch takes only ranks that the plugin's helper does not trace.
+    std::ranges::stable_partition(links,
+                                  [](const HelperLink& link) { return link.rank_list().is_of_a_watch; });
     for (HelperLink& link : links) {
         if (std::ranges::count(link.rank_list().launches, request.resolver.launch, &LaunchedRanks::launch) >
             0)

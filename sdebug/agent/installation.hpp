@@ -9,6 +9,12 @@ namespace debugger_stop {
 /// accepts.
 Finding check_plugin();
 
+/// As opposed to one that root has made for the site.
+bool is_a_users_installation();
+
+/// Whether the kernel has pidfds.
+Finding check_kernel();
+
 Finding check_program(const std::string& name, std::string_view need);
 
 }  // namespace debugger_stop

@@ -9,6 +9,7 @@
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/threads/position.hpp"
 #include "debugger_stop/model/libraries.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/tracer/admit_debuggers.hpp"
 #include "sdebug/agent/sdebug_link.hpp"
 
@@ -243,7 +244,7 @@ void Lockstep::handle_fatal(const Thread& thread, const FatalEvent& event) {
     if (event.kind != FatalEvent::Kind::signal || thread.process != run.process.pid() ||
         run.phase == Run::Phase::released)
         return;
-    tgkill(thread.process, thread.id, event.fault.signal);
+    signal_thread(thread.process, thread.id, event.fault.signal);
     if (run.phase == Run::Phase::stopping) return tracer_.set_signal(thread.id, SIGSTOP);
     stop(run, thread, {SourceSpot::unknown_depth},
          {.kind = RunOutcome::Kind::failed,

@@ -18,6 +18,7 @@
 #include "sdebug/agent/sdebug_link.hpp"
 #include "sdebug/agent/stacks.hpp"
 #include "sdebug/agent/values.hpp"
+#include "sdebug/agent/watch_relay.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -43,6 +44,7 @@ private:
                        [this](Interrupt&) {
                            if (is_running_ranks_) lockstep_->interrupt();
                        },
+                       [this](WatchData& data) { watches_.handle(data); },
                        [this](auto& for_debugger) {
                            if (debug_server_) debug_server_->handle(std::move(for_debugger));
                        },
@@ -181,6 +183,16 @@ private:
         return debug_server_->answer();
     }
 
+    Answer answer(const Request& request, const StartWatch& question) {
+        const RankList known = HelperLink::serving(request).rank_list();
+        return with_ranks(request,
+                          [&](NodeStep& step) { return watches_.start(step, known, request, question); });
+    }
+
+    Answer answer(const Request& request, const CleanUpWatch& /*question*/) {
+        return with_ranks(request, [&](NodeStep& step) { return clean_up_watch(step, scanner_); });
+    }
+
     static Answer answer(const Request& /*request*/, const RemoveTraps& question) {
         PlantedTraps traps;
         for (const TrapList& trap : for_this_node(question.traps)) traps.add(trap);
@@ -198,7 +210,7 @@ private:
     void end() {
         is_ending_ = true;
         if (is_running_ranks_) return lockstep_->abandon();
-        debug_server_ ? debug_server_->end_all() : loop_.stop();
+        debug_server_ ? debug_server_->end_all() : watches_.end_all([this] { loop_.stop(); });
     }
 
     EventLoop loop_;
@@ -212,6 +224,7 @@ private:
     ProgramScanner scanner_{sources_.binaries};
     std::optional<BreakpointCleaner> cleaner_;
     std::optional<Lockstep> lockstep_;
+    WatchRelay watches_{loop_};
     bool is_running_ranks_ = false;
     bool is_ending_ = false;
 };

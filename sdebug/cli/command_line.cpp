@@ -14,6 +14,7 @@
 #include "debugger_stop/slurm/api.hpp"
 #include "sdebug/cli/shell.hpp"
 #include "sdebug/commands/output.hpp"
+#include "sdebug/watch/watch.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -38,6 +39,8 @@ Examples:
   sdebug snapshot -o saved --cores odd  keep the evidence
   sdebug why --from saved               read it after the job has gone
   sdebug continue                       let them all run
+  sdebug watch 12                       report that job's crashes and hangs from now on
+  srun -n 32 sdebug run --stop ./app &  stop the ranks where there is no plugin
   sdebug doctor --nodes 'n[1-4]'        is it installed properly there?
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 done for only some ranks.)";
@@ -168,6 +171,15 @@ public:
                 ->type_name("DIR");
         add_formats(
             add_step_command("shell", "Take these commands at a prompt, or from standard input", run_shell));
+        add_watch();
+        // Only for the help: the sdebug on the PATH carries this one out.
+        CLI::App& run =
+            *app_.add_subcommand("run", "Put this before each rank's program, to debug it with no plugin");
+        run.add_flag("--stop")->description("Stop at the program's first instruction, until sdebug continue");
+        run.add_flag("--mpi")->description(
+            "Record MPI calls, so that why, deadlock and queues work on any MPI");
+        run.add_option("PROGRAM")->description("And its arguments, as in srun -n 32 sdebug run --stop ./app");
+
         CLI::App& doctor =
             add_command("doctor", "Check the installation, here and on a job's nodes", run_doctor);
         add_formats(doctor);
@@ -189,6 +201,8 @@ public:
         if (!arguments.empty() && is_one_of(arguments.front(), "print p continue c"))
             arguments = with_expressions_joined(std::move(arguments));
         arguments = with_lists_joined(std::move(arguments));
+        // A step that follows it is not its value.
+        std::ranges::replace(arguments, std::string("--crash"), std::string("--crash=on"));
         std::ranges::reverse(arguments);  // As CLI11 takes them.
         try {
             app_.parse(arguments);
@@ -220,7 +234,8 @@ public:
         if (command_ == run_continue && !invocation_.run.destination.empty()) command_ = run_to_destination;
         invocation_.is_for_stacks = command_ == run_stacks || command_ == run_snapshot;
         invocation_.is_for_debugger = command_ == run_gdb || command_ == run_gdbserver ||
-                                      command_ == run_to_destination || command_ == run_shell;
+                                      command_ == run_to_destination || command_ == run_shell ||
+                                      command_ == run_watch;
         if (invocation_.from) check_from();
         if (command_ == run_snapshot &&
             (!invocation_.selection.workers.empty() || !invocation_.selection.program.empty()) &&
@@ -335,6 +350,26 @@ private:
                    "Also write these ranks' core files; odd is the culprits and one rank of each stack",
                    [&save](const std::string& text) { save.cores = CoreChoice::parse(text); });
         snapshot.add_flag("--of-a-report", save.is_of_a_report)->group("");
+    }
+
+    void add_watch() {
+        CLI::App& watch =
+            add_command("watch", "Report crashes and hangs of a running step, with no plugin", run_watch);
+        const auto add = [&](const std::string& name, const std::string& value, const std::string& help) {
+            return add_parsed(watch, "--" + name, value, help, [this, name](const std::string& text) {
+                invocation_.watch["debugger-" + name] = text;
+            });
+        };
+        add("crash", "", "When a rank fails, print the merged stacks; --crash=stop keeps it alive")
+            ->expected(0, 1);
+        add("hang", "TIME",
+            "Say why when no rank has moved for TIME (with neither option: --crash --hang 10m)");
+        add("report", "DIR", "Also save each report as a snapshot under DIR");
+        add("cores", "odd|all|LIST", "And the core files of these ranks");
+        add("on-hang", "ACTION",
+            "After a deadlock: report, stop, cancel or requeue; with +blocked, also if a rank blocks the "
+            "job");
+        watch.add_flag("--wait", invocation_.wait, "Wait for a step that is not running yet");
     }
 
     void check_from() const {

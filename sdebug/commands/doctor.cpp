@@ -137,6 +137,11 @@ std::vector<Order> nodes_to_check(const Invocation& invocation, std::uint16_t po
 ExitStatus run_doctor(const Invocation& invocation) {
     const SrunPort port;
     FindingList findings;
+    findings.add(host_name(), check_kernel());
+    if (findings.status() == ExitStatus::failed) {  // We could start no program.
+        findings.print_as(invocation.format);
+        return ExitStatus::failed;
+    }
     findings.add(host_name(), check_plugin());
     findings.add(host_name(), check_program("gdb", "sdebug gdb needs it on this host"));
     const std::vector<Order> orders = nodes_to_check(invocation, port.number, findings);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -52,7 +53,8 @@ struct Invocation {
     ReadValues values;
     RunRanks run;
     SaveOptions save;
-    std::optional<std::string> from;  ///< A snapshot's folder, in place of a step.
+    std::map<std::string, std::string> watch;  ///< By the names of srun's options, and unparsed.
+    std::optional<std::string> from;           ///< A snapshot's folder, in place of a step.
 
     std::shared_ptr<Connection> connection;  ///< The shell's, which all its commands use.
 };

@@ -1,5 +1,4 @@
 // sdebug continue --to, and sdebug next
-#include <sys/signalfd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -9,37 +8,12 @@
 #include "debugger_stop/formats/run_outcomes.hpp"
 #include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/process.hpp"
+#include "sdebug/commands/first_signal.hpp"
 #include "sdebug/commands/output.hpp"
 #include "sdebug/target/choice.hpp"
 
 namespace debugger_stop {
 namespace {
-
-/// Turns the first Ctrl-C into a callback. A second one ends the program, as usual.
-class FirstInterrupt {
-public:
-    FirstInterrupt(EventLoop& loop, Callback callback)
-        : signals_(check(signalfd(-1, &sigint_, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd")) {
-        sigprocmask(SIG_BLOCK, &sigint_, nullptr);
-        watch_.emplace(loop, signals_.get(), [this, callback = std::move(callback)] {
-            unblock();
-            callback();
-        });
-    }
-    FirstInterrupt(const FirstInterrupt&) = delete;
-    ~FirstInterrupt() { unblock(); }
-
-private:
-    void unblock() {
-        signalfd_siginfo ignored{};
-        std::ignore = read(signals_.get(), &ignored, sizeof ignored);
-        sigprocmask(SIG_UNBLOCK, &sigint_, nullptr);
-    }
-
-    sigset_t sigint_ = signal_set({SIGINT});
-    Fd signals_;
-    std::optional<Watch> watch_;
-};
 
 /// If the agents' whole step is killed, nothing is left on the nodes to take their traps out. This has others
 /// do it.
@@ -126,9 +100,9 @@ ExitStatus run_to_destination(const Invocation& invocation) {
 
     TrapRescue rescue(*connection, invocation.timeout);
     bool was_interrupted = false;
-    const FirstInterrupt ctrl_c(connection->loop(), [&] {
+    const FirstSignal ctrl_c(connection->loop(), signal_set({SIGINT}), [&] {
         was_interrupted = true;
-        connection->agents().interrupt();
+        connection->agents().send_to_all(Interrupt{});
     });
     Snapshot snapshot = connection->ask(invocation.selection, question);
     rescue.await_end();

@@ -115,6 +115,7 @@ void DebugSession::handle_client(Client& client, std::string_view bytes) {
 void DebugSession::handle_agent(const AgentMessage& message) {
     std::visit(Overloaded{
                    [](const Answer&) {},
+                   [](const WatchData&) {},
                    [&](const auto& news) {
                        // A node that answered too late still talks.
                        if (const auto found = clients_.find(news.member);

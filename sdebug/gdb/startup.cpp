@@ -94,7 +94,7 @@ void select_first_frame(Commands& commands, const std::vector<Debuggee>& debugge
     commands.push_back(select_frame_at(crash->pc));
     if (crash->signal != 0) {
         commands.push_back(fmt::format(R"(echo Rank {} received signal {}, {}.\n)", to_string(first->member),
-                                       signal_name(crash->signal), sigdescr_np(crash->signal)));
+                                       signal_name(crash->signal), strsignal(crash->signal)));
     }
 }
 

@@ -95,7 +95,9 @@ void Agents::dispatch(Round& round, Order order) {
             return give_up(pending, "", error.what());  // The nodes can do its work.
         }
     }
-    if (is_debug || std::holds_alternative<RunRanks>(request.question)) debug_steps_.insert(pending.step);
+    if (is_debug || std::holds_alternative<RunRanks>(request.question) ||
+        std::holds_alternative<StartWatch>(request.question))
+        debug_steps_.insert(pending.step);
     pending.lost_before = pending.step->lost_nodes();
     pending.order = std::move(order);
     pending_.emplace(last_number_, std::move(pending));
@@ -238,8 +240,8 @@ void Agents::send_for_debugger(const std::string& node, const FrontMessage& mess
     }
 }
 
-void Agents::interrupt() {
-    for (AgentStep* step : debug_steps_) step->send(every_node, Interrupt{});
+void Agents::send_to_all(const FrontMessage& message) {
+    for (AgentStep* step : debug_steps_) step->send(every_node, message);
 }
 
 bool Agents::reaches_debuggees() const {

@@ -26,7 +26,7 @@ public:
     /// Takes the nodes that gave no answer.
     using OnDone = std::function<void(Missing)>;
 
-    /// What follows a Debug or a RunRanks request.
+    /// What follows a Debug, RunRanks or StartWatch request.
     struct DebugEvents {
         std::function<void(const AgentMessage&)> on_message;
         /// These nodes' agents have gone, from a step that has served that request.
@@ -42,8 +42,8 @@ public:
 
     void set_debug_events(DebugEvents events) { debug_events_ = std::move(events); }
     void send_for_debugger(const std::string& node, const FrontMessage& message);
-    /// Ends the time of a RunRanks request.
-    void interrupt();
+    /// To every agent that has had such a request.
+    void send_to_all(const FrontMessage& message);
 
     /// Whether send_for_debugger() can still reach every node.
     bool reaches_debuggees() const;

@@ -1,8 +1,7 @@
 #include "sdebug/transport/no_delay_sockets.hpp"
 
-#include <sys/syscall.h>
-
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/os/socket.hpp"
 
 namespace debugger_stop {
@@ -17,7 +16,7 @@ bool switch_on(const Fd& socket, int tcp_option) {
 
 NoDelaySockets::NoDelaySockets(const Process& srun) {
     for (const int fd : numbers_in_folder(fmt::format("/proc/{}/fd", srun.pid()))) {
-        Fd copy(static_cast<int>(syscall(SYS_pidfd_getfd, srun.pidfd(), fd, 0)));
+        Fd copy(descriptor_through(srun.pidfd(), fd));
         if (switch_on(copy, TCP_NODELAY)) sockets_.push_back(std::move(copy));
     }
     acknowledge();

@@ -1,4 +1,4 @@
-# What the starter shares with the coordinator.
+# What the starter shares with the coordinator and `sdebug watch`.
 add_library(launch_core STATIC
   arrivals.cpp
   hang_action.cpp
@@ -14,7 +14,7 @@ add_library(launch_core STATIC
   modules/file.cpp
   modules/terminal.cpp)
 target_link_libraries(launch_core PUBLIC source_root layer_formats layer_protocol)
-define_relative_path(launch_core SDEBUG_PATH ${PLUGIN_DIR} ${CMAKE_INSTALL_BINDIR}/sdebug)
+
 
 add_library(starter_core OBJECT
   barrier.cpp

@@ -12,6 +12,7 @@
 #include <span>
 
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/os/system_call.hpp"
 #include "debugger_stop/os/wait_until.hpp"
 #include "spank/mpir.hpp"
@@ -51,7 +52,7 @@ bool ask_first_thread() {
         return false;
     expected_place = *blocked;
     request = Request::sent;
-    tgkill(getpid(), getpid(), request_signal);
+    signal_thread(getpid(), getpid(), request_signal);
     wait_until(std::chrono::milliseconds(250), [] { return request == Request::running; });
     Request sent = Request::sent;
     return !request.compare_exchange_strong(sent, Request::none);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include "debugger_stop/model/launchers.hpp"
 #include "debugger_stop/os/child.hpp"
 #include "debugger_stop/os/file.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/protocol/local.hpp"
 #include "debugger_stop/protocol/stepd.hpp"
 #include "spank/starter/host.hpp"
@@ -35,7 +35,7 @@ bool is_readable_in_time(const Fd& fd) {
 
 /// Open MPI sends our own to /dev/null.
 Fd standard_error_of(pid_t process) {
-    Fd same(static_cast<int>(syscall(SYS_pidfd_getfd, Process(process).pidfd(), STDERR_FILENO, 0)));
+    Fd same(descriptor_through(Process(process).pidfd(), STDERR_FILENO));
     // Yama allows only a second description of the file, which has an offset of its own.
     if (same) return same;
     return Fd(

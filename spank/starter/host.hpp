@@ -1,4 +1,4 @@
-// What the program that reports on a launch provides: srun, or a coordinator.
+// What the program that reports on a launch provides: srun, a coordinator, or `sdebug watch`.
 #pragma once
 
 #include <string>

@@ -20,6 +20,7 @@ LaunchTracker::LaunchTracker(EventLoop& loop, const Settings& settings, std::uin
       send_(std::move(send)),
       arrivals_(loop, settings, std::bind_front(&LaunchTracker::announce, this)),
       reports_(loop, settings, table_, std::bind_front(&LaunchTracker::broadcast, this), send_),
+      expected_(size),
       no_new_rank_(loop),
       rescue_(loop),
       sdebug_(loop) {
@@ -77,7 +78,12 @@ void LaunchTracker::record(HelperId helper, const Hello& from, const Report& rep
     arrivals_.handle(taken);
     if (living.empty()) leave(helper, true);
     if (is_published_) tell_modules([&](Module& module) { module.changed(table_, {}); });
-    waits_for_ranks_ &= found_ < table_.entries.size();
+    expect_only(expected_);
+}
+
+void LaunchTracker::expect_only(std::size_t count) {
+    expected_ = count;
+    waits_for_ranks_ &= found_ < expected_;
     if (!waits_for_ranks_) arrivals_.consider();
 }
 

@@ -26,6 +26,11 @@ public:
     /// The helper has gone. Unless it had finished, it may have left ranks stopped.
     void leave(HelperId helper, bool has_finished);
 
+    /// Helpers will tell of only so many of the ranks.
+    void expect_only(std::size_t count);
+
+    Reports& reports() { return reports_; }
+
     /// Prints what is still waiting.
     void flush();
 
@@ -48,6 +53,7 @@ private:
     std::vector<std::unique_ptr<Module>> modules_;
     std::map<HelperId, std::set<Rank>> living_;
     std::size_t found_ = 0;
+    std::size_t expected_;
     std::vector<Rank> orphaned_;  ///< Their helper has died.
     bool waits_for_ranks_ = true;
     bool is_published_ = false;

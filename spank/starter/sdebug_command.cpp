@@ -26,7 +26,7 @@ void SdebugCommand::launch(Child::Options options, std::string_view input, OnOut
     if (sdebug_) return;
     on_output_ = on_output ? std::move(on_output) : host::report;
     output_ = memory_file();
-    options.arguments.insert(options.arguments.begin(), host::installed_path(SDEBUG_PATH));
+    options.arguments.insert(options.arguments.begin(), host::installed_path("sdebug"));
     options.arguments.push_back("--clusters=" + slurm::cluster_name());
     const Fd input_file = memory_file(input);
     options.descriptors = {input_file.get(), output_.get(), output_.get()};

@@ -17,6 +17,7 @@
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/frames.hpp"
+#include "debugger_stop/os/kernel_calls.hpp"
 #include "debugger_stop/os/socket.hpp"
 #include "debugger_stop/protocol/starter.hpp"
 #include "debugger_stop/protocol/stepd.hpp"
@@ -64,6 +65,8 @@ void refuse(const stepd::Setup& setup, const std::string& problem) try {
 }  // namespace
 
 StoppedTasks run_privileged_stage() {
+    if (!close_from(stepd::helper_socket + 1)) throw_errno("cannot close slurmstepd's descriptors");
+    check(chdir("/"), "chdir");
     set_signals_and_limits();
     face_the_oom_killer();
     stepd::Setup setup;

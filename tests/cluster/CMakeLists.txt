@@ -1,8 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cluster-tests ${sources})
-target_link_libraries(cluster-tests PRIVATE test_support layer_formats layer_protocol ${SLURM_LIBRARY} GTest::gmock)
-# Only a static library that comes later on the line needs libslurm.
-target_link_options(cluster-tests PRIVATE LINKER:--no-as-needed)
+target_link_libraries(cluster-tests PRIVATE test_support layer_formats layer_protocol slurm_library GTest::gmock)
 target_compile_options(cluster-tests PRIVATE -O0 -g1)
 target_precompile_headers(cluster-tests PRIVATE cluster.hpp)
 install_in_sandbox(TARGETS cluster-tests DESTINATION bin)

@@ -95,7 +95,8 @@ protected:
         process.type(input);
         if (!command.starts_with("srun")) return process.finish();
         const auto is_ready = [&] {
-            return process.so_far().err.contains("continue:") || count_of(process.so_far().out, "\n") >= 4;
+            return process.so_far().err.contains("sdebug continue") ||
+                   count_of(process.so_far().out, "\n") >= 4;
         };
         EXPECT_TRUE(eventually([&] { return is_ready() || !process.is_running(); }) && is_ready())
             << process.so_far();

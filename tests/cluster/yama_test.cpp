@@ -48,6 +48,20 @@ TEST_F(Yama, Scope1ShutsOutStepsWithNoOptionUnlessTheSiteAdmitsAll) {
     EXPECT_THAT(output_of("sdebug stacks"), HasSubstr("main (ticker.c"));
 }
 
+TEST_F(Yama, Scope1AdmitsAWatchOnlyToWhatSdebugRunHasStarted) {
+    set_scope(1);
+    Command plain = start_ticking("srun ticker", 1);
+    expect_refusal("sdebug watch", "put sdebug run before the program");
+    output_of("touch finish");
+    plain.finish();
+
+    const Command admitted = start("srun sdebug run --stop brittle segv");
+    Command watch = start("sdebug watch --wait");
+    watch.await_err("watching");
+    output_of("sdebug continue");
+    EXPECT_THAT(watch.finish().out, ContainsRegex("failed: SIGSEGV.*brittle.f90"));
+}
+
 TEST_F(Yama, Scope1AdmitsDebuggersToWhatAWrapperStarts) {
     set_scope(1);
     const Command srun = start_ticking("srun --debugger-crash sh -c 'ticker; true'", 1);

@@ -92,7 +92,7 @@ void fail(std::string_view way) {
         write_through(nowhere, 42);
     }
     if (way == "kill") {
-        const std::string ballast(200 << 20, 'x');
+        [[maybe_unused]] const std::string ballast(200 << 20, 'x');
         raise(SIGKILL);  // kill
     }
     if (way == "late-abort") {

@@ -6,7 +6,7 @@
 //   2. Each agent gives one Answer to each Request that is for its node. Further requests come as input.
 //   3. After a Debug request, both sides also send DebugData and the like.
 //      A RunRanks request is answered when the ranks have stopped again. Until then the agent sends
-//      DebugTrap, and sdebug may send Interrupt.
+//      DebugTrap, and sdebug may send Interrupt. After StartWatch, both sides send WatchData.
 //   4. The agents exit when their input ends, and no sooner: srun stops passing input on when 1,024 messages
 //      have piled up for a node that has gone.
 #pragma once
@@ -121,6 +121,11 @@ struct HasLauncher {
     WIRE_FIELDS()
 };
 
+struct WatchStarted {
+    RankSet ranks;  ///< The helper goes by the first of them. Without any, there is none.
+    WIRE_FIELDS(ranks)
+};
+
 /// The agent could do nothing at all.
 struct Failure {
     std::string reason;
@@ -128,7 +133,7 @@ struct Failure {
 };
 
 using Result = std::variant<Failure, Done, Listing, StateChange, DebugOffer, Findings, Stacks, Activities,
-                            CodeNames, LaunchSurvey, HasLauncher, Values, RunOutcomes, Cores>;
+                            CodeNames, LaunchSurvey, HasLauncher, Values, RunOutcomes, Cores, WatchStarted>;
 
 // Questions. Each names its Result.
 
@@ -253,9 +258,23 @@ struct RemoveTraps {
     WIRE_FIELDS(traps)
 };
 
-using Question =
-    std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations, NameCode,
-                 PrepareToName, RemoveTraps, FindLaunches, ReadValues, RunRanks, ReadCoreValues, WriteCores>;
+/// Starts a helper for the ranks that may be traced. The others are in gaps.
+struct StartWatch {
+    using Reply = WatchStarted;
+    Plan plan;
+    std::uint32_t size = 0;  ///< Of the step or the launch.
+    WIRE_FIELDS(plan, size)
+};
+
+/// Takes out the breakpoints of a watch whose processes have all been killed.
+struct CleanUpWatch {
+    using Reply = Done;
+    WIRE_FIELDS()
+};
+
+using Question = std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations,
+                              NameCode, PrepareToName, RemoveTraps, FindLaunches, ReadValues, RunRanks,
+                              ReadCoreValues, WriteCores, StartWatch, CleanUpWatch>;
 
 struct Request {
     StepId step;
@@ -315,8 +334,15 @@ struct Interrupt {
     WIRE_FIELDS()
 };
 
-using AgentMessage = std::variant<Answer, DebugData, DebugAttached, DebugTrap, DebugEnded, Files>;
-using FrontMessage = std::variant<Request, DebugData, DebugEnded, Files, Interrupt>;
+/// A piece of the stream to or from helpers, in the form of protocol/starter.hpp. An empty one is its end.
+struct WatchData {
+    RankSet helpers;
+    std::string bytes;
+    WIRE_FIELDS(helpers, bytes)
+};
+
+using AgentMessage = std::variant<Answer, DebugData, DebugAttached, DebugTrap, DebugEnded, Files, WatchData>;
+using FrontMessage = std::variant<Request, DebugData, DebugEnded, Files, Interrupt, WatchData>;
 
 /// As hexadecimal text, because Slurm logs a step's arguments.
 std::string to_argument(const Request& request);

@@ -42,7 +42,8 @@ struct RankList {
     pid_t helper = 0;  ///< It traces the ranks that it watches, and is no debugger.
     std::vector<pid_t> watched_and_stopped;  ///< /proc cannot tell those from ones that pause for the helper.
     std::vector<LaunchedRanks> launches;
-    WIRE_FIELDS(ranks, helper, watched_and_stopped, launches)
+    bool is_of_a_watch = false;  ///< `sdebug watch` has started the helper.
+    WIRE_FIELDS(ranks, helper, watched_and_stopped, launches, is_of_a_watch)
 };
 
 struct ThreadHeld {

@@ -10,6 +10,8 @@
 //
 // Steps 3 to 5 happen for the step's tasks, and again for each launch that a launcher starts beneath them.
 // Where the tasks are an mpirun's daemons or a batch script, a coordinator stands in for the starter.
+// For `sdebug watch` an agent starts the helper, sends a Plan with no tasks and then Adopt, and relays the
+// rest.
 #pragma once
 
 #include <sys/types.h>
@@ -243,6 +245,14 @@ struct LaunchOrder {
     WIRE_FIELDS(order, launch)
 };
 
-using StarterMessage = std::variant<Plan, LaunchOrder, ToolAttached, ToolDetached>;
+/// Ranks that are running already.
+struct Adopt {
+    std::string launch;  ///< As in LaunchNews.
+    std::uint32_t size = 0;
+    std::vector<RankReport> ranks;
+    WIRE_FIELDS(launch, size, ranks)
+};
+
+using StarterMessage = std::variant<Plan, LaunchOrder, ToolAttached, ToolDetached, Adopt>;
 
 }  // namespace debugger_stop

@@ -79,6 +79,7 @@ struct Step {
     pid_t srun_pid = 0;
     std::time_t start_time = 0;
     std::optional<std::time_t> end_time;  ///< If it has a time limit of its own.
+    std::string command_line;             ///< srun's.
 };
 
 /// The steps of one allocation, in order.

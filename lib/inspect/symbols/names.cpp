@@ -1,13 +1,15 @@
 #include "debugger_stop/inspect/symbols/names.hpp"
 
-#include <demangle.h>
-
 #include <algorithm>
 #include <cctype>
 #include <csetjmp>
 #include <cstdlib>
 
 #include "debugger_stop/base/text.hpp"
+
+// libiberty's. GCC installs that library, but not its header.
+extern "C" int cplus_demangle_v3_callback(const char* symbol, int options,
+                                          void (*append)(const char*, std::size_t, void*), void* state);
 
 namespace debugger_stop {
 namespace {
@@ -26,8 +28,9 @@ bool demangle(const char* symbol, Demangling& result) {
         if (demangling.text.append(piece, size).size() > demangling.limit)
             std::longjmp(demangling.at_limit, 1);
     };
+    constexpr int with_qualifiers = 2;  // DMGL_ANSI
     if (setjmp(result.at_limit) != 0) return true;
-    return cplus_demangle_v3_callback(symbol, DMGL_ANSI, append, &result) != 0;
+    return cplus_demangle_v3_callback(symbol, with_qualifiers, append, &result) != 0;
 }
 
 /// "work[abi:cxx11]" is "work".

@@ -240,11 +240,18 @@ std::optional<Address> last_call_first_argument(pid_t thread, const Registers& r
     siginfo_t seccomp{};
     seccomp.si_signo = real.si_signo;
     seccomp.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
-    __ptrace_syscall_info call{};
+    // PTRACE_GET_SYSCALL_INFO and its answer, which glibc 2.28 does not know.
+    constexpr auto get_call = static_cast<__ptrace_request>(0x420e);
+    constexpr std::uint8_t is_seccomp_stop = 3;
+    struct {
+        std::uint8_t kind;
+        std::array<std::uint64_t, 3> pc_sp_and_number;
+        Address first_argument;
+    } call{};
     _PTRACE(PTRACE_SETSIGINFO, thread, 0, &seccomp);
-    _PTRACE(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call);
+    _PTRACE(get_call, thread, sizeof call, &call);
     _PTRACE(PTRACE_SETSIGINFO, thread, 0, &real);
-    return call.op == PTRACE_SYSCALL_INFO_SECCOMP ? std::optional(call.seccomp.args[0]) : std::nullopt;
+    return call.kind == is_seccomp_stop ? std::optional(call.first_argument) : std::nullopt;
 }
 
 void set_call_number(pid_t thread, long number) {

@@ -33,6 +33,9 @@ public:
     /// Those that are turned on, and have a layout that we know.
     static std::vector<FlightRecorder> find(AddressSpace& space);
 
+    /// Nothing unless the memory there has the shape of one.
+    static std::optional<FlightRecorder> at(const ProcessImage& image, Address address, bool is_for_gpus);
+
     bool is_for_gpus() const { return is_for_gpus_; }
 
     /// Changes with each operation that is recorded.
@@ -52,7 +55,6 @@ private:
     FlightRecorder(const ProcessImage& image, Address address, bool has_epochs, bool is_for_gpus)
         : image_(&image), address_(address), has_epochs_(has_epochs), is_for_gpus_(is_for_gpus) {}
 
-    static std::optional<FlightRecorder> at(const ProcessImage& image, Address address, bool is_for_gpus);
     static std::optional<FlightRecorder> find_in(const ProcessImage& image, const LoadedBinary& library);
     Address size_of_ids() const { return has_epochs_ ? 16 : 8; }
     bool is_still_there(const Entry& entry) const;

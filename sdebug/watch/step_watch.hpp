@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "debugger_stop/os/frames.hpp"
+#include "sdebug/transport/connection.hpp"
+#include "spank/starter/launch_tracker.hpp"
+#include "spank/starter/launches.hpp"
+
+namespace debugger_stop {
+
+/// Stands in for srun's starter, for ranks that are running already. It reaches their helpers through the
+/// agents.
+class StepWatch {
+public:
+    enum class Ending { ranks_ended, interrupted, helpers_lost };
+
+    StepWatch(Connection& connection, const Settings& settings);
+    StepWatch(const StepWatch&) = delete;
+    ~StepWatch() { connection_.agents().set_debug_events({}); }
+
+    /// The ranks that cannot be watched are missing from the result.
+    Snapshot start();
+    const RankSet& ranks() const { return ranks_; }
+
+    /// That were being kept at their crash when their helper went.
+    const RankSet& kept_ranks() const { return kept_ranks_; }
+
+    /// Prints reports until no helper is left.
+    Ending run();
+
+    /// Has the helpers let go of the ranks.
+    void interrupt();
+
+private:
+    struct Helper {
+        Hello hello;
+        FrameReader frames;
+        bool is_dismissed = false;
+    };
+
+    void receive(const WatchData& data);
+    void handle(Rank helper, HelperMessage message);
+    void lose(const std::vector<std::string>& nodes);
+    void leave(Rank helper);
+    void send(std::size_t helper, const StarterMessage& message);
+    void dismiss(Rank helper);
+    void send_bytes(Rank helper, std::string bytes);
+    void flush();
+    void end_as(Ending ending);
+
+    Connection& connection_;
+    const Settings& settings_;
+    std::string launch_;  ///< Empty if the ranks are tasks.
+    LaunchTracker tracker_;
+    Launches launches_;  ///< That the ranks start later.
+    std::map<Rank, Helper> helpers_;
+    RankSet ranks_;
+    RankSet kept_ranks_;
+    std::optional<WatchData> unsent_;
+    Timer sending_;
+    Timer deadline_;
+    Ending ending_ = Ending::ranks_ended;
+    bool is_running_ = false;
+};
+
+}  // namespace debugger_stop

@@ -1,0 +1,240 @@
+// sdebug watch, in a sandbox with no plugin but for the last suite.
+
+#include "tests/cluster/launcher.hpp"
+
+namespace debugger_stop::testing {
+namespace {
+
+class Watch : public Cluster {
+protected:
+    static constexpr auto sbatch = ScriptedJob::Place::sbatch;
+
+    static Command watch(const std::string& options) {
+        Command started = start("sdebug watch " + options);
+        started.await_err("watching");
+        return started;
+    }
+
+    /// Rank 2 is past MPI_Init, and calls MPI_Abort once the file "go" exists.
+    static Command start_doomed() {
+        return start_until("srun -N4 --mpi=pmix doomed late-abort 2", "waiting", 1);
+    }
+
+    static std::string tracers_of(const std::string& program) {
+        return on_node("n3", "sed -n 's/^TracerPid:\\s*//p' /proc/$(pgrep -x " + program + ")/status");
+    }
+
+    void TearDown() override {
+        run("rm -rf go saved");
+        Cluster::TearDown();
+    }
+};
+
+TEST_F(Watch, ReportsAndSavesTheFailureOfAStepThatWasRunningAndEndsWithIt) {
+    Command srun = start_doomed();
+    Command watcher = watch("--crash --report saved --cores odd");
+    output_of("touch go");
+    const Outcome outcome = watcher.finish();
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    EXPECT_THAT(outcome.out, ContainsRegex("rank 2 of step [0-9.]+ on n3 failed: MPI_Abort with code "
+                                           "5.*doomed.cpp.*3 ranks: 0-1,3.*MPI_Barrier"));
+    EXPECT_EQ(count_of(outcome.err, "\n"), 1) << outcome;
+    EXPECT_THAT(output_of("sdebug why --from saved/*"), HasSubstr("rank 2"));
+    EXPECT_NE(srun.finish().status, 0);
+}
+
+TEST_F(Watch, InABatchScriptWaitsForTheLaunchAndCancelsADeadlock) {
+    const ScriptedJob job(sbatch, "-N4",
+                          "sdebug watch --hang 2s --on-hang cancel &\nsleep 3\n"
+                          "srun --mpi=pmix sdebug run --mpi stall mismatch\nwait $!; echo watch $?");
+    EXPECT_THAT(job.await("watch 0"),
+                ContainsRegex("watching 4 ranks of step " + job.id +
+                              "[.]0 .*deadlocked by rank 2.*stall.c.*--on-hang: ending"));
+}
+
+TEST_F(Watch, InABatchScriptReportsACrashBehindAWrapper) {
+    const ScriptedJob job(sbatch, "-N4",
+                          "sdebug watch &\n"
+                          "srun -K --mpi=pmix sdebug run sh -c 'until test -e go; do sleep 0.1; done; doomed "
+                          "segv 1; exit $?'\nwait; echo over");
+    job.await("watching");
+    output_of("touch go");
+    EXPECT_THAT(job.await("over"),
+                ContainsRegex("rank 1 of step [0-9.]+ on n2 failed: SIGSEGV.*write_through"));
+}
+
+TEST_F(Watch, NeverKeepsAScriptWaiting) {
+    for (const std::string launch : {"true", "srun true"}) {
+        const ScriptedJob job(sbatch, "-N2", "sdebug watch 2>&1 | cat &\n" + launch + "\nwait; echo over");
+        job.await("over");
+    }
+}
+
+TEST_F(Watch, KeepsACrashedRankForGdb) {
+    Command srun = start("srun -N2 -K --mpi=pmix sdebug run --stop doomed segv 1");
+    Command watcher = watch("--wait --crash=stop");
+    output_of("sdebug continue");
+    watcher.await_out("kept alive");
+    EXPECT_THAT(output_of("sdebug print answer --ranks 1"), HasSubstr("42"));
+    EXPECT_THAT(output_of("sdebug gdb -- -batch -ex backtrace"), HasSubstr("write_through"));
+    run("sdebug continue");
+    EXPECT_THAT(srun.finish().err, HasSubstr("task 1: Segmentation fault"));
+    EXPECT_EQ(watcher.finish().status, 0);
+}
+
+TEST_F(Watch, SaysWhyItCannot) {
+    EXPECT_THAT(run("sdebug watch").err, HasSubstr("no running step"));
+    for (const auto& [options, cause] : {std::pair("--hang soon", "--hang: "),
+                                         {"--crash=keep", "--crash: "},
+                                         {"--crash --on-hang cancel", "add --hang"},
+                                         {"--cores odd", "add --report"}}) {
+        const Outcome outcome = run(std::string("sdebug watch ") + options);
+        EXPECT_EQ(outcome.status, 2);
+        EXPECT_THAT(outcome.err, HasSubstr(cause));
+    }
+    const Command srun = start_ticking("srun ticker", 1);
+    const Command first = watch("--hang 1h");
+    const Outcome second = run("sdebug watch");
+    EXPECT_EQ(second.status, 1);
+    EXPECT_THAT(second.err, HasSubstr("another sdebug watch has it"));
+}
+
+using WatchEnding = Watch;
+
+TEST_F(WatchEnding, InAnyWayLeavesTheJobToEndAsItDoesAlone) {
+    const auto end_of = [](Command& srun) {
+        output_of("touch go");
+        const Outcome outcome = srun.finish();
+        output_of("rm go");
+        return fmt::format("{} {}", count_of(outcome.err, "MPI_ABORT was invoked on rank 2"),
+                           count_of(outcome.err, "Trace/breakpoint"));
+    };
+    const std::string our_step =
+        "$(squeue --steps --noheader --format '%i %j' | awk '$2 == \"sdebug\" {print $1}' | tail -n 1)";
+    const std::vector<std::function<void(Command&)>> endings{
+        [](Command& watcher) { watcher.signal(SIGINT); },
+        [](Command& watcher) { watcher.signal(SIGHUP); },
+        [](Command& watcher) { watcher.signal(SIGKILL); },
+        [&](Command&) { output_of("scancel --signal=KILL " + our_step); },
+        [](Command&) { on_node("n3", "kill -KILL $(pgrep -f 'debugger-stop-helpe[r] ')"); },
+        [](Command&) { on_node("n3", "kill -KILL $(pgrep -f 'sdebug-agent protoco[l]')"); },
+    };
+    for (const auto& end : endings) {
+        SCOPED_TRACE(&end - endings.data());
+        Command srun = start_doomed();
+        const std::string code =
+            "grep -F libmpi.so /proc/$(pgrep -x doomed)/maps | awk '/r-x/ {print $1}' | { IFS=- read -r from "
+            "to; "
+            "dd if=/proc/$(pgrep -x doomed)/mem bs=4096 skip=$((0x$from / 4096)) count=$(((0x$to - 0x$from) "
+            "/ 4096)) status=none; } | cksum";
+        const std::string untouched = on_node("n3", code);
+        Command watcher = watch("--crash");
+        ASSERT_TRUE(eventually([&] { return on_node("n3", code) != untouched; }));
+        end(watcher);
+        watcher.finish();
+        EXPECT_TRUE(
+            eventually([&] { return tracers_of("doomed") == "0" && on_node("n3", code) == untouched; }));
+        EXPECT_TRUE(
+            eventually([] { return run("squeue --steps --noheader --format %j").out == "doomed\n"; }));
+        EXPECT_EQ(end_of(srun), "1 0");
+        ASSERT_TRUE(empties());
+    }
+}
+
+TEST_F(WatchEnding, LeavesStoppedRanksStoppedAndTheOthersRunning) {
+    Command srun = start_ticking("srun -N4 ticker", 4);
+    output_of("sdebug stop --ranks 0");
+    Command watcher = watch("");
+    output_of("sdebug stop --ranks 1");
+    output_of("sdebug continue --ranks 2 --to tick");
+    watcher.signal(SIGTERM);
+    EXPECT_EQ(watcher.finish().status, 0);
+    EXPECT_EQ(jq(output_of("sdebug ranks -f json"), "[.ranks[].state]"),
+              R"(["stopped","stopped","stopped","running"])");
+    output_of("sdebug continue; touch finish");
+    EXPECT_EQ(srun.finish().status, 0);
+}
+
+TEST_F(WatchEnding, LetsAKeptRankDie) {
+    for (const bool is_killed : {false, true}) {
+        Command srun = start("srun sdebug run --stop brittle segv");
+        Command watcher = watch("--wait --crash=stop");
+        output_of("sdebug continue");
+        watcher.await_out("kept alive");
+        ASSERT_TRUE(eventually([] { return run("sdebug ranks").out.contains("crashed"); }));
+        is_killed ? void(on_node("n1", "kill -KILL $(pgrep -f 'debugger-stop-helpe[r] ')"))
+                  : watcher.signal(SIGINT);
+        EXPECT_EQ(srun.finish().status, 139);
+        ASSERT_TRUE(empties());
+    }
+}
+
+TEST_F(WatchEnding, ACancelledJobIsNoFailure) {
+    const Command srun = start_ticking("srun -N4 ticker", 4);
+    Command watcher = watch("");
+    output_of("scancel --me");
+    const Outcome outcome = watcher.finish();
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(outcome.out, "");
+}
+
+TEST_F(WatchEnding, NeitherItsStartNorItsLooksNorItsEndCutACall) {
+    const std::string job =
+        "srun blocked ignored write writev send recv epoll_wait sigtimedwait read-timeout";
+    const std::string alone = output_of(job);
+    Command srun = start_until(job, "blocked", 1);
+    while (srun.is_running()) run("timeout 0.7 sdebug watch --crash --hang 1s");
+    EXPECT_EQ(trim(srun.finish().out), alone);
+}
+
+using WatchUnderLaunchers = Watch;
+
+TEST_F(WatchUnderLaunchers, MpirunsRanksHaveTheirOwnNumbers) {
+    for (const std::string& launch : {open_mpi_4 + " sdebug run doomed", mpich + " doomed-mpich"}) {
+        const ScriptedJob job(
+            sbatch, "-N4 -n4",
+            "rm -f go; sdebug watch &\n" + launch + " late-abort 2\nwait $!; echo watch $?");
+        job.await("watching 4 ranks");
+        job.await("waiting");
+        output_of("touch go");
+        EXPECT_THAT(
+            job.await("watch 0"),
+            ContainsRegex("rank 2 of step [^\n]* on n3 failed: MPI_Abort with code 5.*3 ranks: 0-1,3"));
+    }
+}
+
+TEST_F(WatchUnderLaunchers, TorchrunsRanksAreWatchedAgainWhenItRestartsThem) {
+    if (!is_installed(torchrun)) GTEST_SKIP() << "./dev installs PyTorch only where there is micromamba";
+    write_file("worker.py", R"(import os, time
+while os.environ["RANK"] != "1" or not os.path.exists("go"): time.sleep(0.1)
+os.remove("go")
+raise ValueError("nan loss " + os.environ["TORCHELASTIC_RESTART_COUNT"]))");
+    const Command srun =
+        start("srun " + torchrun + " --standalone --nproc-per-node=2 --max-restarts=1 worker.py");
+    Command watcher = start("sdebug watch --wait --crash");
+    for (const std::string round : {"0", "1"}) {
+        watcher.await_err("watching 2 ranks");
+        output_of("touch go");
+        EXPECT_THAT(watcher.await_out("nan loss " + round), HasSubstr("rank 1 of step"));
+    }
+    EXPECT_EQ(watcher.finish().status, 0);
+}
+
+using WatchBesideThePlugin = Watch;
+
+TEST_F(WatchBesideThePlugin, LeavesItsWatchAloneAndTakesWhatItHasOnlyStopped) {
+    {
+        const Command srun = start_ticking("srun --debugger-crash ticker", 1);
+        EXPECT_THAT(run("sdebug watch").err, HasSubstr("the plugin watches it already"));
+    }
+    output_of("scancel --me");
+    ASSERT_TRUE(empties());
+    StoppedStep step("brittle segv");
+    Command watcher = watch("--crash");
+    output_of("sdebug continue");
+    EXPECT_THAT(watcher.finish().out, ContainsRegex("failed: SIGSEGV.*brittle.f90"));
+}
+
+}  // namespace
+
+}  // namespace debugger_stop::testing

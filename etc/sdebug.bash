@@ -11,12 +11,17 @@ _sdebug() {
         words='all busy main'
     elif [[ $previous == --cores ]]; then
         words='odd all'
-    elif [[ $previous == @(-o|--output|--from) ]]; then
+    elif [[ $previous == --on-hang ]]; then
+        words='report stop cancel requeue'
+    elif [[ ${COMP_WORDS[1]} == run && $current != -* ]]; then
+        compopt -o default
+        return
+    elif [[ $previous == @(-o|--output|--from|--report) ]]; then
         compopt -o dirnames
         return
     elif [[ $current == -* ]]; then
         words=$(sdebug "${COMP_WORDS[1]}" --help | grep -E '^  -' | grep -Eo -- '--[a-z-]+')
-    elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples|for|to|if|frame) ]]; then
+    elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples|for|to|if|frame|hang) ]]; then
         words=$(squeue --me --steps --noheader --format '%i %j' | awk '$2 != "sdebug" && $1 !~ /extern$/ {print $1}')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

@@ -24,6 +24,7 @@ int main(int argc, char** argv) try {
         std::pair(std::string_view("python"), &bench_python),
         std::pair(std::string_view("incidents"), &bench_incidents),
         std::pair(std::string_view("snapshots"), &bench_snapshots),
+        std::pair(std::string_view("no-plugin"), &bench_no_plugin),
         std::pair(std::string_view("races"), &bench_races),
     };
 

@@ -57,6 +57,7 @@ void bench_gdb_ranks();
 void bench_incidents();
 void bench_launch();
 void bench_launchers();
+void bench_no_plugin();
 void bench_python();
 void bench_queues();
 void bench_races();

@@ -89,6 +89,7 @@ protected:
     /// An srun is left running once its ranks are stopped or ready, and its output so far is returned.
     Outcome perform(const std::string& command, const std::string& input) {
         std::string typed = with_all_replaced(command, "/usr/share", "/opt/debugger-stop/share");
+        if (typed.ends_with(" &")) typed.resize(typed.size() - 2);
         if (!sruns.empty()) typed = with_all_replaced(typed, "4242", std::to_string(sruns.back().pid()));
         Command process = start("export SLURM_MPI_TYPE=pmix PATH=$PATH:" + pytorch + "; " +
                                 (command.starts_with("srun ") ? typed.insert(5, "-N4 ") : typed));

@@ -179,12 +179,21 @@ TEST_F(WatchEnding, ACancelledJobIsNoFailure) {
 }
 
 TEST_F(WatchEnding, NeitherItsStartNorItsLooksNorItsEndCutACall) {
-    const std::string job =
-        "srun blocked ignored write writev send recv epoll_wait sigtimedwait read-timeout";
-    const std::string alone = output_of(job);
-    Command srun = start_until(job, "blocked", 1);
-    while (srun.is_running()) run("timeout 0.7 sdebug watch --crash --hang 1s");
-    EXPECT_EQ(trim(srun.finish().out), alone);
+    const std::string transfers = "srun blocked ignored write writev send recv";
+    const std::string all = transfers + " epoll_wait sigtimedwait read-timeout";
+    const std::string alone = output_of(all);
+
+    Command watched_once = start_until(all, "blocked", 1);
+    output_of("sdebug watch --crash --hang 1s");
+    EXPECT_EQ(trim(watched_once.finish().out), alone);
+    ASSERT_TRUE(empties());
+
+    Command watched_often = start_until(transfers, "blocked", 1);
+    EXPECT_TRUE(eventually([&] {
+        run("timeout 0.5 sdebug watch --crash --hang 1s");
+        return !watched_often.is_running();
+    }));
+    EXPECT_EQ(count_of(watched_often.finish().out, "whole, intact"), 4);
 }
 
 using WatchUnderLaunchers = Watch;

@@ -74,7 +74,8 @@ void misuse_mpi(std::string_view way, int other) {
 
 void fail(std::string_view way) {
     auto* const nowhere = reinterpret_cast<int*>(0x10);
-    if (way == "segv") write_through(nowhere, 42);
+    if (way == "late-segv") sleep(5);
+    if (way.ends_with("segv")) write_through(nowhere, 42);
     if (way == "thread") std::thread(write_through, nowhere, 42).join();
     if (way == "threads") {  // Two fault, and the main thread is about to report success.
         for (int i = 0; i < 2; ++i) std::thread(write_through, nowhere, 42).detach();

@@ -22,7 +22,7 @@ _sdebug() {
     elif [[ $current == -* ]]; then
         words=$(sdebug "${COMP_WORDS[1]}" --help | grep -E '^  -' | grep -Eo -- '--[a-z-]+')
     elif [[ $previous != -[rptw] && $previous != --@(ranks|program|timeout|nodes|samples|for|to|if|frame|hang) ]]; then
-        words=$(squeue --me --steps --noheader --format '%i %j' | awk '$2 != "sdebug" && $1 !~ /extern$/ {print $1}')
+        words=$(squeue --me --steps --noheader --format '%i %j' | awk '$2 != "sdebug-agent" && $1 !~ /extern$/ {print $1}')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

@@ -9,7 +9,7 @@ target_link_libraries(sdebug_core PUBLIC sdebug_shared layer_formats slurm_libra
 define_relative_path(sdebug_core AGENT_PATH ${PLUGIN_DIR} ${HELPER_DIR}/sdebug-agent)
 
 add_executable(sdebug main.cpp cli/command_line.cpp cli/prompt.cpp cli/shell.cpp watch/await_launch.cpp
-               watch/host.cpp watch/step_watch.cpp watch/watch.cpp)
+               watch/host.cpp watch/own_script.cpp watch/step_watch.cpp watch/watch.cpp)
 target_link_libraries(sdebug PRIVATE sdebug_core launch_core CLI11::CLI11 PkgConfig::libedit)
 target_compile_definitions(sdebug PRIVATE VERSION="${PROJECT_VERSION}")
 link_for_quick_start(sdebug)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/python.hpp"

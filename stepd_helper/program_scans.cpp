@@ -1,6 +1,6 @@
 #include "stepd_helper/program_scans.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/os/process.hpp"
 

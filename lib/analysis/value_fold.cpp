@@ -5,7 +5,7 @@
 #include <cmath>
 #include <ranges>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 

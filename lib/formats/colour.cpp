@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace debugger_stop {
 

@@ -1,6 +1,6 @@
 #include "debugger_stop/formats/explanation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "debugger_stop/base/text.hpp"
@@ -192,7 +192,7 @@ private:
                        !activity.doubt.contains("recorder");
             });
         return would_help ? "these ranks have not loaded the recorder, which tells who waits for whom on any "
-                            "MPI; start the job with --debugger-mpi\n"
+                            "MPI; start the job with --debugger-mpi, or with sdebug run --mpi\n"
                           : "";
     }
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/analysis/failed_collective.hpp"
 #include "debugger_stop/analysis/pytorch_view.hpp"

@@ -6,7 +6,7 @@
 #include <clocale>
 #include <ranges>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/values.hpp"

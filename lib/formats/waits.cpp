@@ -1,6 +1,6 @@
 #include "waits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/libraries.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"
@@ -51,6 +51,10 @@ std::optional<Launcher> launcher_run_by(pid_t process) {
 
 bool is_launchers_daemon(std::string_view program) {
     return is_one_of(file_name(program), "orted prted hydra_pmi_proxy");
+}
+
+bool precedes_the_program(std::string_view executable) {
+    return file_name(executable) == "slurmstepd" || executable.ends_with("/bin/sdebug");
 }
 
 std::optional<RanksParent> RanksParent::of(pid_t process) {

@@ -1,6 +1,6 @@
 #include "debugger_stop/model/member.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace debugger_stop {
 

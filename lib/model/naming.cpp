@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace debugger_stop {
 namespace {

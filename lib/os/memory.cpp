@@ -6,7 +6,7 @@
 
 #include <climits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/os/file.hpp"
 

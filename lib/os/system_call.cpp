@@ -1,6 +1,6 @@
 #include "debugger_stop/os/system_call.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"

@@ -87,7 +87,7 @@ std::vector<Job> to_jobs(int result, job_info_msg_t* reply) {
                         if_set(is_component ? job.het_job_offset : NO_VAL), job.array_job_id,
                         if_set(job.array_task_id), job.user_id, state_of(job), text_of(job.nodes),
                         text_of(job.batch_host), job.start_time, job.end_time, job.suspend_time,
-                        job.restart_cnt});
+                        job.restart_cnt, text_of(job.name)});
 #ifdef STEPMGR_ENABLED
         jobs.back().batch_node_keeps_steps = (job.bitflags & STEPMGR_ENABLED) != 0;
 #endif
@@ -212,9 +212,7 @@ std::vector<Step> load_steps(std::uint32_t job) {
                          step.num_tasks,
                          text_of(step.srun_host),
                          static_cast<pid_t>(step.srun_pid),
-                         step.start_time,
-                         std::nullopt,
-                         text_of(step.submit_line)});
+                         step.start_time});
         if (step.time_limit < NO_VAL)
             steps.back().end_time = std::time(nullptr) - step.run_time + step.time_limit * std::time_t{60};
     }

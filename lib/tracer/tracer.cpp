@@ -303,8 +303,9 @@ void Tracer::handle_exec(Tracee& tracee) {
 
 bool Tracer::handle_trap(Tracee& tracee) const {
     // We set none in hardware, so a debugger that was killed has left it.
+    constexpr int in_hardware = 4;  // TRAP_HWBKPT, which glibc 2.28 does not know.
     if (siginfo_t info{};
-        _PTRACE(PTRACE_GETSIGINFO, tracee.id, 0, &info) == 0 && info.si_code == TRAP_HWBKPT) {
+        _PTRACE(PTRACE_GETSIGINFO, tracee.id, 0, &info) == 0 && info.si_code == in_hardware) {
         processor::clear_debug_registers(tracee.id);
         tracee.set_signal(0);
         return true;

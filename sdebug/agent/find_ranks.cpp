@@ -150,7 +150,13 @@ bool any_runs(const std::vector<pid_t>& processes, const std::string& program) {
 RankList find_ranks(const HelperLink& helper, const Request& request) {
     RankList list = helper.rank_list();
     if (request.resolver.kind != RankResolver::Kind::launched) {
-        if (list.ranks.empty()) list.ranks = tasks_from_slurm(request.step, request.resolver);
+        if (!list.ranks.empty() && !list.is_of_a_watch) return list;
+        // A watch has only the tasks that it could take.
+        std::set<Rank> known;
+        for (const RankReport& rank : list.ranks) known.insert(rank.rank);
+        for (RankReport& task : tasks_from_slurm(request.step, request.resolver)) {
+            if (!known.contains(task.rank)) list.ranks.push_back(std::move(task));
+        }
         return list;
     }
     LaunchFinder finder;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/kernel_calls.hpp"

@@ -5,17 +5,12 @@
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/launchers.hpp"
 #include "debugger_stop/os/wait_until.hpp"
 #include "sdebug/agent/find_ranks.hpp"
 
 namespace debugger_stop {
 namespace {
-
-/// Whether it has yet to execute the rank's program, and so may be about to stop.
-bool is_starting(pid_t process) {
-    const std::string program = program_name(process);
-    return file_name(program) == "slurmstepd" || program.ends_with("/bin/sdebug");
-}
 
 bool is_agent(pid_t process) { return runs_program(process, "sdebug-agent"); }
 
@@ -60,8 +55,11 @@ NodeStep::NodeStep(HelperLink& helper, const RankList& rank_list, const Selectio
     std::map<Rank, unsigned> claims;
     for (const RankReport& rank : rank_list.ranks) ++claims[rank.rank];
     if (!helper)
-        wait_until(std::chrono::seconds(1),
-                   [&] { return std::ranges::none_of(rank_list.ranks, is_starting, &RankReport::pid); });
+        wait_until(std::chrono::seconds(1), [&] {
+            return std::ranges::none_of(rank_list.ranks, [](const RankReport& rank) {
+                return precedes_the_program(program_name(rank.pid));
+            });
+        });
     for (const RankReport& rank : rank_list.ranks) {
         if (chosen.contains(rank.rank) && rank.state != ProcessState::exited)
             choose(rank, selection, claims[rank.rank] > 1);

@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/os/file.hpp"
 #include "debugger_stop/wire/lines.hpp"

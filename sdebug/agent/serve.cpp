@@ -189,8 +189,8 @@ private:
                           [&](NodeStep& step) { return watches_.start(step, known, request, question); });
     }
 
-    Answer answer(const Request& request, const CleanUpWatch& /*question*/) {
-        return with_ranks(request, [&](NodeStep& step) { return clean_up_watch(step, scanner_); });
+    Answer answer(const Request& request, const CleanUpWatch& question) {
+        return with_ranks(request, [&](NodeStep& step) { return clean_up_watch(step, question, scanner_); });
     }
 
     static Answer answer(const Request& /*request*/, const RemoveTraps& question) {

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "sdebug/agent/profiler.hpp"

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/frames.hpp"
@@ -48,6 +49,10 @@ WatchStarted WatchRelay::start(NodeStep& step, const RankList& known, const Requ
     }
     if (started.ranks.empty()) return started;
 
+    // Slurm signals all of a job's steps, and the ranks may survive that. The end of our input ends us.
+    for (const int signal : {SIGTERM, SIGQUIT, SIGALRM, SIGXCPU, SIGTSTP}) std::signal(signal, SIG_IGN);
+    for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) std::signal(signal, SIG_IGN);
+
     auto [ours, its] = socket_pair();
     Child({.arguments = {installed_beside_us("debugger-stop-helper"), std::to_string(request.step.job),
                          std::to_string(request.step.step)},
@@ -88,7 +93,7 @@ void WatchRelay::end_all(Callback on_done) {
     deadline_.after(std::chrono::seconds(10), on_done_);
 }
 
-Done clean_up_watch(NodeStep& step, ProgramScanner& scanner) {
+Done clean_up_watch(NodeStep& step, const CleanUpWatch& question, ProgramScanner& scanner) {
     PlantedTraps traps;
     for (const pid_t process : step.all_processes()) {
         if (!Process(process).why_untraceable().empty()) continue;
@@ -100,6 +105,17 @@ Done clean_up_watch(NodeStep& step, ProgramScanner& scanner) {
         traps.add(planted);
     }
     traps.remove_from_code();
+
+    for (const SelectedProcess& selected : step.processes()) {
+        const auto kept = std::ranges::find(question.kept, selected.member.rank, &RankReport::rank);
+        if (kept == question.kept.end() || !kept->crash ||
+            !std::ranges::contains(family_of(selected.process.pid()), kept->pid))
+            continue;
+        const Process crashed(kept->pid);
+        if (crashed.state() != ProcessState::stopped) continue;
+        crashed.signal(kept->crash->signal);
+        crashed.signal(SIGCONT);
+    }
     return {};
 }
 

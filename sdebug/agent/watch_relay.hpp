@@ -39,6 +39,6 @@ private:
     Timer deadline_;
 };
 
-Done clean_up_watch(NodeStep& step, ProgramScanner& scanner);
+Done clean_up_watch(NodeStep& step, const CleanUpWatch& question, ProgramScanner& scanner);
 
 }  // namespace debugger_stop

@@ -175,6 +175,7 @@ public:
         // Only for the help: the sdebug on the PATH carries this one out.
         CLI::App& run =
             *app_.add_subcommand("run", "Put this before each rank's program, to debug it with no plugin");
+        run.footer("The exit status is the program's.");
         run.add_flag("--stop")->description("Stop at the program's first instruction, until sdebug continue");
         run.add_flag("--mpi")->description(
             "Record MPI calls, so that why, deadlock and queues work on any MPI");
@@ -202,7 +203,9 @@ public:
             arguments = with_expressions_joined(std::move(arguments));
         arguments = with_lists_joined(std::move(arguments));
         // A step that follows it is not its value.
-        std::ranges::replace(arguments, std::string("--crash"), std::string("--crash=on"));
+        if (const auto crash = std::ranges::find(arguments, "--crash");
+            crash != arguments.end() && (crash + 1 == arguments.end() || crash[1] != "stop"))
+            *crash = "--crash=on";
         std::ranges::reverse(arguments);  // As CLI11 takes them.
         try {
             app_.parse(arguments);
@@ -211,11 +214,14 @@ public:
             std::cout.flush();
             return {};
         } catch (const CLI::ParseError& error) {
-            throw UsageError("{}; see {}{}", printable(error.what()), help_command(),
-                             app_.got_subcommand("gdb") ? " (gdb's own arguments go after --)"
-                             : app_.got_subcommand("print")
-                                 ? " (an expression that starts with - goes after --)"
-                                 : "");
+            const auto commands = app_.get_subcommands();
+            throw UsageError(
+                "{}; see {}{}", printable(error.what()),
+                commands.empty() || is_in_shell_ ? help_command()
+                                                 : "sdebug " + commands.front()->get_name() + " --help",
+                app_.got_subcommand("gdb")     ? " (gdb's own arguments go after --)"
+                : app_.got_subcommand("print") ? " (an expression that starts with - goes after --)"
+                                               : "");
         }
         if (app_.get_subcommands().empty()) throw UsageError("name a command\n\n{}", app_.help());
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/os/memory.hpp"
 #include "sdebug/gdb/rank_register.hpp"

@@ -40,10 +40,7 @@ void become_owner(const slurm::Job& job) {
 }
 
 bool is_ours(const std::vector<StepPart>& parts) {
-    const slurm::Step& step = parts.front().step;
-    // Slurm gives `srun sdebug run` the same name.
-    return step.name == tool_daemon_step_name ||
-           (step.name == agent_step_name && step.command_line.contains("/sdebug-agent "));
+    return parts.front().step.name == agent_step_name || parts.front().step.name == tool_daemon_step_name;
 }
 
 bool is_of_daemons(const Target& target) { return is_launchers_daemon(target.parts.front().step.name); }

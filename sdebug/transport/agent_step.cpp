@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/file.hpp"

@@ -1,79 +1,44 @@
 #include "sdebug/watch/await_launch.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <thread>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/launchers.hpp"
-#include "debugger_stop/os/file.hpp"
-#include "debugger_stop/os/process.hpp"
 #include "sdebug/target/choice.hpp"
 #include "sdebug/transport/progress.hpp"
+#include "sdebug/watch/own_script.hpp"
 
 namespace debugger_stop {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// The batch script that has started us. Looking at its processes costs neither a call to the controller nor
-/// a step number.
-class OwnScript {
-public:
-    enum class Activity { launches, works, waits_for_us };
-
-    static std::optional<OwnScript> find() {
-        OwnScript script;
-        script.line_.push_back(getpid());
-        for (pid_t above = getppid(); above > 1; above = ProcessStatus::of(above).parent) {
-            if (file_name(program_name(above)) == "slurmstepd") {
-                if (!command_line_of(above).contains(".batch]") || script.line_.size() == 1)
-                    return std::nullopt;
-                return script;
-            }
-            script.line_.push_back(above);
-        }
-        return std::nullopt;
-    }
-
-    Activity activity() const {
-        Activity found = Activity::waits_for_us;
-        for (const pid_t process : descendants_of(line_.back())) {
-            if (is_ours(process)) continue;
-            if (runs_program(process, "srun") || launcher_run_by(process)) return Activity::launches;
-            found = Activity::works;
-        }
-        return found;
-    }
-
-private:
-    /// Above us, beneath us, or reading our output.
-    bool is_ours(pid_t process) const {
-        const auto input = read_link(fmt::format("/proc/{}/fd/0", process));
-        return std::ranges::contains(line_, process) ||
-               std::ranges::contains(descendants_of(getpid()), process) ||
-               (input && (input == read_link("/proc/self/fd/1") || input == read_link("/proc/self/fd/2")));
-    }
-
-    std::vector<pid_t> line_;  ///< From us up to the script.
-};
-
-/// Returns false if none will come.
-bool await_launcher_in(const OwnScript& script) {
+/// Returns false if none will come. Once one has come and gone, the script may be waiting for us with some
+/// other command running.
+bool await_launcher_in(const OwnScript& script, bool one_has_gone) {
     constexpr Duration pause = 50ms;
-    for (Duration idle{}; idle < 2s; std::this_thread::sleep_for(pause)) {
+    Duration idle{};
+    for (Duration waited{}; idle < 2s && (!one_has_gone || waited < 10s); waited += pause) {
         const OwnScript::Activity activity = script.activity();
-        if (activity == OwnScript::Activity::launches) return true;
-        idle = activity == OwnScript::Activity::works ? Duration() : idle + pause;
+        if (activity.has_launcher) return true;
+        idle = activity.has_later_command ? Duration() : idle + pause;
+        std::this_thread::sleep_for(pause);
     }
     return false;
+}
+
+/// srun makes the components of a heterogeneous step one by one, and each looks whole.
+bool may_lack_components(const StepPart& part) {
+    return (part.job.het_group || part.step.het_component) && std::time(nullptr) - part.step.start_time < 2;
 }
 
 /// Ranks that have yet to start look like ranks that have exited, or that may not be traced, but not for
 /// long.
 bool is_ready(Connection& connection, const Invocation& invocation, Duration waited) {
+    if (may_lack_components(connection.target().parts.front())) return false;
     const Snapshot snapshot = connection.ask({}, ListRanks{});
     const Target& target = connection.target();
     const slurm::Step& step = target.parts.front().step;
@@ -81,7 +46,7 @@ bool is_ready(Connection& connection, const Invocation& invocation, Duration wai
     if (!target.launch && (launcher_named(step.name) || (!target.id.is_numbered() && !was_named)))
         return false;
     const auto is_starting = [](const ProcessInfo& process) {
-        return process.executable.empty() || process.executable.ends_with("/bin/sdebug");
+        return process.executable.empty() || precedes_the_program(process.executable);
     };
     const bool is_whole = snapshot.missing.gaps().empty() && snapshot.exited.empty() &&
                           std::ranges::none_of(snapshot.processes, is_starting);
@@ -91,29 +56,42 @@ bool is_ready(Connection& connection, const Invocation& invocation, Duration wai
 
 }  // namespace
 
+bool is_own_job(const Invocation& invocation) {
+    const auto own = current_allocation();
+    return own && (!invocation.step || invocation.step->job == own->job ||
+                   std::to_string(invocation.step->job) == std::getenv("SLURM_JOB_ID"));
+}
+
 std::shared_ptr<Connection> await_launch(const Invocation& invocation) {
     using Clock = std::chrono::steady_clock;
     const bool may_wait =
         invocation.wait || (invocation.step ? !invocation.step->step : current_allocation().has_value());
-    const auto script = invocation.step && invocation.step->step ? std::nullopt : OwnScript::find();
+    const bool is_for_own_launch =
+        may_wait && is_own_job(invocation) && (!invocation.step || invocation.step->step != StepId::batch);
+    const auto script = is_for_own_launch ? OwnScript::find() : std::nullopt;
+    bool has_seen_launcher = false;
     Invocation now = invocation;
     now.wait = false;
     Progress progress;
     // Each look may use up a step number, so the pauses grow.
     for (auto start = Clock::now();;) {
-        if (script && script->activity() != OwnScript::Activity::launches) {
-            if (!await_launcher_in(*script)) return nullptr;
+        if (script && !script->activity().has_launcher) {
+            if (!await_launcher_in(*script, has_seen_launcher)) return nullptr;
             std::this_thread::sleep_for(50ms);  // srun takes its step number first.
             start = Clock::now();
         }
+        has_seen_launcher = true;
         const auto waited = std::chrono::ceil<Duration>(Clock::now() - start);
         Duration longest_pause = 8s;
         try {
             auto connection = connect_to_chosen_step(now);
             if (is_ready(*connection, invocation, waited)) return connection;
             longest_pause = 60s;
-        } catch (const NotYet&) {
-            if (!may_wait) throw;
+        } catch (const NotYet& error) {
+            if (!may_wait)
+                throw Error(
+                    "{}{}", error.what(),
+                    std::string_view(error.what()).contains("--wait") ? "" : "; --wait waits for one");
         }
         progress.show("waiting for a launch");
         std::this_thread::sleep_for(std::clamp<Duration>(waited / 4, 100ms, longest_pause));

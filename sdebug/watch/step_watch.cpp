@@ -49,6 +49,7 @@ StepWatch::Ending StepWatch::run() {
     is_running_ = true;
     // srun passes nothing on while one of its nodes is missing, so no helper would get its orders.
     if (!connection_.agents().reaches_debuggees()) end_as(Ending::helpers_lost);
+    if (ending_ != Ending::ranks_ended) end_as(ending_);  // Also for the helpers that have answered since.
     if (!helpers_.empty()) connection_.loop().run();
     is_running_ = false;
     deadline_.cancel();
@@ -61,7 +62,7 @@ void StepWatch::interrupt() { end_as(Ending::interrupted); }
 
 void StepWatch::end_as(Ending ending) {
     ending_ = std::max(ending_, ending);
-    kept_ranks_.insert(tracker_.table().ranks_in(ProcessState::crashed));
+
     for (const auto& [name, helper] : helpers_) dismiss(name);
     if (deadline_.is_set()) return;
     deadline_.after(std::chrono::seconds(ending == Ending::interrupted ? 10 : 1), [this] {
@@ -85,6 +86,9 @@ void StepWatch::handle(Rank helper, HelperMessage message) {
     const Hello& from = helpers_.at(helper).hello;
     std::visit(Overloaded{
                    [&](LaunchNews& news) {
+                       if (const auto* report = std::get_if<Report>(&news.news);
+                           report != nullptr && news.launch == launch_)
+                           note_kept_ranks(*report);
                        news.launch == launch_ ? tracker_.handle(helper, from, std::move(news.news))
                                               : launches_.handle(helper, from, std::move(news));
                    },
@@ -92,6 +96,11 @@ void StepWatch::handle(Rank helper, HelperMessage message) {
                    [](const auto&) {},
                },
                message);
+}
+
+void StepWatch::note_kept_ranks(const Report& report) {
+    for (const RankReport& rank : report.ranks)
+        rank.crash ? void(kept_[rank.rank] = rank) : void(kept_.erase(rank.rank));
 }
 
 void StepWatch::lose(const std::vector<std::string>& nodes) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <ranges>
 
 #include "debugger_stop/os/frames.hpp"
 #include "sdebug/transport/connection.hpp"
@@ -25,7 +26,7 @@ public:
     const RankSet& ranks() const { return ranks_; }
 
     /// That were being kept at their crash when their helper went.
-    const RankSet& kept_ranks() const { return kept_ranks_; }
+    std::vector<RankReport> kept_ranks() const { return {std::from_range, std::views::values(kept_)}; }
 
     /// Prints reports until no helper is left.
     Ending run();
@@ -42,6 +43,7 @@ private:
 
     void receive(const WatchData& data);
     void handle(Rank helper, HelperMessage message);
+    void note_kept_ranks(const Report& report);
     void lose(const std::vector<std::string>& nodes);
     void leave(Rank helper);
     void send(std::size_t helper, const StarterMessage& message);
@@ -57,7 +59,7 @@ private:
     Launches launches_;  ///< That the ranks start later.
     std::map<Rank, Helper> helpers_;
     RankSet ranks_;
-    RankSet kept_ranks_;
+    std::map<Rank, RankReport> kept_;
     std::optional<WatchData> unsent_;
     Timer sending_;
     Timer deadline_;

@@ -3,6 +3,7 @@
 #include "sdebug/watch/watch.hpp"
 
 #include <csignal>
+#include <cstdlib>
 #include <thread>
 
 #include "debugger_stop/base/text.hpp"
@@ -10,6 +11,7 @@
 #include "sdebug/commands/output.hpp"
 #include "sdebug/target/choice.hpp"
 #include "sdebug/watch/await_launch.hpp"
+#include "sdebug/watch/own_script.hpp"
 #include "sdebug/watch/step_watch.hpp"
 #include "spank/starter_api.hpp"
 
@@ -57,12 +59,28 @@ bool outlives_its_watch(const Target& target) {
 }
 
 /// Nothing may be left on the nodes to take the breakpoints out, or to let a kept rank die.
-void clean_up_after(const Target& target, const Invocation& invocation, const RankSet& crashed) {
+void clean_up_after(const Target& target, const Invocation& invocation, std::vector<RankReport> kept) {
     Connection connection(target, "", invocation.timeout, false);
-    const Snapshot outcome = connection.ask({}, CleanUpWatch{});
+    const Snapshot outcome = connection.ask({}, CleanUpWatch{std::move(kept)});
     for (const Gap& gap : outcome.missing.gaps())
         warn(fmt::format("{} may still have breakpoints: {}", gap.ranks.described(), printable(gap.reason)));
-    if (!crashed.empty()) connection.ask({crashed}, SetState{});
+}
+
+/// The patterns of --report come from these, which we lack outside the job.
+void set_variables_of(const slurm::Job& job) {
+    setenv("SLURM_JOB_NAME", job.name.c_str(), 1);
+    if (!job.array_task) return;
+    setenv("SLURM_ARRAY_JOB_ID", std::to_string(job.array).c_str(), 1);
+    setenv("SLURM_ARRAY_TASK_ID", std::to_string(*job.array_task).c_str(), 1);
+}
+
+/// A watch on our own script would else last until the script ends, which may be waiting for us.
+void end_when_idle(const OwnScript& script, StepWatch& watch, Timer& timer) {
+    timer.every(std::chrono::milliseconds(500), [script, &watch, idle_looks = 0] mutable {
+        const OwnScript::Activity activity = script.activity();
+        idle_looks = activity.has_earlier_command || activity.has_later_command ? 0 : idle_looks + 1;
+        if (idle_looks == 4) watch.interrupt();
+    });
 }
 
 struct Outcome {
@@ -72,7 +90,13 @@ struct Outcome {
 
 Outcome watch_one(Connection& connection, const Invocation& invocation, const Settings& settings) {
     const Target& target = connection.target();
+    set_variables_of(target.parts.front().job);
     StepWatch watch(connection, settings);
+    Timer script_check(connection.loop());
+    if (const auto script =
+            target.id.step == StepId::batch && is_own_job(invocation) ? OwnScript::find() : std::nullopt;
+        script && !target.launch)
+        end_when_idle(*script, watch, script_check);
     const FirstSignal asked_to_end(connection.loop(), requests_to_end(), [&] { watch.interrupt(); });
     const ExitStatus status = conclude(watch.start());
     if (watch.ranks().empty()) {
@@ -119,6 +143,8 @@ ExitStatus run_watch(const Invocation& invocation) {
         status = std::max(status, outcome.status);
         const Target ended = std::exchange(connection, nullptr)->target();
         if (outcome.ranks_have_ended) connection = await_restart(ended, invocation);
+        if (outcome.ranks_have_ended && !connection)
+            warn(fmt::format("step {} has ended, and so does its watch", ended.name()));
     }
     return status;
 }

@@ -1,6 +1,6 @@
 // What being watched for crashes and hangs costs a job, and how soon a report is out.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/bench/measure.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/bench/measure.hpp"
 

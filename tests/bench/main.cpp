@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <span>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/bench/measure.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/formats/deadlock.hpp"

@@ -1,7 +1,7 @@
 // How often the races of docs/transparency.md cut a write short, under conditions that are made to provoke
 // them.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/bench/measure.hpp"
 

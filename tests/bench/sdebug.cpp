@@ -3,7 +3,7 @@
 #include <array>
 #include <csignal>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/bench/measure.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/protocol/snapshot_builder.hpp"
 #include "debugger_stop/slurm/api.hpp"

@@ -1,6 +1,6 @@
 // What the recorder costs a job, and how long sdebug why takes.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/analysis/reconcile.hpp"
 #include "debugger_stop/base/error.hpp"

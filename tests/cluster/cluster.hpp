@@ -5,7 +5,7 @@
 #include <functional>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace debugger_stop::testing {
 namespace {

@@ -4,7 +4,7 @@
 //   <!-- given: nothing -->
 //   <!-- not run: the reason -->
 //
-// Each command must succeed, unless it shows a failure of Python's, and each line that is shown as its output
+// Each command must succeed, unless it shows a crash, and each line that is shown as its output
 // must appear, with any numbers.
 
 #include <filesystem>
@@ -121,7 +121,8 @@ protected:
                            ::testing::Value(outcome.out + outcome.err, shows_all);
                 },
                 is_repeatable ? 10s : 0s);
-            EXPECT_EQ(outcome.status != 0, part.command.contains("--debugger-crash python"))
+            EXPECT_EQ(outcome.status != 0,
+                      part.command.contains("--debugger-crash python") || part.input.contains("segv"))
                 << part.command << "\n"
                 << outcome;
             EXPECT_THAT(outcome.out + outcome.err, shows_all) << part.command;

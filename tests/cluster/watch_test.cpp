@@ -38,7 +38,8 @@ TEST_F(Watch, ReportsAndSavesTheFailureOfAStepThatWasRunningAndEndsWithIt) {
     EXPECT_EQ(outcome.status, 0) << outcome;
     EXPECT_THAT(outcome.out, ContainsRegex("rank 2 of step [0-9.]+ on n3 failed: MPI_Abort with code "
                                            "5.*doomed.cpp.*3 ranks: 0-1,3.*MPI_Barrier"));
-    EXPECT_EQ(count_of(outcome.err, "\n"), 1) << outcome;
+    EXPECT_THAT(outcome.err,
+                ContainsRegex("^sdebug: watching 4 ranks[^\n]*\nsdebug: step [0-9.]+ has ended[^\n]*\n$"));
     EXPECT_THAT(output_of("sdebug why --from saved/*"), HasSubstr("rank 2"));
     EXPECT_NE(srun.finish().status, 0);
 }
@@ -64,10 +65,60 @@ TEST_F(Watch, InABatchScriptReportsACrashBehindAWrapper) {
 }
 
 TEST_F(Watch, NeverKeepsAScriptWaiting) {
-    for (const std::string launch : {"true", "srun true"}) {
-        const ScriptedJob job(sbatch, "-N2", "sdebug watch 2>&1 | cat &\n" + launch + "\nwait; echo over");
+    std::vector<Command> jobs;
+    for (const std::string script :
+         {"sdebug watch 2>&1 | cat | cat & true; wait",
+          "for i in 1 2; do sdebug watch & srun true; done; wait", "sleep 1000 & sdebug watch & wait $!",
+          "sdebug watch & w=$!; sleep 1000 & srun sleep 0.1; wait $w",
+          "sdebug watch $SLURM_JOB_ID.batch & sleep 1; wait",
+          "srun true; sdebug watch --wait $SLURM_JOB_ID.0 & wait"})
+        jobs.push_back(start("sbatch --wait --output=/dev/null --wrap '" + script + "'"));
+    jobs.push_back(start("salloc bash -c 'sdebug watch & srun true; wait'"));
+    for (Command& job : jobs) EXPECT_EQ(job.finish().status, 0) << &job - jobs.data();
+}
+
+TEST_F(Watch, SavesWithNoOutputUnderTheJobsOwnNameAndOutlivesAWarning) {
+    const std::string launch =
+        "srun -K sh -c 'trap \"\" TERM; until test -e go; do sleep 0.1; done; exec brittle segv'";
+    {
+        const ScriptedJob job(sbatch, "-N1",
+                              "sdebug watch --report saved/a >/dev/null &\n" + launch + "\nwait; echo over");
+        job.await("watching");
+        output_of("scancel --signal=TERM " + job.id + "; touch go");
         job.await("over");
     }
+    const ScriptedJob job(sbatch, "-N1 -J ocean", "rm go\n" + launch);
+    Command watcher = watch(job.id + " --report saved/%x");
+    output_of("touch go");
+    watcher.finish();
+    EXPECT_EQ(output_of("ls saved/*/*/snapshot.json | cut -d/ -f2"), "a\nocean");
+}
+
+TEST_F(Watch, AHeterogeneousStepIsWatchedWhole) {
+    const ScriptedJob job(sbatch, "-N1",
+                          "#SBATCH hetjob\n#SBATCH -N1\nsdebug watch &\nsrun ticker : ticker; wait");
+    job.await("watching 2 ranks");
+}
+
+TEST_F(Watch, ARankThatItCannotTakeIsStillThereForOtherCommands) {
+    const Command srun = start_ticking("srun -N1 -n2 ticker", 2);
+    Command gdb = start("sdebug gdb --ranks 0");
+    gdb.await_out("(gdb)");
+    Command watcher = watch("");
+    EXPECT_THAT(watcher.so_far().err, HasSubstr("rank 0: another debugger has it"));
+    gdb.close_input();
+    gdb.finish();
+    EXPECT_TRUE(eventually([] {
+        return jq(run("sdebug ranks -f json").out, "[.ranks[].state]") == R"(["running","running"])";
+    }));
+}
+
+TEST_F(Watch, AFaultInsideMpiShowsNoFrameOfTheRecorder) {
+    const Command srun = start("srun -K --mpi=pmix sdebug run --stop --mpi doomed inside-send");
+    Command watcher = watch("--wait");
+    output_of("sdebug continue");
+    EXPECT_THAT(watcher.finish().out, AllOf(ContainsRegex("SIGSEGV.*doomed.cpp.*MPI_Sendrecv"),
+                                            Not(ContainsRegex("recorder|exports.cpp"))));
 }
 
 TEST_F(Watch, KeepsACrashedRankForGdb) {
@@ -110,7 +161,7 @@ TEST_F(WatchEnding, InAnyWayLeavesTheJobToEndAsItDoesAlone) {
                            count_of(outcome.err, "Trace/breakpoint"));
     };
     const std::string our_step =
-        "$(squeue --steps --noheader --format '%i %j' | awk '$2 == \"sdebug\" {print $1}' | tail -n 1)";
+        "$(squeue --steps --noheader --format '%i %j' | awk '$2 == \"sdebug-agent\" {print $1}' | tail -n 1)";
     const std::vector<std::function<void(Command&)>> endings{
         [](Command& watcher) { watcher.signal(SIGINT); },
         [](Command& watcher) { watcher.signal(SIGHUP); },
@@ -179,8 +230,8 @@ TEST_F(WatchEnding, ACancelledJobIsNoFailure) {
 }
 
 TEST_F(WatchEnding, NeitherItsStartNorItsLooksNorItsEndCutACall) {
-    const std::string transfers = "srun blocked ignored write writev send recv";
-    const std::string all = transfers + " epoll_wait sigtimedwait read-timeout";
+    const std::string moving = "srun blocked ignored write writev send recv";
+    const std::string all = moving + " epoll_wait sigtimedwait read-timeout";
     const std::string alone = output_of(all);
 
     Command watched_once = start_until(all, "blocked", 1);
@@ -188,7 +239,7 @@ TEST_F(WatchEnding, NeitherItsStartNorItsLooksNorItsEndCutACall) {
     EXPECT_EQ(trim(watched_once.finish().out), alone);
     ASSERT_TRUE(empties());
 
-    Command watched_often = start_until(transfers, "blocked", 1);
+    Command watched_often = start_until(moving, "blocked", 1);
     EXPECT_TRUE(eventually([&] {
         run("timeout 0.5 sdebug watch --crash --hang 1s");
         return !watched_often.is_running();

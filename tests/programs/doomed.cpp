@@ -66,6 +66,8 @@ void misuse_mpi(std::string_view way, int other) {
     int at = 0;
     const auto* const nowhere = reinterpret_cast<int*>(0x10);
     if (way == "inside") MPI_Pack(nowhere, 1, MPI_INT, &value, 4, &at, MPI_COMM_WORLD);  // inside
+    if (way == "inside-send")
+        MPI_Sendrecv(nowhere, 1, MPI_INT, 0, 0, &value, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &status);
     if (way == "handled") {
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
         if (MPI_Send(&value, 1, MPI_INT, 9999, 0, MPI_COMM_WORLD) == MPI_SUCCESS) std::exit(9);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/analysis/stack_tree.hpp"
 #include "debugger_stop/formats/tree_text.hpp"

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/image/core_file.hpp"

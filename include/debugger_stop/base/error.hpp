@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <system_error>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace debugger_stop {
 

@@ -26,6 +26,9 @@ std::optional<Launcher> launcher_run_by(pid_t process);
 /// Whether this is the program that an mpirun has srun start on each node.
 bool is_launchers_daemon(std::string_view program);
 
+/// Whether a rank that runs this has yet to execute its own program: it is Slurm's, or `sdebug run`.
+bool precedes_the_program(std::string_view executable);
+
 /// What a launcher has told a process about itself.
 struct RankClaim {
     static constexpr std::uint32_t largest_size = 1 << 22;

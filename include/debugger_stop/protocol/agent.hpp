@@ -269,7 +269,8 @@ struct StartWatch {
 /// Takes out the breakpoints of a watch whose processes have all been killed.
 struct CleanUpWatch {
     using Reply = Done;
-    WIRE_FIELDS()
+    std::vector<RankReport> kept;  ///< At their crash, of which they are now to die.
+    WIRE_FIELDS(kept)
 };
 
 using Question = std::variant<Ping, ListRanks, SetState, Debug, CheckNode, TakeStacks, ReadOperations,

@@ -59,6 +59,7 @@ struct Job {
     std::time_t end_time = 0;
     std::time_t last_suspended_or_resumed = 0;
     unsigned restarts = 0;
+    std::string name;
     bool batch_node_keeps_steps = false;  ///< enable_stepmgr
 };
 
@@ -79,7 +80,6 @@ struct Step {
     pid_t srun_pid = 0;
     std::time_t start_time = 0;
     std::optional<std::time_t> end_time;  ///< If it has a time limit of its own.
-    std::string command_line;             ///< srun's.
 };
 
 /// The steps of one allocation, in order.

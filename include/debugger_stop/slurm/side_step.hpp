@@ -10,7 +10,7 @@
 namespace debugger_stop {
 
 /// The names of our own steps, which are never what a user wants to debug.
-inline constexpr std::string_view agent_step_name = "sdebug";
+inline constexpr std::string_view agent_step_name = "sdebug-agent";
 inline constexpr std::string_view tool_daemon_step_name = "tool-daemon";
 
 /// Our environment, without the variables that change what srun or sinfo does: Slurm's, pyxis's, and those of

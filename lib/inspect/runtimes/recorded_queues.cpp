@@ -5,7 +5,7 @@
 #include <map>
 #include <unordered_map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/inspect/threads/position.hpp"
 

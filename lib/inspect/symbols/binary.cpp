@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include <elfutils/libdwelf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/name_index.hpp"

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <memory>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace debugger_stop {
 

@@ -119,6 +119,13 @@ std::vector<Backtrace::Call> StackCollector::native_calls_of(const ThreadStack& 
         if (real != calls.end()) mpi_call->location = real->location;
         calls.erase(mpi_call + 1, calls.end());
     }
+    const auto is_recorder = [](const Backtrace::Call& call) {
+        return call.location.binary != nullptr &&
+               file_name(call.location.binary->name()) == recording::library_name;
+    };
+    // It has only passed the call on, unless the thread is still in it.
+    if (detail_ != Detail::folded && !calls.empty() && !is_recorder(calls.back()))
+        std::erase_if(calls, is_recorder);
     const auto own = std::ranges::find_if_not(
         calls, [this](const Backtrace::Call& call) { return is_start_up(call.location); });
     if (own != calls.end() && stack.obstacle.empty()) calls.erase(calls.begin(), own);

@@ -1,6 +1,6 @@
 #include "sdebug/agent/gdb/debug_server.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"

@@ -1,6 +1,6 @@
 // Tells the person at srun's terminal what is stopped and what to do next, in a few lines at any size.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/os/process.hpp"

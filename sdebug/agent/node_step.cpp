@@ -21,6 +21,12 @@ bool only_starts_others(pid_t process) {
     return is_wrapper(executable) || is_container_starter(executable);
 }
 
+std::string lasting_obstacle_to_tracing(const Process& process) {
+    const pid_t tracer = process.tracer();
+    return tracer == 0 || is_agent(tracer) ? process.why_unreadable()
+                                           : std::string("another debugger has it");
+}
+
 pid_t program_of(const SelectedProcess& selected) {
     const pid_t own = selected.process.pid();
     if (const pid_t failed = selected.crash ? ProcessStatus::of(selected.crash->thread).process : 0;

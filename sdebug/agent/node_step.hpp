@@ -22,6 +22,9 @@ struct SelectedProcess {
 /// Whether it is a shell, a wrapper such as env, or the starter of a container.
 bool only_starts_others(pid_t process);
 
+/// As Process::why_untraceable, but another agent, which pauses a process only for a moment, is no obstacle.
+std::string lasting_obstacle_to_tracing(const Process& process);
+
 /// The process whose code and variables are meant: beneath a wrapper script, the program that it has started.
 pid_t program_of(const SelectedProcess& selected);
 

@@ -24,9 +24,7 @@ std::string why_unwatchable(const Process& rank, const RankList& known, const st
     if (has_a_watch) return "another sdebug watch has it";
     const pid_t tracer = rank.tracer();
     if (tracer != 0 && tracer == known.helper) return "the plugin watches it already";
-    // Another sdebug may have paused it for a moment.
-    return tracer != 0 && runs_program(tracer, "sdebug-agent") ? rank.why_unreadable()
-                                                               : rank.why_untraceable();
+    return lasting_obstacle_to_tracing(rank);
 }
 
 }  // namespace

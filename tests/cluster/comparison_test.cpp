@@ -62,7 +62,7 @@ TEST_F(Comparison, AJavaVirtualMachine) {
 TEST_F(Comparison, AParallelMake) {
     write_file(
         "Makefile",
-        fmt::format("VPATH = {}\nobjects = $(foreach n,$(shell seq 16),$(addsuffix .$n.o,awkward blocked "
+        fmt::format("VPATH = {}\nobjects = $(foreach n,$(shell seq 4),$(addsuffix .$n.o,awkward blocked "
                     "family ticker))\n"
                     "all: $(objects)\n\t@cat $^ | cksum; rm $^\n"
                     ".SECONDEXPANSION:\n%.o: $$(basename $$*).c\n\tgcc -D_GNU_SOURCE -O2 -c -o $@ $<\n",

@@ -121,10 +121,13 @@ void expect_all(const std::vector<Way>& ways) {
     }
 }
 
+/// With EVERY_CASE=1, as in `./dev mpis`, each place has both one node and four.
 std::vector<Way> everywhere(Way way) {
     std::vector<Way> ways;
     for (const Place place : {Place::sbatch, Place::salloc, Place::interactive_step}) {
         for (const int nodes : {1, 4}) {
+            if (std::getenv("EVERY_CASE") == nullptr && (nodes == 1) != (place == Place::interactive_step))
+                continue;
             way.place = place;
             way.nodes = nodes;
             ways.push_back(way);

@@ -231,7 +231,7 @@ TEST_F(GdbDeaths, WhicheverPartSurvivesTakesTheBreakpointsOut) {
         "on-node n2 pkill -KILL -x gdbserver", "on-node n2 pkill -KILL -f 'sdebug-agent protoco[l]' --oldest",
         "on-node n2 pkill -TERM -f 'sdebug-agent protoco[l]|gdbserve[r]'",
         "pkill -KILL -f 'job-name=sdebu[g]' --oldest",
-        "scancel $(squeue --steps -h -o '%i %j' | awk '$2 == \"sdebug\" {print $1}')"};
+        "scancel $(squeue --steps -h -o '%i %j' | awk '$2 == \"sdebug-agent\" {print $1}')"};
     for (const std::string options : {"", "--debugger-crash"}) {
         for (const std::string& blow : blows) {
             SCOPED_TRACE(options + " " + blow);

@@ -263,7 +263,7 @@ TEST_F(LockstepEndings, WhicheverPartSurvivesTakesTheTrapsOut) {
     for (const std::string blow :
          {"on-node n2 pkill -KILL -f 'sdebug-agent protoco[l]' --oldest", "pkill -KILL -xo sdebug",
           "pkill -KILL -f 'job-name=sdebu[g]' --oldest",
-          "scancel $(squeue --steps -h -o '%i %j' | awk '$2 == \"sdebug\" {print $1}')"}) {
+          "scancel $(squeue --steps -h -o '%i %j' | awk '$2 == \"sdebug-agent\" {print $1}')"}) {
         SCOPED_TRACE(blow);
         Command srun = start_ticking("srun -w n2 ticker", 1);
         Command sdebug = start("sdebug continue --to exit -t 600");

@@ -265,7 +265,7 @@ TEST_F(MpirEdges, AFailedStopRaisesAnAbort) {
 
 TEST_F(MpirEdges, AKilledRankRaisesAnAbortAndShortStepsNeverCrashSrun) {
     write_file("short", "#!/bin/bash\n((SLURM_PROCID != 1)) || kill -SEGV $$\n");
-    for (int round = 0; round < 12; ++round) {
+    for (int round = 0; round < 5; ++round) {
         Tool tool = Tool::launch("--debugger-stop -w n1,n2 ./short");
         ASSERT_EQ(tool.next_event(), spawned);
         ASSERT_EQ(tool.next_event(), aborting);

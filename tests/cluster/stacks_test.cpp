@@ -1,5 +1,6 @@
 // sdebug stacks tells the truth about every rank, and leaves it as it was.
 
+#include "tests/cluster/browser.hpp"
 #include "tests/cluster/cluster.hpp"
 #include "tests/cluster/gdb.hpp"
 
@@ -160,7 +161,6 @@ int main(int argc, char**) {
 TEST_F(Names, OfDeeplyNestedTemplatesAreCut) {
     write_file("nested.cpp", R"(#include <cstdio>
 #include <unistd.h>
-#include "tests/cluster/browser.hpp"
 template <typename A, typename B> struct Pair {};
 template <int n> struct Nest { using Half = typename Nest<n - 1>::Type; using Type = Pair<Half, Half>; };
 template <> struct Nest<0> { using Type = int; };

@@ -66,12 +66,12 @@ TEST_F(Watch, InABatchScriptReportsACrashBehindAWrapper) {
 
 TEST_F(Watch, NeverKeepsAScriptWaiting) {
     std::vector<Command> jobs;
-    for (const std::string script :
-         {"sdebug watch 2>&1 | cat | cat & true; wait",
-          "for i in 1 2; do sdebug watch & srun true; done; wait", "sleep 1000 & sdebug watch & wait $!",
-          "sdebug watch & w=$!; sleep 1000 & srun sleep 0.1; wait $w",
-          "sdebug watch $SLURM_JOB_ID.batch & sleep 1; wait",
-          "srun true; sdebug watch --wait $SLURM_JOB_ID.0 & wait"})
+    for (const std::string script : {"sdebug watch 2>&1 | cat | cat & true; wait",
+                                     "for i in 1 2; do sdebug watch & srun true; done; wait",
+                                     "sleep 1000 & s=$!; sdebug watch & wait $!; kill $s",
+                                     "sdebug watch & w=$!; sleep 1000 & srun sleep 0.1; wait $w; kill $!",
+                                     "sdebug watch $SLURM_JOB_ID.batch & sleep 1; wait",
+                                     "srun true; sdebug watch --wait $SLURM_JOB_ID.0 & wait"})
         jobs.push_back(start("sbatch --wait --output=/dev/null --wrap '" + script + "'"));
     jobs.push_back(start("salloc bash -c 'sdebug watch & srun true; wait'"));
     for (Command& job : jobs) EXPECT_EQ(job.finish().status, 0) << &job - jobs.data();

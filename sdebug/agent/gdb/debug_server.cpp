@@ -47,7 +47,7 @@ DebugServer::DebugServer(EventLoop& loop, const Request& request, Callback on_id
 
 void DebugServer::start_gdbserver(EventLoop& loop, const SelectedProcess& selected, const Debug& debug) {
     step_.take_from_helper(selected.process);
-    if (const std::string obstacle = selected.process.why_untraceable(); !obstacle.empty())
+    if (const std::string obstacle = lasting_obstacle_to_tracing(selected.process); !obstacle.empty())
         throw Error("{}", obstacle);
 
     const Member member = selected.member;

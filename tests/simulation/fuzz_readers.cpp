@@ -23,12 +23,13 @@
 #include "debugger_stop/inspect/values/show_value.hpp"
 #include "debugger_stop/os/file.hpp"
 #include "lib/inspect/runtimes/recorded_queues.hpp"
+#include "tests/support/bare_memory.hpp"
 
 namespace debugger_stop::testing {
 namespace {
 
 /// A process whose memory is the input, again and again, so that every pointer leads somewhere.
-class RepeatedMemory final : public ProcessImage {
+class RepeatedMemory final : public BareMemory {
 public:
     explicit RepeatedMemory(std::string_view bytes) : bytes_(bytes) {}
 
@@ -38,14 +39,6 @@ public:
         while (!bytes_.empty() && copy.size() < std::min(size, most))
             copy.append(bytes_.substr((address + copy.size()) % bytes_.size(), size - copy.size()));
         return copy;
-    }
-
-    std::string resolve(std::string_view /*path*/) const override { return ""; }
-    bool is_trusted() const override { return false; }
-    pid_t main_thread() const override { return 1; }
-    std::vector<pid_t> threads() const override { return {}; }
-    std::string with_registers(pid_t /*thread*/, const UseRegisters& /*use*/) const override {
-        return "none";
     }
 
 private:

@@ -4,6 +4,7 @@
 #include "debugger_stop/inspect/python/layout.hpp"
 #include "debugger_stop/inspect/python/line_table.hpp"
 #include "debugger_stop/inspect/python/objects.hpp"
+#include "tests/support/bare_memory.hpp"
 #include "tests/unit/unit.hpp"
 
 namespace debugger_stop {
@@ -41,7 +42,7 @@ TEST(PythonLines, AreNeverGuessedForAnInstructionThatHasNone) {
 }
 
 /// Memory in which most words are small numbers, or point to other words.
-class ScrambledImage final : public ProcessImage {
+class ScrambledImage final : public testing::BareMemory {
 public:
     static constexpr Address start = 4096;
     static constexpr std::size_t word_count = 512;
@@ -58,13 +59,6 @@ public:
     std::string read(Address address, std::size_t size) const override {
         const std::string_view all(reinterpret_cast<const char*>(words_.data()), word_count * 8);
         return address - start < all.size() ? std::string(all.substr(address - start, size)) : "";
-    }
-    std::string resolve(std::string_view /*path*/) const override { return ""; }
-    bool is_trusted() const override { return false; }
-    pid_t main_thread() const override { return 1; }
-    std::vector<pid_t> threads() const override { return {}; }
-    std::string with_registers(pid_t /*thread*/, const UseRegisters& /*use*/) const override {
-        return "none";
     }
 
 private:

@@ -75,7 +75,10 @@ void Session::handle_starter(const StarterMessage& message) {
                        must_confirm_release_ = true;
                    },
                    [&](const ToolDetached&) { set_tool_attached(false); },
-                   [&](const Adopt& running) { launches_.adopt(running); },
+                   [&](const Adopt& running) {
+                       launches_.adopt(running);
+                       must_confirm_adoption_ = true;
+                   },
                },
                message);
     update();
@@ -149,6 +152,10 @@ void Session::update() {
     if (must_confirm_release_ && (launches_.watcher() == nullptr || !launches_.watcher()->is_releasing())) {
         must_confirm_release_ = false;
         send(RanksReleased{});
+    }
+    if (must_confirm_adoption_ && scanner_.is_idle()) {
+        must_confirm_adoption_ = false;
+        send(Heartbeat{});
     }
     if (has_work()) return;
     outside_poll_.cancel();

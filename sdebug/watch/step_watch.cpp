@@ -44,7 +44,9 @@ Snapshot StepWatch::start() {
     return outcome;
 }
 
-StepWatch::Ending StepWatch::run() {
+StepWatch::Ending StepWatch::run(Callback on_ready) {
+    on_ready_ = std::move(on_ready);
+    check_readiness();
     flush();
     is_running_ = true;
     // srun passes nothing on while one of its nodes is missing, so no helper would get its orders.
@@ -92,10 +94,19 @@ void StepWatch::handle(Rank helper, HelperMessage message) {
                        news.launch == launch_ ? tracker_.handle(helper, from, std::move(news.news))
                                               : launches_.handle(helper, from, std::move(news));
                    },
+                   [&](const Heartbeat&) {
+                       helpers_.at(helper).is_ready = true;
+                       check_readiness();
+                   },
                    [&](const Finished&) { dismiss(helper); },
                    [](const auto&) {},
                },
                message);
+}
+
+void StepWatch::check_readiness() {
+    if (on_ready_ && std::ranges::all_of(std::views::values(helpers_), &Helper::is_ready))
+        std::exchange(on_ready_, {})();
 }
 
 void StepWatch::note_kept_ranks(const Report& report) {
@@ -116,6 +127,7 @@ void StepWatch::leave(Rank helper) {
     helpers_.erase(helper);
     tracker_.leave(helper, true);
     launches_.leave(helper, true);
+    check_readiness();
     if (helpers_.empty() && is_running_) connection_.loop().stop();
 }
 

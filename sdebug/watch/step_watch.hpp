@@ -28,8 +28,8 @@ public:
     /// That were being kept at their crash when their helper went.
     std::vector<RankReport> kept_ranks() const { return {std::from_range, std::views::values(kept_)}; }
 
-    /// Prints reports until no helper is left.
-    Ending run();
+    /// Prints reports until no helper is left. `on_ready` is called once no failure can be missed.
+    Ending run(Callback on_ready);
 
     /// Has the helpers let go of the ranks.
     void interrupt();
@@ -38,12 +38,14 @@ private:
     struct Helper {
         Hello hello;
         FrameReader frames;
+        bool is_ready = false;
         bool is_dismissed = false;
     };
 
     void receive(const WatchData& data);
     void handle(Rank helper, HelperMessage message);
     void note_kept_ranks(const Report& report);
+    void check_readiness();
     void lose(const std::vector<std::string>& nodes);
     void leave(Rank helper);
     void send(std::size_t helper, const StarterMessage& message);
@@ -61,6 +63,7 @@ private:
     RankSet ranks_;
     std::map<Rank, RankReport> kept_;
     std::optional<WatchData> unsent_;
+    Callback on_ready_;
     Timer sending_;
     Timer deadline_;
     Ending ending_ = Ending::ranks_ended;

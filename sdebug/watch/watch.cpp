@@ -104,9 +104,10 @@ Outcome watch_one(Connection& connection, const Invocation& invocation, const Se
                          status == ExitStatus::done ? "is left to watch" : "can be watched"));
         return {status};
     }
-    warn(fmt::format("watching {} of step {} for {}", counted(watch.ranks().size(), "rank"), target.name(),
-                     purpose_of(settings)));
-    const Ending ending = watch.run();
+    const Ending ending = watch.run([&] {
+        warn(fmt::format("watching {} of step {} for {}", counted(watch.ranks().size(), "rank"),
+                         target.name(), purpose_of(settings)));
+    });
     if (ending != Ending::helpers_lost || !outlives_its_watch(target))
         return {status, ending == Ending::ranks_ended};
     clean_up_after(target, invocation, watch.kept_ranks());

@@ -61,6 +61,7 @@ void HangAction::act() {
                              table_.step.job));
         });
     }
+    has_ended_the_launch_ = true;
     if (settings_.on_hang.action == Action::requeue) {
         const std::string obstacle = requeue();
         if (obstacle.empty()) return;

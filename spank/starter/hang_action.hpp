@@ -27,6 +27,9 @@ public:
     /// A rank has moved.
     void cancel() { is_wanted_ = false; }
 
+    /// It has requeued the job, or is ending the ranks.
+    bool has_ended_the_launch() const { return has_ended_the_launch_; }
+
 private:
     void judge(const std::string& before, const WhyAnswer& now);
     bool is_cause_to_act(const std::string& verdict) const;
@@ -41,6 +44,7 @@ private:
     std::function<bool()> is_hung_;
     Callback end_ranks_;
     bool is_wanted_ = false;
+    bool has_ended_the_launch_ = false;
     bool is_saved_ = false;
 
     SdebugCommand sdebug_;

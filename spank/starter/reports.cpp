@@ -177,6 +177,7 @@ void Reports::ask_why() {
 
 void Reports::handle(WhyAnswer why) {
     why_deadline_.cancel();
+    if (hang_action_.has_ended_the_launch()) return due_.reset();
     if (!due_ || due_->why) return host::report(why.lines);
     // sdebug can read more than the helpers do, such as Open MPI's own count of its operations.
     if (why.is_progressing == true && std::exchange(due_->is_hung, false)) {
@@ -360,7 +361,7 @@ void Reports::flush() {
     print_child_crashes();
     drop_plain_kills();
     print_due_reports();
-    if (due_) host::report(opening_of(*std::exchange(due_, {})));
+    if (due_ && !hang_action_.has_ended_the_launch()) host::report(opening_of(*std::exchange(due_, {})));
     saver_.flush();
 }
 

@@ -247,10 +247,13 @@ TEST_F(AfterAHang, ABlockedJobIsLeftAloneUnlessThatIsAskedFor) {
 TEST_F(AfterAHang, RequeueKeepsEachReportAndIsBounded) {
     const ScriptedJob job(ScriptedJob::Place::sbatch, "--debugger-hang=1s --debugger-on-hang=requeue+blocked",
                           "srun sleep 1000; echo the script goes on");
-    // Slurm lets a requeued job wait for two minutes.
+    // Slurm lets a requeued job wait for two minutes. A node refuses one that starts within the second in
+    // which its last run was revoked, and Slurm then ends it.
     EXPECT_TRUE(eventually(
         [&] {
-            run(fmt::format("squeue -h -t PD | grep -q . && scontrol update JobId={} StartTime=now", job.id),
+            run(fmt::format(
+                    "squeue -h -t PD | grep -q . && sleep 2 && scontrol update JobId={} StartTime=now",
+                    job.id),
                 "root");
             return job.output().contains("restarted 3 times already");
         },

@@ -96,6 +96,14 @@ std::vector<pid_t> threads_of(pid_t process) {
     return numbers_in_folder(fmt::format("/proc/{}/task", process));
 }
 
+void ignore_signals() {
+    for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN);
+}
+
+std::optional<std::string> times_run(pid_t thread) {
+    return read_file(fmt::format("/proc/{}/schedstat", thread));
+}
+
 pid_t living_thread_of(pid_t process) {
     const auto threads = ProcessStatus::of(process).state == 'Z' ? threads_of(process) : std::vector<pid_t>();
     return threads.empty() ? process : threads.back();
@@ -279,8 +287,7 @@ std::string yama_obstacle() {
             "kernel.yama.ptrace_scope is {}, which forbids debugging; ask for it to be set to 1", scope);
     return "kernel.yama.ptrace_scope is 1, which allows only ranks that were started for it; put sdebug run "
            "before the program, or with the plugin add a --debugger option (--debugger-crash for what a rank "
-           "starts), "
-           "or ask for attach=all-steps in plugstack.conf";
+           "starts), or ask for attach=all-steps in plugstack.conf";
 }
 
 ProcessState Process::await_stop_after_detach() const {

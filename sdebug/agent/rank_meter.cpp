@@ -1,11 +1,13 @@
 #include "sdebug/agent/rank_meter.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/system_call.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -21,6 +23,25 @@ std::vector<std::pair<Member, pid_t>> processes_of(const SelectedProcess& select
     };
     if (!with_shells && family.size() > 1) std::erase_if(family, only_waits);
     return family;
+}
+
+std::vector<pid_t> all_threads_of(const SelectedProcess& selected) {
+    return {std::from_range, processes_of(selected, true) | std::views::values |
+                                 std::views::transform(threads_of) | std::views::join};
+}
+
+/// Empty unless all of its threads sleep.
+std::map<pid_t, std::string> sleepers_in(const SelectedProcess& selected) {
+    std::map<pid_t, std::string> sleepers;
+    const std::vector<pid_t> threads = all_threads_of(selected);
+    for (const pid_t thread : threads) {
+        auto counts = times_run(thread);
+        if (!counts || !BlockedThread::read(thread)) return {};
+        sleepers[thread] = std::move(*counts);
+    }
+    // One may have started another before it fell asleep.
+    if (all_threads_of(selected) != threads) return {};
+    return sleepers;
 }
 
 /// A process that waits for a child is where that is, if it is in MPI or at work.
@@ -56,6 +77,22 @@ void for_each_process(NodeStep& step, const SelectedProcess& selected, BinaryCac
 }
 
 ProgressMeter::Look RankMeter::look(NodeStep& step, const SelectedProcess& selected, BinaryCache& binaries,
+                                    StackCollector& collector, const OnProcess& on_process,
+                                    bool with_shells) {
+    if (on_process) return read(step, selected, binaries, collector, on_process, with_shells);
+    const auto still_sleeps = [](const auto& sleeper) { return times_run(sleeper.first) == sleeper.second; };
+    if (!sleepers_.empty() && std::ranges::all_of(sleepers_, still_sleeps)) return last_;
+
+    const auto is_at_rest = [this] {
+        return last_.change == ProgressMeter::Change::none && last_.obstacle.empty();
+    };
+    if (is_at_rest()) sleepers_ = sleepers_in(selected);
+    last_ = read(step, selected, binaries, collector, on_process, with_shells);
+    if (!is_at_rest()) sleepers_.clear();
+    return last_;
+}
+
+ProgressMeter::Look RankMeter::read(NodeStep& step, const SelectedProcess& selected, BinaryCache& binaries,
                                     StackCollector& collector, const OnProcess& on_process,
                                     bool with_shells) {
     using Change = ProgressMeter::Change;

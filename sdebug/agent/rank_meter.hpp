@@ -23,7 +23,14 @@ public:
                              bool with_shells = false);
 
 private:
+    ProgressMeter::Look read(NodeStep& step, const SelectedProcess& selected, BinaryCache& binaries,
+                             StackCollector& collector, const OnProcess& on_process, bool with_shells);
+
     std::map<pid_t, ProgressMeter> meters_;
+    ProgressMeter::Look last_;
+    /// The times_run of all threads, if they slept before a look that found no change. That look holds until
+    /// one of them has run.
+    std::map<pid_t, std::string> sleepers_;
 };
 
 }  // namespace debugger_stop

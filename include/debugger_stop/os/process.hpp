@@ -25,6 +25,9 @@ struct SignalMask {
 
 sigset_t signal_set(std::initializer_list<int> signals);
 
+/// All but SIGCHLD. The kernel overrides this for a real fault.
+void ignore_signals();
+
 /// What /proc/PID/status says about a process or thread.
 struct ProcessStatus {
     char state = 'Z';  ///< 'R', 'S', 'D', 'T' (group-stop), 't' (ptrace-stop) or 'Z'
@@ -51,6 +54,9 @@ struct ProcessStatus {
 
 /// Empty if the process has gone.
 std::vector<pid_t> threads_of(pid_t process);
+
+/// The scheduler's counts, which change whenever the thread gets a processor. A kernel may lack them.
+std::optional<std::string> times_run(pid_t thread);
 
 /// The main thread, unless that has called pthread_exit. /proc then shows no memory for it.
 pid_t living_thread_of(pid_t process);

@@ -16,10 +16,6 @@ namespace {
 
 std::string read_maps(pid_t process) { return read_file(fmt::format("/proc/{}/maps", process)).value_or(""); }
 
-std::optional<std::string> times_run(pid_t thread) {
-    return read_file(fmt::format("/proc/{}/schedstat", thread));
-}
-
 /// A thread whose system call we are finishing counts as being where it made that call.
 Registers programs_registers(pid_t thread, const Registers& registers) {
     const auto injected = InjectedCall::progress_of(thread, registers);

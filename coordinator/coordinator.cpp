@@ -4,6 +4,7 @@
 #include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/socket.hpp"
 #include "debugger_stop/protocol/local.hpp"
+#include "debugger_stop/protocol/start_helper.hpp"
 #include "debugger_stop/protocol/stepd.hpp"
 #include "spank/starter/host.hpp"
 
@@ -19,13 +20,7 @@ Coordinator::Coordinator(Settings settings, StepId step, const Process& followed
       ready_(std::move(ready)),
       local_listener_(listen_as_coordinator(followed.pid())),
       local_watch_(loop_, local_listener_.get(), [this] { give_contact(); }) {
-    auto [ours, its] = socket_pair();
-    Child({.arguments = {installed_beside_us("debugger-stop-helper"), std::to_string(step.job),
-                         std::to_string(step.step), std::to_string(followed.pid())},
-           .environment = std::vector<std::string>(),
-           .descriptors = {its.get(), Child::dev_null, Child::dev_null}})
-        .abandon();
-    own_helper_ = connect(std::move(ours));
+    own_helper_ = connect(start_unprivileged_helper(step, followed.pid()));
     const char* node = std::getenv("SLURMD_NODENAME");
     // Nobody else can be at either end of a socket pair, so its token is blank.
     admit(own_helper_, {.node = node != nullptr ? node : host_name(), .step = step, .pids = {followed.pid()}},

@@ -24,7 +24,7 @@ void leave_the_script() {
     const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
     dup2(nothing.get(), STDIN_FILENO);
     dup2(nothing.get(), STDOUT_FILENO);
-    for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN);
+    ignore_signals();
     raise_descriptor_limit();
 }
 

@@ -155,7 +155,7 @@ void Session::update() {
     }
     if (must_confirm_adoption_ && scanner_.is_idle()) {
         must_confirm_adoption_ = false;
-        send(Heartbeat{});
+        send(Adopted{});
     }
     if (has_work()) return;
     outside_poll_.cancel();

@@ -41,7 +41,7 @@ private:
     Timer heartbeat_{loop_};
     Timer outside_poll_{loop_};
     bool must_confirm_release_ = false;
-    bool must_confirm_adoption_ = false;  ///< With one Heartbeat, once the ranks have their breakpoints.
+    bool must_confirm_adoption_ = false;
     bool has_reports_ = false;
 };
 

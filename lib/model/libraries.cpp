@@ -1,6 +1,7 @@
 #include "debugger_stop/model/libraries.hpp"
 
 #include "debugger_stop/base/text.hpp"
+#include "debugger_stop/model/recording.hpp"
 
 namespace debugger_stop {
 
@@ -9,6 +10,8 @@ bool is_c_library(std::string_view path) { return file_name(path).starts_with("l
 bool is_gpu_library(std::string_view path) {
     return starts_with_one_of(file_name(path), "libcuda libamdhip");
 }
+
+bool is_recorder(std::string_view path) { return file_name(path).starts_with(recording::library_name); }
 
 bool is_mpi_library(std::string_view path) {
     const std::string_view name = file_name(path);

@@ -39,8 +39,7 @@ std::string fault_in_loading() {
         return lines + "; mend that file";
     return "Slurm does not load it; plugstack.conf, beside slurm.conf, must include debugger-stop.conf, "
            "and that must have the plugin's path: see debugger-stop(8). Until then, sdebug run and sdebug "
-           "watch "
-           "stand in for srun's --debugger options";
+           "watch stand in for srun's --debugger options";
 }
 
 /// These options make srun load the starter and read the site's arguments. Then it refuses the last of them,
@@ -63,9 +62,9 @@ Finding check_plugin() try {
         return {
             "plugin", Finding::Grade::note,
             "a user's own installation has none. Every sdebug command works without it: sdebug run stops "
-            "ranks "
-            "at exec, and sdebug watch reports crashes and hangs. The plugin would add srun's --debugger "
-            "options, reports from a rank's first instruction on, and the process table for other debuggers"};
+            "ranks at exec, and sdebug watch reports crashes and hangs. The plugin would add srun's "
+            "--debugger options, reports from a rank's first instruction on, and the process table for other "
+            "debuggers"};
     }
     std::string fault = fault_in_loading();
     if (fault.empty()) fault = fault_in_use();

@@ -62,8 +62,8 @@ NodeStep::NodeStep(HelperLink& helper, const RankList& rank_list, const Selectio
     for (const RankReport& rank : rank_list.ranks) ++claims[rank.rank];
     if (!helper)
         wait_until(std::chrono::seconds(1), [&] {
-            return std::ranges::none_of(rank_list.ranks, [](const RankReport& rank) {
-                return precedes_the_program(program_name(rank.pid));
+            return std::ranges::none_of(rank_list.ranks, [&](const RankReport& rank) {
+                return chosen.contains(rank.rank) && precedes_the_program(program_name(rank.pid));
             });
         });
     for (const RankReport& rank : rank_list.ranks) {

@@ -12,7 +12,6 @@
 #include "debugger_stop/inspect/python/exceptions.hpp"
 #include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
-#include "debugger_stop/model/recording.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -81,8 +80,7 @@ ProgramScan ProgramScanner::scan(const ScanProgram& question, bool with_dwarf) {
     const bool follows_loader = seeks_stop && (!is_in_program || scan.checks_leaks);
     for (const Mapping* mapping : code) {
         const std::string_view name = file_name(mapping->path);
-        const bool may_have_it =
-            seeks_stop || (seeks_failures && name.contains("mpi") && name != recording::library_name);
+        const bool may_have_it = seeks_stop || (seeks_failures && name.contains("mpi") && !is_recorder(name));
         if (may_have_it && !is_in_program && !(seeks_stop && image.is_program(*mapping))) add_goal(*mapping);
         // A program that embeds Python goes on after a script's exception.
         if (seeks_failures && is_python && is_python_interpreter(name)) add_excepthook(scan, space, *mapping);

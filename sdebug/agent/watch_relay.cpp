@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <csignal>
 
-#include "debugger_stop/os/file.hpp"
 #include "debugger_stop/os/frames.hpp"
 #include "debugger_stop/os/socket.hpp"
 #include "debugger_stop/os/trap.hpp"
 #include "debugger_stop/protocol/contact.hpp"
+#include "debugger_stop/protocol/start_helper.hpp"
 #include "sdebug/agent/sdebug_link.hpp"
 
 namespace debugger_stop {
@@ -48,20 +48,14 @@ WatchStarted WatchRelay::start(NodeStep& step, const RankList& known, const Requ
     if (started.ranks.empty()) return started;
 
     // Slurm signals all of a job's steps, and the ranks may survive that. The end of our input ends us.
-    for (const int signal : {SIGTERM, SIGQUIT, SIGALRM, SIGXCPU, SIGTSTP}) std::signal(signal, SIG_IGN);
-    for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) std::signal(signal, SIG_IGN);
+    ignore_signals();
 
-    auto [ours, its] = socket_pair();
-    Child({.arguments = {installed_beside_us("debugger-stop-helper"), std::to_string(request.step.job),
-                         std::to_string(request.step.step)},
-           .environment = std::vector<std::string>(),
-           .descriptors = {its.get(), Child::dev_null, Child::dev_null}})
-        .abandon();
+    Fd link = start_unprivileged_helper(request.step);
     const Rank name = started.ranks.front();
     Helper& helper = helpers_[name];
-    helper.socket = Fd(check(fcntl(ours.get(), F_DUPFD_CLOEXEC, 0), "fcntl"));
+    helper.socket = Fd(check(fcntl(link.get(), F_DUPFD_CLOEXEC, 0), "fcntl"));
     helper.stream.emplace(
-        loop_, std::move(ours),
+        loop_, std::move(link),
         [name](std::string_view bytes) { tell_sdebug(WatchData{RankSet::only(name), std::string(bytes)}); },
         [this, name] { handle_exit(name); });
     Plan plan = question.plan;

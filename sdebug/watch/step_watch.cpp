@@ -9,7 +9,7 @@ namespace debugger_stop {
 
 StepWatch::StepWatch(Connection& connection, const Settings& settings)
     : connection_(connection),
-      settings_(settings),
+      plan_(settings.plan("")),
       launch_(connection.target().parts.front().resolver.launch),
       tracker_(
           connection.loop(), settings, connection.target().whole_step().ranks().back() + 1,
@@ -29,8 +29,7 @@ StepWatch::StepWatch(Connection& connection, const Settings& settings)
 }
 
 Snapshot StepWatch::start() {
-    const StartWatch question{settings_.plan(""),
-                              static_cast<std::uint32_t>(tracker_.table().entries.size())};
+    const StartWatch question{plan_, static_cast<std::uint32_t>(tracker_.table().entries.size())};
     Snapshot outcome =
         connection_.ask({}, question, [this](const Placement& placement, const Result& result) {
             const RankSet started = std::get<WatchStarted>(result).ranks.common(placement.ranks);
@@ -94,7 +93,7 @@ void StepWatch::handle(Rank helper, HelperMessage message) {
                        news.launch == launch_ ? tracker_.handle(helper, from, std::move(news.news))
                                               : launches_.handle(helper, from, std::move(news));
                    },
-                   [&](const Heartbeat&) {
+                   [&](const Adopted&) {
                        helpers_.at(helper).is_ready = true;
                        check_readiness();
                    },
@@ -105,7 +104,8 @@ void StepWatch::handle(Rank helper, HelperMessage message) {
 }
 
 void StepWatch::check_readiness() {
-    if (on_ready_ && std::ranges::all_of(std::views::values(helpers_), &Helper::is_ready))
+    if (on_ready_ && !helpers_.empty() &&
+        std::ranges::all_of(std::views::values(helpers_), &Helper::is_ready))
         std::exchange(on_ready_, {})();
 }
 

@@ -158,6 +158,7 @@ void Starter::receive(Links::iterator link, HelperMessage message) {
                 throw Error("on {} {} (sdebug doctor checks other nodes)", refusal.node, refusal.problem);
             },
             [](const Heartbeat&) {},
+            [](const Adopted&) {},
             [&](LaunchNews& news) {
                 if (news.launch.empty()) return handle_task_news(*link->helper, std::move(news.news));
                 launches_.handle(*link->helper, barrier_->helpers()[*link->helper].hello, std::move(news));

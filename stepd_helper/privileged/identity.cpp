@@ -29,8 +29,8 @@ void set_capabilities(const char* text) {
 }  // namespace
 
 void set_signals_and_limits() {
-    // Slurm may send the step's signals to the helper too. The kernel overrides SIG_IGN for a real fault.
-    for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN);
+    // Slurm may send the step's signals to the helper too.
+    ignore_signals();
     const sigset_t awaited = signal_set({SIGCHLD, SIGCONT});
     check(sigprocmask(SIG_SETMASK, &awaited, nullptr), "sigprocmask");
 

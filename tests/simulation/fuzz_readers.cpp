@@ -49,7 +49,7 @@ private:
 template <typename Work>
 void attempt(Work work) try {
     work();
-} catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+} catch (const Error&) {
 }
 
 void read_expression(std::string_view input) {

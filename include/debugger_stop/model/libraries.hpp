@@ -9,6 +9,8 @@ bool is_c_library(std::string_view path);
 bool is_gpu_library(std::string_view path);
 bool is_mpi_library(std::string_view path);
 bool is_openmp_library(std::string_view path);
+/// Ours, also if its file has been replaced since it was loaded.
+bool is_recorder(std::string_view path);
 /// Whether MPI communicates through it. Such a library has threads of its own.
 bool is_transport_library(std::string_view path);
 

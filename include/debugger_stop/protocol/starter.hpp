@@ -136,6 +136,11 @@ struct RanksReleased {
     WIRE_FIELDS()
 };
 
+/// The answer to Adopt: the ranks have their breakpoints.
+struct Adopted {
+    WIRE_FIELDS()
+};
+
 constexpr Duration time_between_looks(Duration hang) {
     return std::clamp<Duration>(hang / 5, std::chrono::milliseconds(200), std::chrono::seconds(30));
 }
@@ -164,7 +169,7 @@ struct LaunchNews {
     WIRE_FIELDS(news, launch, size)
 };
 
-using HelperMessage = std::variant<Hello, Heartbeat, Refusal, LaunchNews, RanksReleased, Finished>;
+using HelperMessage = std::variant<Hello, Heartbeat, Refusal, LaunchNews, RanksReleased, Finished, Adopted>;
 
 /// What the helper makes of a task that is a launcher.
 enum class Launchers : std::uint8_t {

@@ -5,13 +5,13 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/symbols/names.hpp"
-#include "debugger_stop/model/recording.hpp"
+#include "debugger_stop/model/libraries.hpp"
 
 namespace debugger_stop {
 
 MpiSymbols::MpiSymbols(AddressSpace& space)
     : image_(space.image()), loaded_(space.program_and([](std::string_view path) {
-          return is_mpi_library(path) && !file_name(path).starts_with(recording::library_name);
+          return is_mpi_library(path) && !is_recorder(path);
       })) {}
 
 std::optional<MpiSymbols::Symbol> MpiSymbols::find(const std::string& name) const {

@@ -5,6 +5,7 @@
 #include "debugger_stop/base/error.hpp"
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/inspect/runtimes/mpi_symbols.hpp"
+#include "debugger_stop/model/libraries.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -46,9 +47,6 @@ std::vector<std::uint64_t> read_requests(const ProcessImage& image, const record
 }  // namespace
 
 std::optional<RecordingSite> RecordingSite::find(AddressSpace& space) {
-    const auto is_recorder = [](std::string_view path) {
-        return file_name(path).starts_with(recording::library_name);
-    };
     for (const LoadedBinary& recorder : space.binaries_where(is_recorder)) {
         const auto address = recorder.address_of(recording::symbol);
         if (!address) continue;

@@ -7,7 +7,6 @@
 #include "debugger_stop/inspect/symbols/names.hpp"
 #include "debugger_stop/model/libraries.hpp"
 #include "debugger_stop/model/python.hpp"
-#include "debugger_stop/model/recording.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -108,24 +107,22 @@ std::vector<Backtrace::Call> StackCollector::native_calls_of(const ThreadStack& 
     std::vector calls(stack.backtrace.calls.rbegin(), stack.backtrace.calls.rend());
     if (detail_ == Detail::full) return calls;
 
+    const auto is_in_recorder = [](const Backtrace::Call& call) {
+        return call.location.binary != nullptr && is_recorder(call.location.binary->name());
+    };
     const auto mpi_call = std::ranges::find_if(
         calls, [this](const Backtrace::Call& call) { return !mpi_call_at(call.location).empty(); });
     if (mpi_call != calls.end() && detail_ == Detail::folded) {
         // The call is shown as MPI's own, and not as that of the recorder through which it has passed.
         const auto real = std::find_if(mpi_call, calls.end(), [&](const Backtrace::Call& inner) {
-            return mpi_call_at(inner.location) == mpi_call_at(mpi_call->location) &&
-                   file_name(inner.location.binary->name()) != recording::library_name;
+            return mpi_call_at(inner.location) == mpi_call_at(mpi_call->location) && !is_in_recorder(inner);
         });
         if (real != calls.end()) mpi_call->location = real->location;
         calls.erase(mpi_call + 1, calls.end());
     }
-    const auto is_recorder = [](const Backtrace::Call& call) {
-        return call.location.binary != nullptr &&
-               file_name(call.location.binary->name()) == recording::library_name;
-    };
     // It has only passed the call on, unless the thread is still in it.
-    if (detail_ != Detail::folded && !calls.empty() && !is_recorder(calls.back()))
-        std::erase_if(calls, is_recorder);
+    if (detail_ != Detail::folded && !calls.empty() && !is_in_recorder(calls.back()))
+        std::erase_if(calls, is_in_recorder);
     const auto own = std::ranges::find_if_not(
         calls, [this](const Backtrace::Call& call) { return is_start_up(call.location); });
     if (own != calls.end() && stack.obstacle.empty()) calls.erase(calls.begin(), own);

@@ -11,7 +11,7 @@
 %global __provides_exclude_from ^%{_libdir}/debugger-stop/.*$
 
 Name:           debugger-stop
-Version:        0.1.0
+Version:        0.2.0
 Release:        1.slurm%{slurm_release}%{?dist}
 Summary:        Stop and debug the ranks of a parallel job under Slurm
 License:        GPL-2.0-or-later
@@ -76,5 +76,8 @@ chmod 755 %{buildroot}%{_libdir}/debugger-stop/*.so
 %{_mandir}/man8/debugger-stop.8*
 
 %changelog
+* Sat Jan 09 2027 debugger-stop project <debugger-stop@example.org> - 0.2.0-1
+- See CHANGELOG.md, which has the steps of the upgrade
+
 * Sat Jan 02 2027 debugger-stop project <debugger-stop@example.org> - 0.1.0-1
 - First release

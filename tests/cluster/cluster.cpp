@@ -23,10 +23,12 @@ std::string users_processes() {
 }  // namespace
 
 bool eventually(const std::function<bool()>& condition, Duration limit) {
-    const auto deadline = std::chrono::steady_clock::now() + limit;
+    const auto start = std::chrono::steady_clock::now();
     while (!condition()) {
-        if (std::chrono::steady_clock::now() > deadline) return false;
-        std::this_thread::sleep_for(30ms);
+        const auto waited = std::chrono::ceil<Duration>(std::chrono::steady_clock::now() - start);
+        if (waited > limit) return false;
+        // Asking often would take the processors from what is awaited.
+        std::this_thread::sleep_for(std::clamp<Duration>(waited / 4, 30ms, 500ms));
     }
     return true;
 }

@@ -73,6 +73,9 @@ struct StoppedStep {
 
 /// Starts a command, and waits until that many of its ranks have said that they are ready.
 Command start_until(const std::string& command, std::string_view word, int ranks);
+/// `./dev test` has time for only some cases of the tests that take long. The longer checks set EVERY_CASE.
+inline bool wants_every_case() { return std::getenv("EVERY_CASE") != nullptr; }
+
 inline Command start_ticking(const std::string& command, int ranks) {
     return start_until(command, "ticking", ranks);
 }

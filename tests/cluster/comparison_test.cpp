@@ -1,8 +1,6 @@
 // Real programs give the same output and status when they run plain, watched, and under continuous looks.
-// With COMPARE_ALL set, as by `./dev compare`, all of CPython's tests of these subjects run, and not only the
-// quick.
-
-#include <cstdlib>
+// For every case, as in `./dev compare`, all of CPython's tests of these subjects run and not only the quick,
+// and watching and looking are also tried apart.
 
 #include "tests/cluster/cluster.hpp"
 
@@ -30,6 +28,7 @@ protected:
 
         const std::string watched = "--debugger-crash --debugger-hang=1s";
         for (const auto& [options, is_looked_at] : {std::pair(watched, false), {"", true}, {watched, true}}) {
+            if (!wants_every_case() && (options.empty() || !is_looked_at)) continue;
             const Outcome other = outcome(options, is_looked_at);
             EXPECT_EQ(other.out, plain.out)
                 << options << (is_looked_at ? " under sdebug stacks\n" : "\n") << other.err;
@@ -41,7 +40,7 @@ protected:
 /// Newer kernels lack UDP-Lite.
 TEST_F(Comparison, CPythonsOwnTests) {
     const std::string tests =
-        std::getenv("COMPARE_ALL") != nullptr
+        wants_every_case()
             ? "test_signal test_subprocess test_socket test_select test_selectors test_poll test_epoll "
               "test_eintr -i '*UDPLITE*'"
             : "test_select test_subprocess -m '*.SelectTestCase.test_e*' -m '*.POSIXProcessTestCase.*'";

@@ -121,13 +121,12 @@ void expect_all(const std::vector<Way>& ways) {
     }
 }
 
-/// With EVERY_CASE=1, as in `./dev mpis`, each place has both one node and four.
+/// That way alone, or in each place on both one node and four.
 std::vector<Way> everywhere(Way way) {
+    if (!wants_every_case()) return {way};
     std::vector<Way> ways;
     for (const Place place : {Place::sbatch, Place::salloc, Place::interactive_step}) {
         for (const int nodes : {1, 4}) {
-            if (std::getenv("EVERY_CASE") == nullptr && (nodes == 1) != (place == Place::interactive_step))
-                continue;
             way.place = place;
             way.nodes = nodes;
             ways.push_back(way);
@@ -158,16 +157,16 @@ TEST_F(UnderSrun, RanksHaveTheirOwnNumbersInAContainer) {
 }
 
 TEST_F(UnderOpenMpi4, RanksHaveTheirOwnNumbers) {
-    expect_all(everywhere({.launch = open_mpi_4 + " member"}));
+    expect_all(everywhere({Place::sbatch, 4, open_mpi_4 + " member"}));
 }
 
 TEST_F(UnderOpenMpi5, RanksHaveTheirOwnNumbers) {
-    expect_all(everywhere({.launch = open_mpi_5 + " -x LD_LIBRARY_PATH=/opt/sandbox/extras/lib member"}));
+    expect_all(everywhere(
+        {Place::interactive_step, 1, open_mpi_5 + " -x LD_LIBRARY_PATH=/opt/sandbox/extras/lib member"}));
 }
 
 TEST_F(UnderMpich, RanksHaveTheirOwnNumbers) {
-    expect_all(
-        everywhere({.launch = mpich + " member-mpich", .program = "member-mpich", .is_open_mpi = false}));
+    expect_all(everywhere({Place::salloc, 4, mpich + " member-mpich", "member-mpich", false}));
 }
 
 TEST_F(UnderTorchrun, RanksHaveTheirOwnNumbers) {
@@ -175,7 +174,9 @@ TEST_F(UnderTorchrun, RanksHaveTheirOwnNumbers) {
         "srun -K --ntasks-per-node=1 -n2 {} --nnodes 2 --nproc-per-node 2 --rdzv-backend c10d "
         "--rdzv-endpoint n1:29612 {}member.py",
         torchrun, programs);
-    expect_all({{Place::sbatch, 2, launch, "python3.12", false}});
+    const Way way{Place::sbatch, 2, launch, "python3.12", false};
+    if (wants_every_case() || !is_installed(launch)) return expect_all({way});
+    expect_stop_at_and_kept_crash(way);
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <regex>
 
 #include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
+#include "debugger_stop/os/file.hpp"
 #include "tests/cluster/cluster.hpp"
 
 namespace debugger_stop::testing {
@@ -44,7 +46,7 @@ public:
         EXPECT_TRUE(ends());
     }
 
-    std::string output() const { return run("tr -d '\\r' <job.out").out; }
+    std::string output() const { return replaced(read_file("/home/user1/job.out").value_or(""), "\r", ""); }
 
     /// Gives all output so far. Throws if `text` does not come that many times.
     std::string await(const std::string& text, std::size_t times = 1) const {

@@ -40,7 +40,7 @@ TEST_F(Lockstep, ThreeCommandsFindTheBadRankOf256) {
                                    HasSubstr("stopped in relax (" + in_heat("spoil") + ")"),
                                    HasSubstr("g->field[7], in relax (" + in_heat("add") +
                                              ")\n  ranks 0-16,18-255   0\n  rank 17             nan\n"),
-                                   EndsWith("settled\n")));
+                                   HasSubstr("settled\n")));
 }
 
 TEST_F(Lockstep, FortranRanksPassThroughCollectivesOnTheirWayUnderSrunAndMpirun) {

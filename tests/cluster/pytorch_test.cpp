@@ -17,6 +17,14 @@ const std::string training = fmt::format("{}/bin/python {}training.py ", pytorch
 
 std::string line_of(const std::string& comment) { return place_of("training.py", "# " + comment); }
 
+using Cases = std::vector<std::pair<std::string, std::string>>;
+
+/// Each takes a job of its own, in which every rank imports PyTorch.
+Cases first_or_all(std::size_t count, Cases cases) {
+    if (!wants_every_case()) cases.resize(count);
+    return cases;
+}
+
 class TrainingJob : public ScriptedJob {
 public:
     TrainingJob(int ranks, const std::string& command)
@@ -113,23 +121,25 @@ using TrainingDeadlocks = Training;
 TEST_F(TrainingDeadlocks, AreFoundFromTheEntriesWhereNoStackShowsThem) {
     TrainingJob(3, "srun " + training + "spin-skip")
         .expect("spin-skip", "^deadlock 2\n.*\n  rank 2 calls barrier .* where ranks 0-1 call all_reduce");
+    if (!wants_every_case()) return;
     TrainingJob(2, "srun " + training + "spin-orders")
         .expect("spin-orders", "^deadlock 0-1\n.*\n  rank 0 waits in all_reduce .* for rank 1, in 'group 1 ");
 }
 
 TEST_F(TrainingDeadlocks, OfGroupsSizesMessagesAndExits) {
-    for (const auto& [name, pattern] : std::map<std::string, std::string>{
-             {"orders", "^deadlock 0-1\n.*\n.*\n  rank 1 waits in all_reduce " + line_of("enters a group") +
-                            " for rank 0, in 'group 2 "},
-             {"roots",
-              "rank 1 calls broadcast .* with 8 float32 where rank 0 calls broadcast .* with 4 float32"},
-             {"receives", "^deadlock 0-1\n.*\n  rank 0 waits in recv " + line_of("receives first") +
-                              " for rank 1, tag 0"},
-             {"tags",
-              "rank 0 waits in send .* for rank 1, tag 7\n  rank 1 waits in recv .* for rank 0, tag 8, in "
-              "'group 1 "},
-             {"vanish",
-              "^deadlock 1\n.*\n  rank 1 has exited\n  rank 0 waits in all_reduce .* for rank 1"}}) {
+    for (const auto& [name, pattern] : first_or_all(
+             2,
+             {{"orders", "^deadlock 0-1\n.*\n.*\n  rank 1 waits in all_reduce " + line_of("enters a group") +
+                             " for rank 0, in 'group 2 "},
+              {"roots",
+               "rank 1 calls broadcast .* with 8 float32 where rank 0 calls broadcast .* with 4 float32"},
+              {"receives", "^deadlock 0-1\n.*\n  rank 0 waits in recv " + line_of("receives first") +
+                               " for rank 1, tag 0"},
+              {"tags",
+               "rank 0 waits in send .* for rank 1, tag 7\n  rank 1 waits in recv .* for rank 0, tag 8, in "
+               "'group 1 "},
+              {"vanish",
+               "^deadlock 1\n.*\n  rank 1 has exited\n  rank 0 waits in all_reduce .* for rank 1"}})) {
         TrainingJob(2, "srun --wait=0 " + training + name).expect(name, pattern);
     }
 }
@@ -167,26 +177,27 @@ finally:
     time.sleep(600 if is_first else 0)
 )");
     const std::string first = "^(srun: )?debugger-stop: ";
-    for (const auto& [command, pattern] : std::map<std::string, std::string>{
-             {training + "raise",
-              first + "rank 1 [^\n]*failed: ValueError: shard 7 is corrupt\n.*the other ranks.*all_reduce"},
-             {"env TIMEOUT=8 " + training + "late",
-              first + "rank 1 of step [^\n]* never arrived at all_reduce " + line_of("syncs the metrics") +
-                  ", collective 13 of the default group\n.*" + line_of("is late") +
-                  ".*rank 0 [^\n]*then failed: RuntimeError: [^\n]*Timed out"},
-             {training + "quit",
-              first + "rank 1 [^\n]* never arrived at all_reduce " + line_of("syncs the metrics")},
-             {pytorch_folder() + "/bin/python finally.py",
-              first + "rank 1 [^\n]* had left its process group.*while handling ValueError: NaN, from "
-                      "finally.py:4"},
-             {training + "sizes",
-              first +
-                  "in step [^\n]* with 1048576 float32 where rank 0 calls all_reduce [^\n]* with 1 float32"},
-             {training + "worker-fault",
-              first + "process [0-9]+ \\(a DataLoader worker\\), a child of rank 1 [^\n]*SIGSEGV.*" +
-                  line_of("faults in the worker")},
-             {training + "worker-error",
-              first + "rank 1 [^\n]*in DataLoader worker.*in __getitem__.*shard 5 is unreadable"}}) {
+    for (const auto& [command, pattern] : first_or_all(
+             2,
+             {{training + "raise",
+               first + "rank 1 [^\n]*failed: ValueError: shard 7 is corrupt\n.*the other ranks.*all_reduce"},
+              {"env TIMEOUT=8 " + training + "late",
+               first + "rank 1 of step [^\n]* never arrived at all_reduce " + line_of("syncs the metrics") +
+                   ", collective 13 of the default group\n.*" + line_of("is late") +
+                   ".*rank 0 [^\n]*then failed: RuntimeError: [^\n]*Timed out"},
+              {training + "quit",
+               first + "rank 1 [^\n]* never arrived at all_reduce " + line_of("syncs the metrics")},
+              {pytorch_folder() + "/bin/python finally.py",
+               first + "rank 1 [^\n]* had left its process group.*while handling ValueError: NaN, from "
+                       "finally.py:4"},
+              {training + "sizes",
+               first +
+                   "in step [^\n]* with 1048576 float32 where rank 0 calls all_reduce [^\n]* with 1 float32"},
+              {training + "worker-fault",
+               first + "process [0-9]+ \\(a DataLoader worker\\), a child of rank 1 [^\n]*SIGSEGV.*" +
+                   line_of("faults in the worker")},
+              {training + "worker-error",
+               first + "rank 1 [^\n]*in DataLoader worker.*in __getitem__.*shard 5 is unreadable"}})) {
         EXPECT_THAT(
             run("srun -K -w n1,n2 -N2 --debugger-crash " + command + " 2>&1 | grep debugger-stop:").out,
             ContainsRegex(pattern));

@@ -85,7 +85,7 @@ void expect_answer(const Mpi& mpi, Launcher launcher, const std::string& command
 
 void expect_answers(const Mpi& mpi, bool of_all_cases = false) {
     if (!mpi.is_installed()) GTEST_SKIP() << "./dev installs it only where there is micromamba";
-    const bool is_thorough = std::getenv("EVERY_CASE") != nullptr;
+    const bool is_thorough = wants_every_case();
     for (const Case& expected : cases_in_c) {
         const std::vector<std::string_view> words = split(expected.command, " ");
         const std::string command = fmt::format("{}{} {}", words[0], mpi.suffix, words[1]);

@@ -22,7 +22,7 @@ static char outgoing[large];
 static char incoming[large];
 
 // Open MPI calls this while it waits. Ranks that nap leave the processors to other tests, unless POLL is set.
-int sched_yield(void) { return getenv("POLL") ? (int)syscall(SYS_sched_yield) : usleep(1000); }
+int sched_yield(void) { return getenv("POLL") ? (int)syscall(SYS_sched_yield) : usleep(4000); }
 
 static void ready(void) {
     puts("ready");

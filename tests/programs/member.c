@@ -10,7 +10,7 @@
 static int rank;
 
 // Open MPI calls this while it waits. Ranks that nap leave the processors to other tests.
-int sched_yield(void) { return usleep(1000); }
+int sched_yield(void) { return usleep(4000); }
 
 static void wait_for_others(void) {
 #ifdef OPEN_MPI

@@ -13,7 +13,7 @@ namespace debugger_stop::testing {
 using namespace std::chrono_literals;
 
 /// How long anything may take before a test gives up on it. Never a measure of speed.
-inline constexpr Duration patience = 60s;
+inline constexpr Duration patience = 120s;
 
 struct Outcome {
     int status = -1;

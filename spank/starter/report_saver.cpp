@@ -11,6 +11,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/formats/saved.hpp"
+#include "debugger_stop/model/cores.hpp"
 #include "spank/starter/host.hpp"
 #include "spank/starter/output_path.hpp"
 
@@ -22,7 +23,7 @@ constexpr unsigned most_hang_snapshots = 10;
 
 }  // namespace
 
-void ReportSaver::check_folder() const {
+void ReportSaver::check_options() const {
     if (!settings_.report_folder) return;
     const std::string wanted = expand_output_path(*settings_.report_folder, table_.step);
     std::error_code error;
@@ -31,6 +32,12 @@ void ReportSaver::check_folder() const {
     if (access((existing / ".").c_str(), W_OK) != 0)
         host::complain(fmt::format("--debugger-report: no report can be saved in {}: {}", in_quotes(wanted),
                                    std::strerror(errno)));
+
+    const RankSet all = RankSet::first(table_.entries.size());
+    const RankSet cores = settings_.cores ? CoreChoice::parse(*settings_.cores).ranks : RankSet();
+    if (const RankSet beyond = cores.without(all); !beyond.empty() && cores != RankSet::all())
+        host::complain(fmt::format("--debugger-cores: the step has no {}; it has {}", beyond.described(),
+                                   all.described()));
 }
 
 void ReportSaver::save(Snapshot report, std::string_view kind, bool may_have_cores, OnDone on_done) {

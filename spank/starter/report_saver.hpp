@@ -19,8 +19,9 @@ public:
     ReportSaver(EventLoop& loop, const Settings& settings, const ProcessTable& table)
         : settings_(settings), table_(table), sdebug_(loop), deadline_(loop) {}
 
-    /// Says so now, and not days later, if the folder cannot be written to.
-    void check_folder() const;
+    /// Says so now, and not days later, if the folder cannot be written to, or if a core is asked of
+    /// a rank that the step lacks.
+    void check_options() const;
 
     /// `kind` ends the folder's name. Without the option, `on_done` is called at once.
     void save(Snapshot report, std::string_view kind, bool may_have_cores, OnDone on_done);

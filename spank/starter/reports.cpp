@@ -77,7 +77,7 @@ Reports::Reports(EventLoop& loop, const Settings& settings, const ProcessTable& 
 
 void Reports::start() {
     started_ = std::time(nullptr);
-    if (settings_.has_reports()) saver_.check_folder();
+    if (settings_.has_reports()) saver_.check_options();
     if (settings_.hang) limit_check_.after(1s, [this] { check_time_limit(); });
 }
 
@@ -98,9 +98,13 @@ void Reports::handle(HelperId helper, Crash crash) {
     if (std::chrono::steady_clock::now() < quiet_until_ || crash.rank >= table_.entries.size()) return;
     naming_.want(crash.frames, helper);
     if (is_plain_kill(crash)) with_killed_rank_.insert(helper);
-    // A crash comes again when its variables have been read.
-    if (const auto [place, is_new] = crash_places_.try_emplace(crash.rank, crashes_.size()); !is_new)
-        return void(crashes_[place->second].frames = std::move(crash.frames));
+    // A crash comes again when its variables have been read. Any other failure of that rank has followed it.
+    if (const auto [place, is_new] = crash_places_.try_emplace(crash.rank, crashes_.size()); !is_new) {
+        Crash& first = crashes_[place->second];
+        if (crash.cause == first.cause && crash.frames.size() == first.frames.size())
+            first.frames = std::move(crash.frames);
+        return;
+    }
     crashes_.push_back(std::move(crash));
 
     // Ranks that fail for the same reason do so within moments of each other.

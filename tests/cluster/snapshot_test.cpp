@@ -195,6 +195,13 @@ TEST_F(Snapshots, AFolderThatCannotBeWrittenToIsNamedAtTheLaunch) {
     EXPECT_EQ(outcome.status, 0);
 }
 
+TEST_F(Snapshots, CoresOfRanksThatTheStepLacksAreNamedAtTheLaunch) {
+    const Outcome outcome =
+        run("srun -n2 --debugger-crash --debugger-report=reports --debugger-cores=1,99 hello");
+    EXPECT_THAT(outcome.err, HasSubstr("--debugger-cores: the step has no rank 99; it has ranks 0-1"));
+    EXPECT_EQ(outcome.status, 0);
+}
+
 TEST_F(Snapshots, FromAStrangerRunNoCodeInGdb) {
     write_file("evil.c", "int main(void) { __builtin_trap(); }\n");
     output_of(

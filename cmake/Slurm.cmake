@@ -1,8 +1,10 @@
 # The site's own Slurm: the one whose srun is on the PATH, unless CMAKE_PREFIX_PATH names another.
 find_program(SRUN srun)
-file(REAL_PATH "${SRUN}" srun)
-cmake_path(GET srun PARENT_PATH commands)
-cmake_path(GET commands PARENT_PATH prefix)
+if(SRUN)
+  file(REAL_PATH ${SRUN} srun)
+  cmake_path(GET srun PARENT_PATH commands)
+  cmake_path(GET commands PARENT_PATH prefix)
+endif()
 find_path(SLURM_INCLUDE_DIR slurm/spank.h HINTS ${prefix}/include)
 # A compiler with its own C library does not know Debian's folder.
 find_library(SLURM_LIBRARY slurm HINTS ${prefix} PATH_SUFFIXES lib64 lib lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)

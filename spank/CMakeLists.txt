@@ -18,4 +18,10 @@ target_link_libraries(debugger_stop PRIVATE project_headers ${CMAKE_DL_LIBS})
 define_relative_path(debugger_stop HELPER_PATH ${PLUGIN_DIR} ${HELPER_DIR}/debugger-stop-helper)
 define_relative_path(debugger_stop COORDINATOR_PATH ${PLUGIN_DIR} ${HELPER_DIR}/debugger-stop-coordinator)
 
+add_library(spare-the-job MODULE spare_the_job.cpp)
+set_target_properties(spare-the-job PROPERTIES LINKER_LANGUAGE C CXX_VISIBILITY_PRESET default)
+target_compile_options(spare-the-job PRIVATE -fno-exceptions)
+target_link_libraries(spare-the-job PRIVATE slurm_headers)
+install(TARGETS spare-the-job LIBRARY DESTINATION ${PLUGIN_DIR})
+
 add_subdirectory(starter)

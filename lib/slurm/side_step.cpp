@@ -19,6 +19,14 @@ bool affects_srun(std::string_view variable) {
            std::ranges::none_of(finds_the_cluster, starts_with);
 }
 
+void preload_first(std::vector<std::string>& environment, const std::string& library) {
+    constexpr std::string_view prefix = "LD_PRELOAD=";
+    const auto others = std::ranges::find_if(
+        environment, [&](std::string_view variable) { return variable.starts_with(prefix); });
+    if (others == environment.end()) return environment.push_back(fmt::format("{}{}", prefix, library));
+    others->insert(prefix.size(), library + ':');
+}
+
 }  // namespace
 
 std::vector<std::string> environment_for_srun() {
@@ -29,7 +37,7 @@ std::vector<std::string> environment_for_srun() {
     return environment;
 }
 
-Child::Options SideStep::launcher(const std::string& srun) const {
+Child::Options SideStep::launcher(const std::string& srun, const std::string& plugin_folder) const {
     Child::Options options;
     auto& arguments = options.arguments;
     arguments = {srun,
@@ -50,6 +58,7 @@ Child::Options SideStep::launcher(const std::string& srun) const {
     arguments.insert(arguments.end(), command.begin(), command.end());
 
     options.environment = environment_for_srun();
+    if (job && job->het_group) preload_first(*options.environment, plugin_folder + "libspare-the-job.so");
     return options;
 }
 

@@ -30,7 +30,7 @@ Child::Options launcher_of(const Allocation& allocation, const std::vector<std::
         allocation.job, nodes, std::string(agent_step_name), {"--gres=none", "--chdir=/"}, std::move(agent)};
     if (!allocation.job) step.srun_options = {"--chdir=/", "--time=5", "--mem=256M"};
     if (!allocation.partition.empty()) step.srun_options.push_back("--partition=" + allocation.partition);
-    Child::Options options = step.launcher("srun");
+    Child::Options options = step.launcher("srun", installed_beside_us(""));
     if (!allocation.job) options.signal_when_orphaned = SIGTERM;  // The job may still be queued.
     return options;
 }

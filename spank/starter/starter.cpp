@@ -414,7 +414,15 @@ void Starter::fail(const std::string& reason) {
     host::complain(abort.reason);
     tell_modules([&](Module& module) { module.aborted(abort); });
     const bool srun_is_exiting = !thread_.joinable();  // The signal would then kill it.
-    if (!srun_is_exiting) srun::end_step();
+    if (!srun_is_exiting) end_step();
+}
+
+/// srun would ask the controller, and Slurm 25.11 and 26.05 then cancel the whole of a heterogeneous job.
+void Starter::end_step() try {
+    if (std::getenv("SLURM_HET_SIZE") == nullptr || !barrier_->all_are_present()) return srun::end_step();
+    for (const auto& [job, nodes] : nodes_by_job()) slurm::signal_step({job, table_.step.step}, SIGKILL);
+} catch (const Error&) {
+    srun::end_step();
 }
 
 }  // namespace debugger_stop

@@ -62,6 +62,7 @@ private:
     void beat();
     void check_stragglers(bool step_has_ended);
     void withdraw(const std::string& reason);
+    void end_step();
     void fail(const std::string& reason);
 
     EventLoop loop_;

@@ -14,7 +14,8 @@ namespace debugger_stop {
 void ToolDaemons::start(const std::vector<std::string>& command) try {
     for (const auto& [job, nodes] : control_.nodes_by_job()) {
         const SideStep step{slurm::load_job(job), nodes, std::string(tool_daemon_step_name), {}, command};
-        Child::Options options = step.launcher(read_link("/proc/self/exe").value_or("srun"));
+        Child::Options options =
+            step.launcher(read_link("/proc/self/exe").value_or("srun"), host::installed_path(""));
         options.descriptors = {Child::dev_null, STDERR_FILENO, STDERR_FILENO};  // Not into the job's output.
         options.own_session = true;
         options.signal_when_orphaned = SIGTERM;

@@ -22,7 +22,7 @@ TEST_F(BatchOptions, CoverTheScriptsSrunsButNotItsOwnCommands) {
 }
 
 TEST_F(BatchOptions, ReachAJobThatExportsNothing) {
-    const ScriptedJob job(Place::sbatch, "--export=NONE --debugger-crash",
+    const ScriptedJob job(Place::sbatch, "--export=NIL --debugger-crash",
                           "/usr/bin/srun " + programs + "brittle");
     job.await("rank 0 of step " + job.id + ".0 on n1 failed");
 }

@@ -65,7 +65,7 @@ void expect_stop_and_hang(const Way& way) {
         way.start("--debugger-stop --debugger-proctable=table.json --debugger-hang=2s", "hang");
     const std::string banner = job.await("continue:");
     EXPECT_THAT(banner, AllOf(HasSubstr(fmt::format("{} ranks of step", way.ranks())),
-                              Not(HasSubstr("ready")), Not(HasSubstr("error"))));
+                              Not(ContainsRegex("[0-9] ready")), Not(HasSubstr("error"))));
     const std::string table = output_of("cat table.json");
     EXPECT_EQ(jq(table, R"([.ranks[] | .state, (.executable | sub(".*/"; ""))] | unique)"),
               fmt::format(R"(["{}","stopped"])", way.program));

@@ -42,7 +42,7 @@ public:
     ScriptedJob(const ScriptedJob&) = delete;
 
     ~ScriptedJob() {
-        run("scancel " + id);
+        run("scancel --me");
         EXPECT_TRUE(ends());
     }
 

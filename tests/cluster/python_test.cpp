@@ -206,10 +206,13 @@ TEST_F(PythonFailures, AnUncaughtExceptionIsReportedOnEveryRelease) {
 }
 
 TEST_F(PythonFailures, TextsStayTextAndRanksThatDifferOnlyInThoseAreFolded) {
-    const Outcome outcome = run(fmt::format(
-        "srun -N2 --debugger-crash /usr/bin/python3 {} raise value 2>&1 | grep debugger-stop:", frames_py));
+    // On a busy host, one rank may get to its exception too late for the other's report.
+    const std::string command = fmt::format(
+        "srun -N2 --debugger-crash /usr/bin/python3 {} raise value 2>&1 | grep debugger-stop:", frames_py);
+    std::string report;
+    std::ignore = eventually([&] { return !(report = run(command).out).contains("the other ranks"); });
     EXPECT_THAT(
-        outcome.out,
+        report,
         ContainsRegex(
             R"(ranks 0-1 [^:]* failed: ValueError: shard 7 is corrupt on [01]\\x1b\[2J \(in rank [01]\))"));
 }

@@ -120,6 +120,31 @@ TEST_F(SideStep, LaterRequestsReachTheOtherNodesWhenOneIsFrozen) {
     EXPECT_THAT(gdb.err, HasSubstr("rank 2 may still be stopped: n3 did not answer in 4 s"));
 }
 
+TEST_F(SideStep, IsKilledWithoutHarmToAHeterogeneousJob) {
+    Command srun = start_ticking("srun -w n1,n2 -N2 ticker : -w n3 ticker", 3);
+    const auto has_side_step = [] {
+        return output_of("squeue --steps --format %j").contains("sdebug-agent");
+    };
+    afterwards("n2", "pkill -CONT -x slurmd");
+    on_node("n2", "pkill -STOP -x slurmd");
+    EXPECT_THAT(run("sdebug ranks --timeout 4").err, HasSubstr("rank 1: n2 did not answer"));
+    on_node("n2", "pkill -CONT -x slurmd");
+    EXPECT_TRUE(eventually(std::not_fn(has_side_step)));
+
+    Command shell = start("LD_PRELOAD=libm.so.6 sdebug shell");
+    shell.type("ranks\n");
+    shell.await_out("ticker");
+    EXPECT_EQ(on_node("n1", "grep -z ^LD_PRELOAD /proc/$(pgrep -x sdebug-agent)/environ | tr -d '\\0'"),
+              "LD_PRELOAD=libm.so.6");
+    output_of("pkill -TERM -f '^srun .*sdebug-agen[t]'");
+    EXPECT_TRUE(eventually(std::not_fn(has_side_step)));
+
+    output_of("touch finish");
+    const Outcome outcome = srun.finish();
+    EXPECT_EQ(count_of(outcome.out, "finished"), 3) << outcome;
+    EXPECT_EQ(outcome.status, 0) << outcome;
+}
+
 TEST_F(SideStep, GdbOutlastsThousandsOfPacketsBesideIdleAgentsAndEndsCleanlyIfOneDies) {
     Command srun = start_ticking("srun -N2 ticker", 2);
     Gdb gdb("sdebug gdb --ranks 0");

@@ -25,8 +25,9 @@ struct SideStep {
     std::vector<std::string> srun_options;
     std::vector<std::string> command;
 
-    /// How to start it with the given srun. Within a job, it never waits for resources.
-    Child::Options launcher(const std::string& srun) const;
+    /// How to start it with the given srun. Within a job, it never waits for resources. `plugin_folder` ends
+    /// with a slash.
+    Child::Options launcher(const std::string& srun, const std::string& plugin_folder) const;
 };
 
 }  // namespace debugger_stop

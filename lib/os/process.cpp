@@ -101,7 +101,8 @@ void ignore_signals() {
 }
 
 std::optional<std::string> times_run(pid_t thread) {
-    return read_file(fmt::format("/proc/{}/schedstat", thread));
+    auto counts = read_file(fmt::format("/proc/{}/schedstat", thread));
+    return counts != "0 0 0\n" ? counts : std::nullopt;
 }
 
 pid_t living_thread_of(pid_t process) {

@@ -1,13 +1,11 @@
 #include "sdebug/agent/rank_meter.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "debugger_stop/base/text.hpp"
-#include "debugger_stop/os/system_call.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -25,23 +23,8 @@ std::vector<std::pair<Member, pid_t>> processes_of(const SelectedProcess& select
     return family;
 }
 
-std::vector<pid_t> all_threads_of(const SelectedProcess& selected) {
-    return {std::from_range, processes_of(selected, true) | std::views::values |
-                                 std::views::transform(threads_of) | std::views::join};
-}
-
-/// Empty unless all of its threads sleep.
-std::map<pid_t, std::string> sleepers_in(const SelectedProcess& selected) {
-    std::map<pid_t, std::string> sleepers;
-    const std::vector<pid_t> threads = all_threads_of(selected);
-    for (const pid_t thread : threads) {
-        auto counts = times_run(thread);
-        if (!counts || !BlockedThread::read(thread)) return {};
-        sleepers[thread] = std::move(*counts);
-    }
-    // One may have started another before it fell asleep.
-    if (all_threads_of(selected) != threads) return {};
-    return sleepers;
+bool is_at_rest(const ProgressMeter::Look& look) {
+    return look.change == ProgressMeter::Change::none && look.obstacle.empty();
 }
 
 /// A process that waits for a child is where that is, if it is in MPI or at work.
@@ -80,15 +63,16 @@ ProgressMeter::Look RankMeter::look(NodeStep& step, const SelectedProcess& selec
                                     StackCollector& collector, const OnProcess& on_process,
                                     bool with_shells) {
     if (on_process) return read(step, selected, binaries, collector, on_process, with_shells);
-    const auto still_sleeps = [](const auto& sleeper) { return times_run(sleeper.first) == sleeper.second; };
-    if (!sleepers_.empty() && std::ranges::all_of(sleepers_, still_sleeps)) return last_;
-
-    const auto is_at_rest = [this] {
-        return last_.change == ProgressMeter::Change::none && last_.obstacle.empty();
-    };
-    if (is_at_rest()) sleepers_ = sleepers_in(selected);
-    last_ = read(step, selected, binaries, collector, on_process, with_shells);
-    if (!is_at_rest()) sleepers_.clear();
+    auto slumber = std::exchange(slumber_, {});
+    if (!slumber || !slumber->goes_on()) {
+        slumber = is_at_rest(last_) ? Slumber::of(selected) : std::nullopt;
+        const auto excuse_pause = [&](Member, pid_t pid, ThreadStacks& stacks) {
+            if (slumber && !stacks.space().image().has_ended(pid) && stacks.of(pid).pause.count() > 0)
+                slumber->excuse_pause(pid);
+        };
+        last_ = read(step, selected, binaries, collector, excuse_pause, with_shells);
+    }
+    if (is_at_rest(last_)) slumber_ = std::move(slumber);
     return last_;
 }
 

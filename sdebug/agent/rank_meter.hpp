@@ -4,6 +4,7 @@
 
 #include "debugger_stop/inspect/progress/progress_meter.hpp"
 #include "sdebug/agent/node_step.hpp"
+#include "sdebug/agent/slumber.hpp"
 
 namespace debugger_stop {
 
@@ -28,9 +29,7 @@ private:
 
     std::map<pid_t, ProgressMeter> meters_;
     ProgressMeter::Look last_;
-    /// The times_run of all threads, if they slept before a look that found no change. That look holds until
-    /// one of them has run.
-    std::map<pid_t, std::string> sleepers_;
+    std::optional<Slumber> slumber_;  ///< While it goes on, the last look holds.
 };
 
 }  // namespace debugger_stop

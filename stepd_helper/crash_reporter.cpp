@@ -67,11 +67,11 @@ CrashReporter::CrashReporter(EventLoop& loop, Plan plan, NodeRanks& ranks, Inspe
 
 bool CrashReporter::handle_failure(const Watcher::Failure& failure) {
     if (!is_enabled_) return false;
-    const auto is_same_process = [&](const HeldRank& held) {
-        return held.failure.process == failure.process;
+    const auto has_its_stack = [&](const HeldRank& held) {
+        return held.failure.process == failure.process && held.examination->crash;
     };
     // A rank that is killed while it waits for its report has failed already.
-    if (failure.event.is_sigkill() && (!note_kill(failure) || std::ranges::any_of(held_, is_same_process)))
+    if (failure.event.is_sigkill() && (!note_kill(failure) || std::ranges::any_of(held_, has_its_stack)))
         return false;
     if (failure.event.kind == FatalEvent::Kind::exception && failure.thread != failure.process) return false;
     if (failure.event.kind == FatalEvent::Kind::exit) {

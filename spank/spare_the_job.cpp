@@ -1,5 +1,5 @@
-// Preloaded into the srun of a side step in a heterogeneous job. Slurm 25.11 and 26.05 cancel such a job
-// when their controller is asked to kill one of its steps. srun asks that by itself when a node is slow, and
+// Preloaded into the srun of a side step in a heterogeneous job. Slurm 25.11 to 26.05.3 cancels such a job
+// when its controller is asked to kill one of its steps. srun asks that by itself when a node is slow, and
 // when it is killed. With this library it tells the nodes instead.
 
 #include <cstdlib>
@@ -12,12 +12,14 @@
 
 namespace {
 
-/// The step's tasks get the LD_PRELOAD that the user has set. This library is its first entry.
+/// The step's tasks get the LD_PRELOAD that the user has set, which is all that comes before this library.
 [[gnu::constructor]] void leave_the_environment() {
-    const char* list = std::getenv("LD_PRELOAD");
+    char* list = std::getenv("LD_PRELOAD");
     if (list == nullptr || &slurm_signal_job_step == nullptr) return;
-    const char* rest = std::strchr(list, ':');
-    rest != nullptr ? setenv("LD_PRELOAD", rest + 1, 1) : unsetenv("LD_PRELOAD");
+    char* separator = std::strrchr(list, ':');
+    if (std::strstr(separator != nullptr ? separator : list, "/libspare-the-job.so") == nullptr) return;
+    if (separator == nullptr) return void(unsetenv("LD_PRELOAD"));
+    *separator = '\0';
 }
 
 }  // namespace

@@ -157,7 +157,7 @@ bool steps_take_a_vni() {
 bool signal_step(StepId step, int signal) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
     slurm_step_id_t id = make_step_id(step.job, step.step);
-    // Through the controller of 25.11 or 26.05, it would cancel the whole of a heterogeneous job.
+    // Through the controller of 25.11 to 26.05.3, it would cancel the whole of a heterogeneous job.
     if (signal == SIGKILL) return answered(slurm_signal_job_step(&id, signal));
     return answered(slurm_kill_job_step(&id, signal, 0));
 #elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)

@@ -19,12 +19,13 @@ bool affects_srun(std::string_view variable) {
            std::ranges::none_of(finds_the_cluster, starts_with);
 }
 
-void preload_first(std::vector<std::string>& environment, const std::string& library) {
+/// Last, because AddressSanitizer must come first.
+void preload(std::vector<std::string>& environment, const std::string& library) {
     constexpr std::string_view prefix = "LD_PRELOAD=";
     const auto others = std::ranges::find_if(
         environment, [&](std::string_view variable) { return variable.starts_with(prefix); });
     if (others == environment.end()) return environment.push_back(fmt::format("{}{}", prefix, library));
-    others->insert(prefix.size(), library + ':');
+    *others += ':' + library;
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ Child::Options SideStep::launcher(const std::string& srun, const std::string& pl
     arguments.insert(arguments.end(), command.begin(), command.end());
 
     options.environment = environment_for_srun();
-    if (job && job->het_group) preload_first(*options.environment, plugin_folder + "libspare-the-job.so");
+    if (job && job->het_group) preload(*options.environment, plugin_folder + "libspare-the-job.so");
     return options;
 }
 

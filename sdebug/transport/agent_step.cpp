@@ -77,8 +77,11 @@ AgentStep::~AgentStep() {
 void AgentStep::cancel() {
     if (std::exchange(is_cancelled_, true)) return;
     // After SIGTERM, srun can wait minutes for a dead node. If it is killed, its shepherd cancels the step,
-    // but not a job that is still queued.
-    srun_->process().signal(allocation_.job && started_nodes_ < nodes_.size() ? SIGKILL : SIGTERM);
+    // but not a job that is still queued. In a heterogeneous job, the shepherd's request is also the one that
+    // spare_the_job.cpp catches however Slurm was linked.
+    const bool is_for_shepherd =
+        allocation_.job && (allocation_.job->het_group || started_nodes_ < nodes_.size());
+    srun_->process().signal(is_for_shepherd ? SIGKILL : SIGTERM);
     input_.reset();
 }
 

@@ -417,7 +417,7 @@ void Starter::fail(const std::string& reason) {
     if (!srun_is_exiting) end_step();
 }
 
-/// srun would ask the controller, and Slurm 25.11 and 26.05 then cancel the whole of a heterogeneous job.
+/// srun would ask the controller, and Slurm 25.11 to 26.05.3 then cancels the whole of a heterogeneous job.
 void Starter::end_step() try {
     if (std::getenv("SLURM_HET_SIZE") == nullptr || !barrier_->all_are_present()) return srun::end_step();
     for (const auto& [job, nodes] : nodes_by_job()) slurm::signal_step({job, table_.step.step}, SIGKILL);

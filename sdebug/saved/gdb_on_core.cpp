@@ -8,6 +8,7 @@
 
 #include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/python.hpp"
+#include "debugger_stop/os/file_identity.hpp"
 #include "sdebug/commands/output.hpp"
 #include "sdebug/gdb/startup.hpp"
 #include "sdebug/saved/saved_snapshot.hpp"

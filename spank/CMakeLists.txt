@@ -13,7 +13,8 @@ endfunction()
 add_srun_module(debugger_stop exports.map coordinator_process.cpp dispatch.cpp helper_process.cpp
                 job_environment.cpp local.cpp remote.cpp site.cpp)
 set_target_properties(debugger_stop PROPERTIES LINKER_LANGUAGE C CXX_VISIBILITY_PRESET default)
-target_compile_options(debugger_stop PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS)
+target_compile_options(debugger_stop PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS
+                       -D_GLIBCXX_NO_ASSERTIONS)
 target_link_libraries(debugger_stop PRIVATE project_headers ${CMAKE_DL_LIBS})
 define_relative_path(debugger_stop HELPER_PATH ${PLUGIN_DIR} ${HELPER_DIR}/debugger-stop-helper)
 define_relative_path(debugger_stop COORDINATOR_PATH ${PLUGIN_DIR} ${HELPER_DIR}/debugger-stop-coordinator)

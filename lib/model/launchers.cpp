@@ -36,8 +36,9 @@ std::string_view option_in(std::string_view command_line, std::string_view name)
 
 std::optional<Launcher> launcher_named(std::string_view program) {
     const std::string_view name = file_name(program);
-    if (is_one_of(name, "mpirun mpiexec orterun orted prterun prte prted")) return Launcher::open_mpi;
-    if (is_one_of(name, "mpiexec.hydra hydra_pmi_proxy")) return Launcher::hydra;
+    if (is_one_of(name, "mpirun mpiexec mpirun.openmpi mpiexec.openmpi orterun orted prterun prte prted"))
+        return Launcher::open_mpi;
+    if (is_one_of(name, "mpirun.mpich mpiexec.mpich mpiexec.hydra hydra_pmi_proxy")) return Launcher::hydra;
     return name == "torchrun" ? std::optional(Launcher::torchrun) : std::nullopt;
 }
 

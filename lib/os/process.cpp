@@ -100,9 +100,10 @@ void ignore_signals() {
     for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN);
 }
 
-std::optional<std::string> times_run(pid_t thread) {
-    auto counts = read_file(fmt::format("/proc/{}/schedstat", thread));
-    return counts != "0 0 0\n" ? counts : std::nullopt;
+std::optional<std::uint64_t> times_run(pid_t thread) {
+    const std::string counts = read_file(fmt::format("/proc/{}/schedstat", thread)).value_or("");
+    const auto runs = parse_number<std::uint64_t>(trim(counts.substr(counts.rfind(' ') + 1)));
+    return runs != 0 ? runs : std::nullopt;
 }
 
 pid_t living_thread_of(pid_t process) {

@@ -3,8 +3,6 @@
 #include <ranges>
 #include <utility>
 
-#include "debugger_stop/base/text.hpp"
-
 namespace debugger_stop {
 namespace {
 
@@ -14,20 +12,13 @@ std::vector<pid_t> all_threads_of(const SelectedProcess& selected) {
     return {std::from_range, processes | std::views::transform(threads_of) | std::views::join};
 }
 
-/// How often it has got a processor.
-std::optional<std::uint64_t> runs_of(pid_t thread) {
-    return times_run(thread).and_then([](const std::string& counts) {
-        return parse_number<std::uint64_t>(trim(counts.substr(counts.rfind(' ') + 1)));
-    });
-}
-
 }  // namespace
 
 std::optional<Slumber> Slumber::of(const SelectedProcess& selected) {
     Slumber slumber;
     const std::vector<pid_t> threads = all_threads_of(selected);
     for (const pid_t thread : threads) {
-        const auto runs = runs_of(thread);
+        const auto runs = times_run(thread);
         const auto blocked = BlockedThread::read(thread);
         if (!runs || !blocked) return std::nullopt;
         slumber.sleepers_[thread] = {*runs, *blocked};
@@ -43,7 +34,7 @@ void Slumber::excuse_pause(pid_t thread) {
 
 bool Slumber::goes_on() {
     for (auto& [thread, sleeper] : sleepers_) {
-        const auto runs = runs_of(thread);
+        const auto runs = times_run(thread);
         if (std::exchange(sleeper.was_paused, false)) {
             sleeper.runs += 2;
             if (BlockedThread::read(thread) != sleeper.blocked) return false;

@@ -9,7 +9,7 @@ namespace debugger_stop {
 
 StepWatch::StepWatch(Connection& connection, const Settings& settings)
     : connection_(connection),
-      plan_(settings.plan("")),
+
       launch_(connection.target().parts.front().resolver.launch),
       tracker_(
           connection.loop(), settings, connection.target().whole_step().ranks().back() + 1,
@@ -28,8 +28,8 @@ StepWatch::StepWatch(Connection& connection, const Settings& settings)
     });
 }
 
-Snapshot StepWatch::start() {
-    const StartWatch question{plan_, static_cast<std::uint32_t>(tracker_.table().entries.size())};
+Snapshot StepWatch::start(const Plan& plan) {
+    const StartWatch question{plan, static_cast<std::uint32_t>(tracker_.table().entries.size())};
     Snapshot outcome =
         connection_.ask({}, question, [this](const Placement& placement, const Result& result) {
             const RankSet started = std::get<WatchStarted>(result).ranks.common(placement.ranks);

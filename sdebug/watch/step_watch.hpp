@@ -22,7 +22,7 @@ public:
     ~StepWatch() { connection_.agents().set_debug_events({}); }
 
     /// The ranks that cannot be watched are missing from the result.
-    Snapshot start();
+    Snapshot start(const Plan& plan);
     const RankSet& ranks() const { return ranks_; }
 
     /// That were being kept at their crash when their helper went.
@@ -55,7 +55,7 @@ private:
     void end_as(Ending ending);
 
     Connection& connection_;
-    Plan plan_;
+
     std::string launch_;  ///< Empty if the ranks are tasks.
     LaunchTracker tracker_;
     Launches launches_;  ///< That the ranks start later.

@@ -98,7 +98,7 @@ Outcome watch_one(Connection& connection, const Invocation& invocation, const Se
         script && !target.launch)
         end_when_idle(*script, watch, script_check);
     const FirstSignal asked_to_end(connection.loop(), requests_to_end(), [&] { watch.interrupt(); });
-    const ExitStatus status = conclude(watch.start());
+    const ExitStatus status = conclude(watch.start(settings.plan("")));
     if (watch.ranks().empty()) {
         warn(fmt::format("no rank of step {} {}", target.name(),
                          status == ExitStatus::done ? "is left to watch" : "can be watched"));

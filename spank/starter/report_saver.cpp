@@ -33,11 +33,9 @@ void ReportSaver::check_options() const {
         host::complain(fmt::format("--debugger-report: no report can be saved in {}: {}", in_quotes(wanted),
                                    std::strerror(errno)));
 
-    const RankSet all = RankSet::first(table_.entries.size());
     const RankSet cores = settings_.cores ? CoreChoice::parse(*settings_.cores).ranks : RankSet();
-    if (const RankSet beyond = cores.without(all); !beyond.empty() && cores != RankSet::all())
-        host::complain(fmt::format("--debugger-cores: the step has no {}; it has {}", beyond.described(),
-                                   all.described()));
+    if (const auto problem = check_choice("--debugger-cores", cores, table_.entries.size()))
+        host::complain(*problem);
 }
 
 void ReportSaver::save(Snapshot report, std::string_view kind, bool may_have_cores, OnDone on_done) {

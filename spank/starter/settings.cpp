@@ -146,12 +146,16 @@ std::string Settings::place(bool with_condition) const {
            (stop_at.condition.empty() || !with_condition ? "" : " with " + stop_at.condition);
 }
 
-std::optional<std::string> Settings::check_ranks(std::size_t rank_count) const {
+std::optional<std::string> check_choice(std::string_view option, const RankSet& chosen,
+                                        std::size_t rank_count) {
     const RankSet all = RankSet::first(rank_count);
-    const RankSet beyond = stop && ranks && *ranks != RankSet::all() ? ranks->without(all) : RankSet();
-    if (beyond.empty()) return std::nullopt;
-    return fmt::format("--debugger-ranks: the step has no {}; it has {}", beyond.described(),
-                       all.described());
+    const RankSet beyond = chosen.without(all);
+    if (beyond.empty() || chosen == RankSet::all()) return std::nullopt;
+    return fmt::format("{}: the step has no {}; it has {}", option, beyond.described(), all.described());
+}
+
+std::optional<std::string> Settings::check_ranks(std::size_t rank_count) const {
+    return check_choice("--debugger-ranks", ranks_to_stop(), rank_count);
 }
 
 std::string Settings::timeout_message() const {

@@ -73,4 +73,8 @@ struct Settings {
     Plan plan(std::string_view token) const;
 };
 
+/// The error, if `option` has chosen a rank beyond the step.
+std::optional<std::string> check_choice(std::string_view option, const RankSet& chosen,
+                                        std::size_t rank_count);
+
 }  // namespace debugger_stop

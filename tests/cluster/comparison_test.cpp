@@ -51,7 +51,7 @@ TEST_F(Comparison, CPythonsOwnTests) {
 
 TEST_F(Comparison, Lammps) {
     compare("-N2 --mpi=pmix lmp -log none -var steps 300 -in " + programs + "melt.lammps",
-            "sed -n '/^Step/,/^Loop/{/^Loop/!p}'", "\n +300 ");
+            "sed -n '/^ *Step/,/^Loop/{/^Loop/!p}'", "\n +300 ");
 }
 
 TEST_F(Comparison, AJavaVirtualMachine) {

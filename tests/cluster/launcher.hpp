@@ -11,6 +11,9 @@
 namespace debugger_stop::testing {
 
 inline const std::string open_mpi_4 = "mpirun.openmpi --bind-to none --map-by node";
+/// Debian 13 has release 5 under that name.
+inline bool has_open_mpi_4() { return output_of("pkg-config --modversion ompi-c").starts_with("4."); }
+
 inline const std::string open_mpi_5 = "/opt/sandbox/extras/bin/mpirun --bind-to none --map-by node";
 inline const std::string mpich = "mpirun.mpich -ppn 1 -n $SLURM_NTASKS";
 inline const std::string torchrun = "/opt/sandbox/applications/bin/torchrun";

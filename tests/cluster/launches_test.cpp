@@ -22,8 +22,12 @@ TEST_F(Launches, AJobOrAnyOfItsStepsMeansTheWholeLaunch) {
         EXPECT_EQ(listed(name, ".node"), "n1 n2 n3 n1 n2 n3") << name;
     EXPECT_THAT(job.sdebug("ranks", "--ranks 6").err, HasSubstr(".0 has no rank 6; it has ranks 0-5"));
 
-    EXPECT_EQ(listed("--program orted", ".node, .executable"), "n2 /usr/bin/orted n3 /usr/bin/orted");
-    EXPECT_EQ(listed("--program orterun", ".node, .executable"), "n1 /usr/bin/orterun");
+    const auto [daemon, mpirun] =
+        has_open_mpi_4() ? std::pair("orted", "orterun") : std::pair("prted", "prte");
+    EXPECT_EQ(listed(fmt::format("--program {}", daemon), ".node, .executable"),
+              fmt::format("n2 /usr/bin/{0} n3 /usr/bin/{0}", daemon));
+    EXPECT_EQ(listed(fmt::format("--program {}", mpirun), ".node, .executable"),
+              fmt::format("n1 /usr/bin/{}", mpirun));
 
     output_of("sdebug stop --ranks 0,4");
     EXPECT_EQ(listed("", ".state"), "stopped running running running stopped running");
@@ -59,6 +63,7 @@ TEST_F(Launches, TwoMpirunsAreListedUnderNamesThatStepAccepts) {
 }
 
 TEST_F(Launches, RanksThatCannotBeFoundAreNeverGuessed) {
+    if (!has_open_mpi_4()) GTEST_SKIP() << "Open MPI 5.0.7's mpirun crashes on this command line";
     const std::string script = open_mpi_4 + " -n 1 ticker : -n 1 ticker wipe : -n 2 env PMIX_RANK=2 ticker";
     {
         const ScriptedJob job(Place::sbatch, "-N2 --ntasks-per-node=2", script);

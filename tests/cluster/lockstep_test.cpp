@@ -182,8 +182,13 @@ TEST_F(Lockstep, NeitherAnExitedMainThreadNorAChildOfVforkHoldsTheOthersUp) {
     const std::string forked = location_of("spawner.c", "forked");
     EXPECT_EQ(stops_of("continue --to " + forked + " --if 'turn == 2'"), "0 arrived spawn " + forked);
     EXPECT_EQ(stops_of("next"), "0 arrived spawn " + location_of("spawner.c", "wait"));
-    EXPECT_THAT(stops_of("continue -t 0.3 --to " + forked + " --if false"),
-                StartsWith("0 not arrived spawn"));
+    // If the time is up within vfork, the thread's registers cannot be read.
+    ASSERT_TRUE(eventually([&] {
+        EXPECT_THAT(stops_of("continue -t 0.3 --to " + forked + " --if false"),
+                    StartsWith("0 not arrived spawn"));
+        return run("sdebug print turn").status == 0;
+    }));
+
     const std::string turn = values_of("turn");
     output_of("sleep 0.3");
     EXPECT_EQ(values_of("turn"), turn);

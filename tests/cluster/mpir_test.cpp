@@ -171,7 +171,7 @@ TEST_F(Mpir, TheTableHasTheTasksEvenIfTheyAreLaunchers) {
     Tool tool = Tool::attach(srun.pid());
     const std::vector<Row> table = tool.table();
     ASSERT_EQ(table.size(), 1);
-    EXPECT_EQ(table[0].executable, "/usr/bin/orterun");
+    EXPECT_THAT(table[0].executable, ContainsRegex("^/usr/bin/(orterun|mpirun.openmpi|prte)$"));
     tool.leave();
 }
 

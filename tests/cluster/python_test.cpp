@@ -123,7 +123,7 @@ TEST_F(Python, AThreadThatCallsAndReturnsIsNeverGivenAWrongLine) {
 TEST_F(Python, TheInterpretersFramesShowOnlyInFullOrForAnUnknownRelease) {
     Command srun = start_until(fmt::format("srun /usr/bin/python3 {} rest", frames_py), "ready", 1);
     EXPECT_THAT(output_of("sdebug stacks --full -f folded"),
-                HasSubstr("_PyEval_EvalFrameDefault (python3.11);<module> (frames.py:"));
+                ContainsRegex(R"(_PyEval_EvalFrameDefault \(python3\.[0-9]+\);<module> \(frames\.py:)"));
     EXPECT_THAT(output_of("sdebug stacks --no-lines"), HasSubstr("<module> (frames.py)"));
     end(srun);
     const Command older =

@@ -1,4 +1,5 @@
 #include "tests/cluster/halo.hpp"
+#include "tests/cluster/launcher.hpp"
 
 namespace debugger_stop::testing {
 namespace {
@@ -92,8 +93,7 @@ TEST_F(Queues, TypesComeOnlyFromTheHeadersOfTheSameBuildAndAreKept) {
 }
 
 TEST_F(Queues, ContinueOpensTheGateThatAToolLeftShut) {
-    if (!output_of("pkg-config --modversion ompi-c").starts_with("4."))
-        GTEST_SKIP() << "Open MPI 5 never waits at the gate";
+    if (!has_open_mpi_4()) GTEST_SKIP() << "Open MPI 5 never waits at the gate";
     Command srun = start("OMPI_MCA_orte_in_parallel_debugger=1 srun -N4 --mpi=pmix ring");
     ASSERT_TRUE(eventually([] { return run("sdebug stacks --full").out.contains("wait_for_debugger"); }));
     EXPECT_THAT(output_of("sdebug continue"), HasSubstr("continued"));

@@ -157,7 +157,7 @@ TEST_F(WatchEnding, InAnyWayLeavesTheJobToEndAsItDoesAlone) {
         output_of("touch go");
         const Outcome outcome = srun.finish();
         output_of("rm go");
-        return fmt::format("{} {}", count_of(outcome.err, "MPI_ABORT was invoked on rank 2"),
+        return fmt::format("{} {}", count_of(outcome.err, "task 2: Exited with exit code 5"),
                            count_of(outcome.err, "Trace/breakpoint"));
     };
     const std::string our_step =

@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -151,7 +152,8 @@ static void make_noise(struct Test* tests, int count) {
         for (int i = 0; i < count; ++i) {
             if (tests[i].is_done) continue;
             is_busy = 1;
-            if (is(noise, "children") && fork() == 0) _exit(0);
+            // glibc 2.41's fork blocks all signals for a moment, so that a SIGCHLD would wake another thread.
+            if (is(noise, "children") && syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) _exit(0);
             if (is(noise, "ignored") || is(noise, "handled"))
                 pthread_kill(tests[i].thread, is(noise, "handled") && round >= 6 ? SIGUSR1 : SIGWINCH);
         }

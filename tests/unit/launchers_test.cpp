@@ -17,6 +17,12 @@ std::optional<RankClaim> claim(Launcher launcher, const std::string& environment
     return RanksParent{launcher, with_nulls(command_line), place}.claim_in(with_nulls(environment));
 }
 
+TEST(Launchers, AreKnownUnderDebiansNames) {
+    EXPECT_EQ(launcher_named("/usr/bin/mpirun.openmpi"), Launcher::open_mpi);
+    EXPECT_EQ(launcher_named("mpiexec.mpich"), Launcher::hydra);
+    EXPECT_EQ(launcher_named("mpirun.log"), std::nullopt);
+}
+
 TEST(RankClaim, IsReadFromTheLaunchersOwnVariables) {
     const std::string all =
         "LOCAL_RANK=0 RANK=1 WORLD_SIZE=2 PMI_RANK=3 PMI_SIZE=4 PMIX_RANK=5 OMPI_COMM_WORLD_SIZE=6";

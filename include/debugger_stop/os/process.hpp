@@ -55,8 +55,8 @@ struct ProcessStatus {
 /// Empty if the process has gone.
 std::vector<pid_t> threads_of(pid_t process);
 
-/// The scheduler's counts, which change whenever the thread gets a processor. A kernel may lack them.
-std::optional<std::string> times_run(pid_t thread);
+/// How often the thread has got a processor. A kernel may not count that.
+std::optional<std::uint64_t> times_run(pid_t thread);
 
 /// The main thread, unless that has called pthread_exit. /proc then shows no memory for it.
 pid_t living_thread_of(pid_t process);

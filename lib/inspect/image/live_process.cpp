@@ -97,10 +97,10 @@ PauseHazard LiveProcess::pause_hazard(pid_t thread) const {
 }
 
 std::optional<SleepingThread> LiveProcess::find_asleep(pid_t thread) const {
-    auto before = times_run(thread);
+    const auto before = times_run(thread);
     const auto blocked = BlockedThread::read(thread);
     if (!blocked) return std::nullopt;
-    return SleepingThread{programs_registers(thread, blocked->registers()), *blocked, std::move(before)};
+    return SleepingThread{programs_registers(thread, blocked->registers()), *blocked, before};
 }
 
 bool LiveProcess::has_slept_since(pid_t thread, const SleepingThread& seen) const {

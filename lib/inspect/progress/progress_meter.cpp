@@ -195,8 +195,8 @@ private:
     /// Nothing if the thread has slept since the last look, so that only others can have changed its
     /// variables.
     std::optional<ThreadDigest> digest_of(const ThreadStack& stack, const Lead& lead, History& history) {
-        const bool has_slept =
-            std::exchange(history.times_run, stack.times_run) == stack.times_run && !stack.times_run.empty();
+        const bool has_slept = std::exchange(history.times_run, stack.times_run) == stack.times_run &&
+                               stack.times_run.has_value();
         if (!goes_by_variables(stack, lead)) return ThreadDigest::of(stack, lead.position);
         has_judged_variables_ = true;
         if (has_slept) return std::nullopt;

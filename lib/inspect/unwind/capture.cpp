@@ -77,7 +77,7 @@ bool read_asleep(ThreadStacks& threads, ThreadStack& stack) {
                 stack.backtrace = std::move(*trace);
         }
         if (!image.has_slept_since(stack.thread, *asleep)) continue;
-        stack.times_run = asleep->times_run.value_or("");
+        stack.times_run = asleep->times_run;
 
         if (stack.backtrace.is_complete) return true;
         if (hazard == PauseHazard::uninterruptible_sleep) stack.obstacle = in_deep_sleep;

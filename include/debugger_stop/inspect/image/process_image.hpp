@@ -49,7 +49,7 @@ struct MappedFile {
 struct SleepingThread {
     Registers registers;  ///< Only some are known.
     BlockedThread blocked;
-    std::optional<std::string> times_run;
+    std::optional<std::uint64_t> times_run;
 };
 
 /// What a pause would meet in a thread.

@@ -48,7 +48,7 @@ private:
         std::optional<std::size_t> place_of_blocking_call;
         std::optional<std::size_t> new_place;  ///< Where it was at the last look, if for the first time.
         std::optional<Traffic> traffic;
-        std::string times_run;
+        std::optional<std::uint64_t> times_run;
     };
 
     std::map<pid_t, History> threads_;

@@ -14,9 +14,8 @@ struct ThreadStack {
     std::string obstacle;  ///< Why the backtrace is empty or lacks its outer frames.
     MemoryCopy memory;
     std::chrono::microseconds pause{};
-    std::optional<BlockedThread> asleep;  ///< Nothing if it was running.
-    std::string
-        times_run;  ///< The same at two looks if it has slept from one to the other. Empty if unknown.
+    std::optional<BlockedThread> asleep;     ///< Nothing if it was running.
+    std::optional<std::uint64_t> times_run;  ///< The same at two looks if it has slept between them.
     PythonStack python;
 };
 

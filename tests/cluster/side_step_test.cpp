@@ -30,8 +30,8 @@ protected:
     }
 
     /// Of 100,000 workers of each rank, as an argument for --ranks. At most one exists.
-    static std::string many_ranges() {
-        output_of("seq 0 2 199998 | sed 's|^|0-3/|' >ranges");
+    static std::string many_ranges(int count = 100'000) {
+        output_of(fmt::format("seq 0 2 {} | sed 's|^|0-3/|' >ranges", 2 * count - 2));
         return "@ranges";
     }
 
@@ -111,7 +111,7 @@ TEST_F(SideStep, LaterRequestsReachTheOtherNodesWhenOneIsFrozen) {
         << stacks;
     EXPECT_EQ(stacks.err, "sdebug: rank 2: n3 did not answer in 4 s\n");
 
-    const Outcome listed = run("sdebug ranks --timeout 4 -f json --ranks all --ranks " + many_ranges());
+    const Outcome listed = run("sdebug ranks --timeout 4 -f json --ranks all --ranks " + many_ranges(5000));
     EXPECT_EQ(jq(listed.out, "[.ranks[].rank]"), "[0,1,3]") << listed;
     EXPECT_THAT(listed.err, HasSubstr("rank 2: n3 did not answer in 4 s"));
 

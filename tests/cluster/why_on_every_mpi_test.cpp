@@ -83,6 +83,12 @@ void expect_answer(const Mpi& mpi, Launcher launcher, const std::string& command
     EXPECT_WHY(job, pattern);
 }
 
+/// Nothing then waits in a send.
+bool buffers_whole_messages(const Mpi& mpi) {
+    return &mpi == &mpich_5 || &mpi == &intel_mpi ||
+           (&mpi == &mpich_4 && !output_of("pkg-config --modversion mpich").starts_with("4.0"));
+}
+
 void expect_answers(const Mpi& mpi, bool of_all_cases = false) {
     if (!mpi.is_installed()) GTEST_SKIP() << "./dev installs it only where there is micromamba";
     const bool is_thorough = wants_every_case();
@@ -90,8 +96,7 @@ void expect_answers(const Mpi& mpi, bool of_all_cases = false) {
         const std::vector<std::string_view> words = split(expected.command, " ");
         const std::string command = fmt::format("{}{} {}", words[0], mpi.suffix, words[1]);
         const std::string source = std::string(words[0]) + ".c";
-        // These two buffer the whole message, so nothing waits.
-        if ((&mpi == &mpich_5 || &mpi == &intel_mpi) && is_one_of(words[1], "ring roots")) continue;
+                if (buffers_whole_messages(mpi) && is_one_of(words[1], "ring roots")) continue;
         if (is_thorough || of_all_cases || expected.is_for_every_mpi)
             expect_answer(mpi, Launcher::srun, command, source, expected);
         if (!is_thorough && words[1] != "mismatch") continue;

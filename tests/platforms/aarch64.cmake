@@ -16,6 +16,7 @@ foreach(language C CXX)
   set(CMAKE_${language}_FLAGS_INIT "-B${libraries} -idirafter ${CMAKE_SYSROOT}/usr/include/aarch64-linux-gnu")
 endforeach()
 set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,-rpath-link,${libraries}:${CMAKE_SYSROOT}/lib/aarch64-linux-gnu)
+set(CMAKE_MODULE_LINKER_FLAGS_INIT -L${CMAKE_SYSROOT}/lib/aarch64-linux-gnu)
 
 
 set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})

@@ -151,6 +151,14 @@ step(Config(), 3)
     }
 }
 
+TEST_F(Printing, PythonIsNotToldToCompile) {
+    write_file("nap.py", "import os\nstep = 1\nos.getppid()\n");
+    const StoppedStep step("/usr/bin/python3 nap.py");
+    EXPECT_THAT(run("sdebug print step").err, HasSubstr("none of the script's code is running"));
+    const Outcome outcome = run("sdebug continue --to Py_RunMain --if 'step == 1'");
+    EXPECT_THAT(outcome.out + outcome.err, HasSubstr("a condition cannot use Python's"));
+}
+
 TEST_F(Printing, ATensorIsShownByItsType) {
     const std::string interpreter = "/opt/sandbox/applications/bin/python";
     if (run("test -x " + interpreter).status != 0)

@@ -27,8 +27,9 @@ private:
     void add_all(const std::vector<PythonObjects::Item>& variables, bool with_attributes) {
         for (const Address object : variables | std::views::values) {
             if (objects_left_ == 0) return;
+            if (!is_python_data(objects_, object)) continue;
             const std::string& type = objects_.name_of_type(objects_.type_of(object));
-            if (type == "module" || type == "function" || type == "type") continue;
+
             --objects_left_;
             const auto number = objects_.integer(object);
             // A number that has changed may well be at its old address, and an equal one at another.
@@ -68,6 +69,11 @@ std::vector<PythonLocal> python_locals(PythonObjects& objects, const PythonStack
         slot += sizeof(Address);
     }
     return locals;
+}
+
+bool is_python_data(PythonObjects& objects, Address object) {
+    const std::string& type = objects.name_of_type(objects.type_of(object));
+    return type != "module" && type != "function" && type != "type";
 }
 
 Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, std::string_view name) {

@@ -20,12 +20,19 @@ std::vector<Scope::Local> PythonScope::locals() const {
     std::vector<Local> all;
     for (const auto& [name, value, is_argument] : python_locals(objects_, scope_))
         all.push_back({objects_.text(name), is_argument, found_at(objects_, value)});
+    if (frame_.function != "<module>") return all;
+
+    // Outside any function, a script keeps its variables as globals.
+    for (const auto& [key, value] : objects_.items(scope_.globals)) {
+        if (std::string name = objects_.text(key); !name.starts_with("__") && is_python_data(objects_, value))
+            all.push_back({std::move(name), false, found_at(objects_, value)});
+    }
     return all;
 }
 
 std::vector<std::string> PythonScope::names() const {
     std::vector<std::string> all;
-    for (const Local& local : locals()) all.push_back(local.name);
+    for (const PythonLocal& local : python_locals(objects_, scope_)) all.push_back(objects_.text(local.name));
     for (const auto& [name, value] : objects_.items(scope_.globals)) all.push_back(objects_.text(name));
     return all;
 }

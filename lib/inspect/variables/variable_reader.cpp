@@ -41,6 +41,8 @@ std::string failure_of(const TypedExpression& typed, Work work) try {
     return fmt::format("{}: {}", typed.text(), error.what());
 }
 
+bool is_python(const AddressSpace& space) { return file_name(space.image().program()).starts_with("python"); }
+
 std::string no_such_variable(const std::string& name, const std::vector<std::string>& known) {
     if (is_one_of(
             lower_case(name),
@@ -140,7 +142,11 @@ private:
                     return static_cast<bool>(scope.find(name, Reach::whole_program));
                 }))
                 continue;
+            if (innermost == nullptr && is_python(subject_->threads.space()))
+                return fmt::format("no variable is called {}, because none of the script's code is running",
+                                   name);
             const auto [known, is_new] =
+
                 question_->unknown_names.try_emplace({subject_->threads.space().image().program(), name});
             if (!is_new) return known->second;
             std::vector<std::string> names;
@@ -261,7 +267,10 @@ bool VariableReader::holds(const TypedExpression& condition, AddressSpace& space
         known.append_range(NativeScope(no_frame, {}, bindings_).names());
         for (const std::string& name :
              condition.readings(scope.language() == Scope::Language::fortran).front()->names()) {
-            if (!scope.find(name, Reach::whole_program)) throw Error("{}", no_such_variable(name, known));
+            if (scope.find(name, Reach::whole_program)) continue;
+            if (known.empty() && is_python(space))
+                throw Error("no variable is called {}, and a condition cannot use Python's", name);
+            throw Error("{}", no_such_variable(name, known));
         }
     });
     if (!failure.empty()) throw Error("{}", failure);

@@ -3,7 +3,6 @@ project(debugger-stop VERSION 0.2.0 LANGUAGES C CXX)
 
 # A cross compiler is often a release behind.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
-
   message(FATAL_ERROR "debugger-stop needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
 endif()
 

@@ -9,7 +9,6 @@ namespace debugger_stop {
 
 StepWatch::StepWatch(Connection& connection, const Settings& settings)
     : connection_(connection),
-
       launch_(connection.target().parts.front().resolver.launch),
       tracker_(
           connection.loop(), settings, connection.target().whole_step().ranks().back() + 1,

@@ -55,7 +55,6 @@ private:
     void end_as(Ending ending);
 
     Connection& connection_;
-
     std::string launch_;  ///< Empty if the ranks are tasks.
     LaunchTracker tracker_;
     Launches launches_;  ///< That the ranks start later.

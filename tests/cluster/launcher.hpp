@@ -49,13 +49,12 @@ public:
         EXPECT_TRUE(ends());
     }
 
-        /// Open MPI 5.0.7 ends its messages with a null.
+    /// Open MPI 5.0.7 ends its messages with a null.
     std::string output() const {
         std::string text = read_file("/home/user1/job.out").value_or("");
         std::erase_if(text, [](char c) { return c == '\r' || c == '\0'; });
         return text;
     }
-
 
     /// Gives all output so far. Throws if `text` does not come that many times.
     std::string await(const std::string& text, std::size_t times = 1) const {

@@ -188,7 +188,6 @@ TEST_F(Lockstep, NeitherAnExitedMainThreadNorAChildOfVforkHoldsTheOthersUp) {
                     StartsWith("0 not arrived spawn"));
         return run("sdebug print turn").status == 0;
     }));
-
     const std::string turn = values_of("turn");
     output_of("sleep 0.3");
     EXPECT_EQ(values_of("turn"), turn);

@@ -29,7 +29,7 @@ protected:
             cover("n2", "/opt/debugger-stop/libexec/sdebug-agent", "/home/user1/stand-in");
     }
 
-    /// Of 100,000 workers of each rank, as an argument for --ranks. At most one exists.
+    /// Of workers of each rank, for --ranks. At most one exists. 5,000 are too many for a step's arguments.
     static std::string many_ranges(int count = 100'000) {
         output_of(fmt::format("seq 0 2 {} | sed 's|^|0-3/|' >ranges", 2 * count - 2));
         return "@ranges";

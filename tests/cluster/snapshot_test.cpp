@@ -184,7 +184,9 @@ TEST_F(Snapshots, HaveTheVariablesOfAFortranErrorAndOfAPythonException) {
         "--debugger-report=reports --debugger-cores=odd ./bounds");
     EXPECT_EQ(values_of("--from reports 'i + 1'"), "0=5");
 
-    write_file("keys.py", "import os\ndef solve(dt):\n    return {}[dt]\nstep = 20\nsolve(0.25)\n");
+    write_file(
+        "keys.py",
+        "import os\nfrom time import sleep\ndef solve(dt):\n    return {}[dt]\nstep = 20\nsolve(0.25)\n");
     run("srun --debugger-crash --debugger-report=saved /usr/bin/python3 keys.py");
     EXPECT_EQ(values_of("--from saved dt"), "0=0.25");
     EXPECT_EQ(values_of("--from saved step"), "0=20");

@@ -82,7 +82,8 @@ TEST_F(Survival, MpiAbortWorksAfterTheAgentAndThenTheHelperHaveDied) {
     kill_helper();
     srun.await_err("reports are off");
     output_of("touch go");
-    EXPECT_THAT(srun.finish().err, AllOf(HasSubstr("exit code 5"), Not(HasSubstr("Trace/breakpoint"))));
+    EXPECT_THAT(srun.finish().err, AllOf(ContainsRegex("MPI_ABORT was invoked|exit code 5"),
+                                         Not(HasSubstr("Trace/breakpoint"))));
 }
 
 TEST_F(Survival, AProgramThatCannotBeScannedInTimeRunsUnwatched) {

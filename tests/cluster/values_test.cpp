@@ -151,10 +151,10 @@ step(Config(), 3)
     }
 }
 
-TEST_F(Printing, PythonIsNotToldToCompile) {
+TEST_F(Printing, SaysWhyAVariableOfPythonsIsOutOfReach) {
     write_file("nap.py", "import os\nstep = 1\nos.getppid()\n");
     const StoppedStep step("/usr/bin/python3 nap.py");
-    EXPECT_THAT(run("sdebug print step").err, HasSubstr("none of the script's code is running"));
+    EXPECT_THAT(run("sdebug print step").err, HasSubstr("no Python frame can be seen"));
     const Outcome outcome = run("sdebug continue --to Py_RunMain --if 'step == 1'");
     EXPECT_THAT(outcome.out + outcome.err, HasSubstr("a condition cannot use Python's"));
 }

@@ -157,8 +157,10 @@ TEST_F(WatchEnding, InAnyWayLeavesTheJobToEndAsItDoesAlone) {
         output_of("touch go");
         const Outcome outcome = srun.finish();
         output_of("rm go");
-        return fmt::format("{} {}", count_of(outcome.err, "task 2: Exited with exit code 5"),
-                           count_of(outcome.err, "Trace/breakpoint"));
+        // Open MPI 5 may lose its message, and Slurm may kill the rank before it exits.
+        const bool has_aborted = outcome.err.contains("MPI_ABORT was invoked on rank 2") ||
+                                 outcome.err.contains("task 2: Exited with exit code 5");
+        return fmt::format("{:d} {}", has_aborted, count_of(outcome.err, "Trace/breakpoint"));
     };
     const std::string our_step =
         "$(squeue --steps --noheader --format '%i %j' | awk '$2 == \"sdebug-agent\" {print $1}' | tail -n 1)";

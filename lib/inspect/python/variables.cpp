@@ -4,6 +4,7 @@
 #include <set>
 
 #include "debugger_stop/base/error.hpp"
+#include "debugger_stop/base/text.hpp"
 #include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
@@ -29,7 +30,6 @@ private:
             if (objects_left_ == 0) return;
             if (!is_python_data(objects_, object)) continue;
             const std::string& type = objects_.name_of_type(objects_.type_of(object));
-
             --objects_left_;
             const auto number = objects_.integer(object);
             // A number that has changed may well be at its old address, and an equal one at another.
@@ -72,8 +72,8 @@ std::vector<PythonLocal> python_locals(PythonObjects& objects, const PythonStack
 }
 
 bool is_python_data(PythonObjects& objects, Address object) {
-    const std::string& type = objects.name_of_type(objects.type_of(object));
-    return type != "module" && type != "function" && type != "type";
+    return !is_one_of(objects.name_of_type(objects.type_of(object)),
+                      "module function builtin_function_or_method type ABCMeta EnumMeta EnumType");
 }
 
 Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, std::string_view name) {

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "debugger_stop/inspect/python/variables.hpp"
 #include "debugger_stop/inspect/values/scope.hpp"
 
@@ -22,8 +24,8 @@ std::vector<Scope::Local> PythonScope::locals() const {
         all.push_back({objects_.text(name), is_argument, found_at(objects_, value)});
     if (frame_.function != "<module>") return all;
 
-    // Outside any function, a script keeps its variables as globals.
-    for (const auto& [key, value] : objects_.items(scope_.globals)) {
+    // Outside any function, a script keeps its variables as globals. What it has imported comes last.
+    for (const auto& [key, value] : objects_.items(scope_.globals) | std::views::reverse) {
         if (std::string name = objects_.text(key); !name.starts_with("__") && is_python_data(objects_, value))
             all.push_back({std::move(name), false, found_at(objects_, value)});
     }

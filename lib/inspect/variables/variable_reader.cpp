@@ -8,6 +8,7 @@
 #include "debugger_stop/inspect/threads/position.hpp"
 #include "debugger_stop/inspect/values/evaluator.hpp"
 #include "debugger_stop/inspect/values/show_value.hpp"
+#include "debugger_stop/model/python.hpp"
 
 namespace debugger_stop {
 namespace {
@@ -40,8 +41,6 @@ std::string failure_of(const TypedExpression& typed, Work work) try {
 } catch (const Error& error) {
     return fmt::format("{}: {}", typed.text(), error.what());
 }
-
-bool is_python(const AddressSpace& space) { return file_name(space.image().program()).starts_with("python"); }
 
 std::string no_such_variable(const std::string& name, const std::vector<std::string>& known) {
     if (is_one_of(
@@ -142,16 +141,15 @@ private:
                     return static_cast<bool>(scope.find(name, Reach::whole_program));
                 }))
                 continue;
-            if (innermost == nullptr && is_python(subject_->threads.space()))
-                return fmt::format("no variable is called {}, because none of the script's code is running",
-                                   name);
             const auto [known, is_new] =
-
                 question_->unknown_names.try_emplace({subject_->threads.space().image().program(), name});
             if (!is_new) return known->second;
             std::vector<std::string> names;
             any_frame(scopes, [&](const Scope& scope) { return names.append_range(scope.names()), false; });
             names.append_range(scopes.outermost().names());
+            if (names.empty() && is_python_interpreter(subject_->threads.space().image().program()))
+                return known->second =
+                           fmt::format("no variable is called {}, and no Python frame can be seen", name);
             const bool is_outside = innermost == nullptr && !subject_->is_running && !names.empty();
             return known->second = no_such_variable(name, names) +
                                    (is_outside ? " (the rank is in none of the program's functions; from "
@@ -268,9 +266,9 @@ bool VariableReader::holds(const TypedExpression& condition, AddressSpace& space
         for (const std::string& name :
              condition.readings(scope.language() == Scope::Language::fortran).front()->names()) {
             if (scope.find(name, Reach::whole_program)) continue;
-            if (known.empty() && is_python(space))
-                throw Error("no variable is called {}, and a condition cannot use Python's", name);
-            throw Error("{}", no_such_variable(name, known));
+            const bool has_python = is_python_interpreter(space.image().program());
+            throw Error("{}{}", no_such_variable(name, known),
+                        has_python ? " (a condition cannot use Python's variables)" : "");
         }
     });
     if (!failure.empty()) throw Error("{}", failure);

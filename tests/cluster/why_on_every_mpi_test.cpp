@@ -96,7 +96,7 @@ void expect_answers(const Mpi& mpi, bool of_all_cases = false) {
         const std::vector<std::string_view> words = split(expected.command, " ");
         const std::string command = fmt::format("{}{} {}", words[0], mpi.suffix, words[1]);
         const std::string source = std::string(words[0]) + ".c";
-        if (buffers_whole_messages(mpi) && is_one_of(words[1], "ring roots")) continue;
+        if (is_one_of(words[1], "ring roots") && buffers_whole_messages(mpi)) continue;
         if (is_thorough || of_all_cases || expected.is_for_every_mpi)
             expect_answer(mpi, Launcher::srun, command, source, expected);
         if (!is_thorough && words[1] != "mismatch") continue;

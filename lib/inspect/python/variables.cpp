@@ -28,8 +28,8 @@ private:
     void add_all(const std::vector<PythonObjects::Item>& variables, bool with_attributes) {
         for (const Address object : variables | std::views::values) {
             if (objects_left_ == 0) return;
-            if (!is_python_data(objects_, object)) continue;
             const std::string& type = objects_.name_of_type(objects_.type_of(object));
+            if (!is_python_data(type)) continue;
             --objects_left_;
             const auto number = objects_.integer(object);
             // A number that has changed may well be at its old address, and an equal one at another.
@@ -71,9 +71,8 @@ std::vector<PythonLocal> python_locals(PythonObjects& objects, const PythonStack
     return locals;
 }
 
-bool is_python_data(PythonObjects& objects, Address object) {
-    return !is_one_of(objects.name_of_type(objects.type_of(object)),
-                      "module function builtin_function_or_method type ABCMeta EnumMeta EnumType");
+bool is_python_data(std::string_view type) {
+    return !is_one_of(type, "module function builtin_function_or_method type ABCMeta EnumMeta EnumType");
 }
 
 Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, std::string_view name) {

@@ -26,7 +26,8 @@ std::vector<Scope::Local> PythonScope::locals() const {
 
     // Outside any function, a script keeps its variables as globals. What it has imported comes last.
     for (const auto& [key, value] : objects_.items(scope_.globals) | std::views::reverse) {
-        if (std::string name = objects_.text(key); !name.starts_with("__") && is_python_data(objects_, value))
+        std::string name = objects_.text(key);
+        if (!name.starts_with("__") && is_python_data(objects_.name_of_type(objects_.type_of(value))))
             all.push_back({std::move(name), false, found_at(objects_, value)});
     }
     return all;

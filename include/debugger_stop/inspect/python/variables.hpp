@@ -17,8 +17,8 @@ struct PythonLocal {
 /// Those that are set. It throws as PythonObjects does.
 std::vector<PythonLocal> python_locals(PythonObjects& objects, const PythonStack::Scope& scope);
 
-/// As opposed to a module, a function or a class. It throws as PythonObjects does.
-bool is_python_data(PythonObjects& objects, Address object);
+/// By the name of an object's type: whether it is no module, function or class.
+bool is_python_data(std::string_view type);
 
 /// 0 if the frame has no such variable, or has not set it. It throws as PythonObjects does.
 Address python_local(PythonObjects& objects, const PythonStack::Scope& scope, std::string_view name);

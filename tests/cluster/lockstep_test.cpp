@@ -319,9 +319,7 @@ TEST_F(Shell, CompletesAtATerminalAndRemembersItsHistory) {
     first.await_out("victim");
     first.await_out("ranks 0-1   1");
     first.await_out("(sdebug ");
-    // A Ctrl-D is lost if it comes between the prompt and the change of the terminal's mode.
     first.type("\x04");
-    if (!eventually([&] { return !first.is_running(); }, 10s)) first.type("\x04");
     EXPECT_EQ(first.finish().status, 0);
 
     Command second = open();
@@ -332,6 +330,17 @@ TEST_F(Shell, CompletesAtATerminalAndRemembersItsHistory) {
     second.type("quit\n");
     EXPECT_EQ(second.finish().status, 0);
     EXPECT_EQ(step.stopped_ranks(), "0-1");
+}
+
+TEST_F(Shell, EndsAtACtrlDThatWasTypedAhead) {
+    const StoppedStep step("-N2 --debugger-stop-at=relax heat 1");
+    Command terminal =
+        start("TERM=vt100 script --quiet --return --command 'sleep 0.5; sdebug shell' /dev/null");
+    terminal.type("\x04");
+    terminal.await_out("(sdebug ");
+    // `finish` would type another.
+    EXPECT_TRUE(eventually([&] { return !terminal.is_running(); }));
+    EXPECT_EQ(terminal.finish().status, 0);
 }
 
 }  // namespace

@@ -122,6 +122,21 @@ RankSet minority_by_profile(const Snapshot& snapshot, const RankSet& ranks) {
     return {};
 }
 
+/// The ranks that are in a cycle only because a few others have gone on to MPI_Finalize without them.
+RankSet left_behind(const Diagnosis& diagnosis) {
+    RankSet finishing;
+    for (const Waiter& waiter : diagnosis.waiters) {
+        if (waiter.need == Wait::Need::everyone) finishing.insert(waiter.activity->rank);
+    }
+    if (finishing.size() * 2 >= diagnosis.deadlocked.size()) return {};
+    RankUnion ranks;
+    for (const std::vector<Rank>& cycle : diagnosis.cycles) {
+        if (std::ranges::none_of(cycle, [&](Rank rank) { return finishing.contains(rank); })) continue;
+        for (const Rank rank : cycle) ranks.add(rank);
+    }
+    return ranks.result().without(finishing);
+}
+
 RankSet culprits_of_deadlock(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     RankUnion culprits;
     for (const CollectiveMismatch* mismatch : diagnosis.mismatches) {
@@ -144,6 +159,7 @@ RankSet culprits_of_deadlock(const Snapshot& snapshot, const Diagnosis& diagnosi
         }
     }
     RankUnion blameless;
+    blameless.add(left_behind(diagnosis));
     for (const auto& [latecomers, members] : by_latecomers) {
         if (members.size() > latecomers->size()) blameless.add(members);
         culprits.add(latecomers->common(snapshot.exited));

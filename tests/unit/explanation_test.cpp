@@ -62,6 +62,8 @@ public:
               .number = ++world.collectives});
     }
 
+    void finalize(Rank rank) { snapshot_.activities.ranks[rank].call = "MPI_Finalize"; }
+
     void free_communicator(Rank rank) { queues_of(rank) = {.are_recorded = true}; }
 
     const Snapshot& reconciled() {
@@ -111,6 +113,20 @@ TEST(Reconciling, ASendThatMayBeBufferedIsStuckOnlyAfterTime) {
         EXPECT_EQ(diagnosis.verdict, Verdict::deadlock);
         EXPECT_EQ(diagnosis.rests_on_time, call == "MPI_Send");
     }
+}
+
+TEST(Blame, FallsOnTheFewWhoAreInFinalizeOrOnTheFewWhoAreNot) {
+    RecordedJob early(4);
+    early.wait_to_receive(0, 2, 7);
+    early.wait_to_receive(1, 0, 7);
+    early.finalize(2);
+    early.wait_to_receive(3, 0, 7);
+    EXPECT_EQ(explain(early.reconciled()).culprits, RankSet::only(2));
+
+    RecordedJob late(4);
+    late.wait_to_receive(1, 0, 7);
+    for (const Rank rank : {0, 2, 3}) late.finalize(rank);
+    EXPECT_EQ(explain(late.reconciled()).culprits, RankSet::only(1));
 }
 
 TEST(Reconciling, ASenderThatHasFreedTheCommunicatorMayHaveSent) {

@@ -97,6 +97,14 @@ private:
     std::uint64_t last_ = 0;
 };
 
+/// The same part of each cell. It is a loop because a view for each field takes minutes to compile.
+template <typename T>
+auto parts(const std::vector<T*>& cells, auto part_of) {
+    std::vector<decltype(&part_of(*cells.front()))> all(cells.size());
+    for (std::size_t i = 0; i < cells.size(); ++i) all[i] = &part_of(*cells[i]);
+    return all;
+}
+
 /// One field of many records. Null if each cell is as `blank`.
 template <typename T>
 Json write_column(const std::vector<const T*>& cells, const T& blank) {
@@ -104,13 +112,9 @@ Json write_column(const std::vector<const T*>& cells, const T& blank) {
     const auto add = [&](const std::string& name, Json column) {
         if (!column.is_null()) json[name] = std::move(column);
     };
-    const auto parts = [&](auto part_of) {
-        return cells | std::views::transform([&](const T* cell) { return &part_of(*cell); }) |
-               std::ranges::to<std::vector>();
-    };
     if constexpr (Record<T>) {
         for_each_field<T>([&](const std::string& name, auto field_of) {
-            add(name, write_column(parts(field_of), field_of(blank)));
+            add(name, write_column(parts(cells, field_of), field_of(blank)));
         });
     } else if constexpr (is_a<T, std::vector> || is_a<T, std::optional>) {
         using Item = T::value_type;
@@ -129,7 +133,7 @@ Json write_column(const std::vector<const T*>& cells, const T& blank) {
     } else if constexpr (requires { sizeof(std::tuple_size<T>); }) {
         for (std::size_t i = 0; i < blank.size(); ++i)
             add(std::to_string(i),
-                write_column(parts([i](const T& cell) -> auto& { return cell[i]; }), blank[i]));
+                write_column(parts(cells, [i](const T& cell) -> auto& { return cell[i]; }), blank[i]));
     } else if (std::ranges::any_of(cells, [&](const T* cell) { return *cell != blank; })) {
         Steps numbers;
         if constexpr (std::integral<T>) {
@@ -164,13 +168,10 @@ private:
 template <typename T>
 void read_column(const Json& json, const std::vector<T*>& cells, Budget& budget) {
     if (json.is_null()) return;
-    const auto parts = [&](auto part_of) {
-        return cells | std::views::transform([&](T* cell) { return &part_of(*cell); }) |
-               std::ranges::to<std::vector>();
-    };
     if constexpr (Record<T>) {
-        for_each_saved_field<T>(
-            json, [&](const Json& column, auto field_of) { read_column(column, parts(field_of), budget); });
+        for_each_saved_field<T>(json, [&](const Json& column, auto field_of) {
+            read_column(column, parts(cells, field_of), budget);
+        });
     } else if constexpr (is_a<T, std::vector> || is_a<T, std::optional>) {
         using Item = T::value_type;
         const std::vector<std::uint64_t> counts = Steps::expand(json.at("counts"), cells.size());
@@ -188,7 +189,7 @@ void read_column(const Json& json, const std::vector<T*>& cells, Budget& budget)
     } else if constexpr (requires { sizeof(std::tuple_size<T>); }) {
         for (std::size_t i = 0; i < std::tuple_size_v<T>; ++i) {
             if (const auto column = json.find(std::to_string(i)); column != json.end())
-                read_column(*column, parts([i](T& cell) -> auto& { return cell[i]; }), budget);
+                read_column(*column, parts(cells, [i](T& cell) -> auto& { return cell[i]; }), budget);
         }
     } else if constexpr (std::integral<T>) {
         const std::vector<std::uint64_t> numbers = Steps::expand(json, cells.size());
@@ -219,7 +220,6 @@ Json write(const T& value) {
         return object;
     } else if constexpr (is_a<T, std::optional>) {
         return value ? write(*value) : Json();
-
     } else if constexpr (is_a<T, std::vector>) {
         if constexpr (PerRank<typename T::value_type>) {
             return write_column<T>({&value}, {});
@@ -252,7 +252,6 @@ void read(const Json& json, T& value) {
                                 [&](const Json& field, auto field_of) { read(field, field_of(value)); });
     } else if constexpr (is_a<T, std::optional>) {
         if (!json.is_null()) read(json, value.emplace());
-
     } else if constexpr (is_a<T, std::vector>) {
         if constexpr (PerRank<typename T::value_type>) {
             Budget budget;

@@ -33,8 +33,8 @@ void bench_watch(std::string_view label, const std::string& job, const std::stri
             return Milliseconds(std::stod(output_of(fmt::format("{} {} | {}; wait", script, job, filter))));
         };
     };
-    const auto times = medians(7, {own_time("sdebug watch --wait --crash --hang 5s 2>/dev/null & srun -Q"),
-                                   own_time("srun -Q --debugger-crash --debugger-hang=5s")});
+    const auto times = medians(15, {own_time("sdebug watch --wait --crash --hang 5s 2>/dev/null & srun -Q"),
+                                    own_time("srun -Q --debugger-crash --debugger-hang=5s")});
     print_ratio(label, times[0], times[1]);
 }
 

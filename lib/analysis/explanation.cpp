@@ -128,7 +128,7 @@ RankSet left_behind(const Diagnosis& diagnosis) {
     for (const Waiter& waiter : diagnosis.waiters) {
         if (waiter.need == Wait::Need::everyone) finishing.insert(waiter.activity->rank);
     }
-    if (finishing.size() * 2 >= diagnosis.deadlocked.size()) return {};
+    if (finishing.size() * 2 >= diagnosis.waiters.size()) return {};
     RankUnion ranks;
     for (const std::vector<Rank>& cycle : diagnosis.cycles) {
         if (std::ranges::none_of(cycle, [&](Rank rank) { return finishing.contains(rank); })) continue;

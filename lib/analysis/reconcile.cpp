@@ -5,13 +5,23 @@
 namespace debugger_stop {
 namespace {
 
-/// Whether both ends of all that the rank waits for are counted in the same way.
-bool peers_keep_count(const RankActivity& activity, const ActivitiesByRank& ranks) {
+/// The operation's peer, if that was read and has no record of their communicator.
+const RankActivity* peer_without_count(const RankActivity& activity, const Operation& operation,
+                                       const ActivitiesByRank& ranks) {
+    const RankActivity* peer = ranks.find(operation.peer);
+    return peer == nullptr || find_communicator(peer->queues, activity.queues.communicator_of(operation).id)
+               ? nullptr
+               : peer;
+}
+
+/// A rank in MPI_Finalize sends no more, so it is like one that has exited. mpi4py frees its communicators
+/// first.
+bool peers_keep_count_or_finish(const RankActivity& activity, const ActivitiesByRank& ranks) {
     return activity.queues.are_recorded &&
            std::ranges::all_of(activity.queues.operations, [&](const Operation& operation) {
-               const RankActivity* peer = ranks.find(operation.peer);
+               const RankActivity* peer = peer_without_count(activity, operation, ranks);
                return operation.awaited == Operation::Awaited::no || peer == nullptr ||
-                      find_communicator(peer->queues, activity.queues.communicator_of(operation).id);
+                      peer->call == "MPI_Finalize";
            });
 }
 
@@ -27,11 +37,14 @@ void reconcile(Snapshot& snapshot) {
     const bool all_are_recorded = recorded + snapshot.exited.size() == snapshot.rank_count;
     for (RankActivity& activity : activities) {
         if (!activity.call.empty() && activity.doubt.empty() && activity.call != "MPI_Finalize" &&
-            !peers_keep_count(activity, ranks))
+            !peers_keep_count_or_finish(activity, ranks))
             activity.doubt = "it or a rank that it waits for has no record of their communicator";
-        // What a rank had sent is not known once it has exited.
-        for (Operation& operation : activity.queues.operations)
-            operation.may_finish_early |= operation.peer >= 0 && snapshot.exited.contains(operation.peer);
+        // What a rank had sent is not known once it has exited, or has freed the communicator.
+        for (Operation& operation : activity.queues.operations) {
+            operation.may_finish_early |=
+                (operation.peer >= 0 && snapshot.exited.contains(operation.peer)) ||
+                (activity.queues.are_recorded && peer_without_count(activity, operation, ranks) != nullptr);
+        }
         if (activity.queues.are_recorded && !all_are_recorded)
             activity.queues.obstacle(Queue::unexpected) =
                 "they are known only from the ranks whose records were read";

@@ -187,6 +187,17 @@ TEST_F(Python, Mpi4pysReceiveIsSeenWithItsLine) {
     }
 }
 
+TEST_F(Python, ARankThatHasLeftMpi4pysReductionIsTheOneBlamed) {
+    write_file(
+        "job.py",
+        "from mpi4py import MPI\nworld = MPI.COMM_WORLD\nworld.allreduce(1)\nprint('ready', flush=True)\n"
+        "if world.rank != 2: world.allreduce(2)\n");
+    for (const char* options : {"", "--debugger-mpi"})
+        EXPECT_WHY(
+            MpiJob(open_mpi_ob1, options, "/usr/bin/python3 job.py"),
+            "^deadlock 2\n.*\n  rank 2 waits in MPI_Finalize.*\n  rank 0 waits in MPI_Recv \\(job.py:5");
+}
+
 using PythonFailures = Python;
 
 TEST_F(PythonFailures, AnUncaughtExceptionIsReportedOnEveryRelease) {

@@ -137,6 +137,16 @@ TEST(Reconciling, ASenderThatHasFreedTheCommunicatorMayHaveSent) {
     EXPECT_THAT(std::string(diagnose(snapshot).waiters.front().doubt), ::testing::HasSubstr("no record"));
 }
 
+TEST(Reconciling, ASenderThatHasFreedTheCommunicatorAndFinishesIsStuckOnlyAfterTime) {
+    RecordedJob job(2);
+    job.wait_to_receive(0, 1, 7);
+    job.free_communicator(1);
+    job.finalize(1);
+    const Diagnosis diagnosis = diagnose(job.reconciled());
+    EXPECT_EQ(diagnosis.verdict, Verdict::deadlock);
+    EXPECT_TRUE(diagnosis.rests_on_time);
+}
+
 TEST(Reconciling, EqualCountsOfOtherTagsProveNothing) {
     RecordedJob job(2);
     job.receive(0, 1, 1);  // As for a request that was freed before its message came.

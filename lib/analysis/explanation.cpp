@@ -125,10 +125,15 @@ RankSet minority_by_profile(const Snapshot& snapshot, const RankSet& ranks) {
 /// The ranks that are in a cycle only because a few others have gone on to MPI_Finalize without them.
 RankSet left_behind(const Diagnosis& diagnosis) {
     RankSet finishing;
+    std::size_t others = 0;
     for (const Waiter& waiter : diagnosis.waiters) {
-        if (waiter.need == Wait::Need::everyone) finishing.insert(waiter.activity->rank);
+        if (waiter.need == Wait::Need::everyone) {
+            finishing.insert(waiter.activity->rank);
+        } else if (waiter.verdict != Verdict::none && !waiter.operations.empty()) {
+            ++others;
+        }
     }
-    if (finishing.size() * 2 >= diagnosis.waiters.size()) return {};
+    if (finishing.size() >= others) return {};
     RankUnion ranks;
     for (const std::vector<Rank>& cycle : diagnosis.cycles) {
         if (std::ranges::none_of(cycle, [&](Rank rank) { return finishing.contains(rank); })) continue;

@@ -14,8 +14,8 @@ const RankActivity* peer_without_count(const RankActivity& activity, const Opera
                : peer;
 }
 
-/// A rank in MPI_Finalize sends no more, so it is like one that has exited. mpi4py frees its communicators
-/// first.
+/// A rank in MPI_Finalize starts no more sends, so it is like one that has exited. mpi4py has freed its
+/// communicators by then.
 bool peers_keep_count_or_finish(const RankActivity& activity, const ActivitiesByRank& ranks) {
     return activity.queues.are_recorded &&
            std::ranges::all_of(activity.queues.operations, [&](const Operation& operation) {

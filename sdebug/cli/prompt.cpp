@@ -40,8 +40,9 @@ Prompt::Prompt(Complete complete) {
     std::setlocale(LC_CTYPE, "");
     rl_readline_name = "sdebug";
     rl_attempted_completion_function = complete_word;
-    // A Ctrl-D that was typed ahead comes from the terminal as a NUL, which the library takes for "quote the
-    // next key". It binds the keys anew for each line. Its releases differ in the hook's parameters.
+    // A Ctrl-D that was typed ahead comes from the terminal as a NUL, as Ctrl-Space does, and the library
+    // would take that for "quote the next key". It binds the keys anew for each line. Its releases differ in
+    // the hook's parameters.
     rl_pre_input_hook = [](auto...) { return rl_parse_and_bind("bind ^@ em-delete-or-list"); };
     using_history();
     stifle_history(most_lines);

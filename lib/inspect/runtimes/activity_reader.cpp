@@ -9,11 +9,13 @@ namespace {
 
 constexpr std::size_t most_operations_of_a_node = 1'000'000;
 
-/// The recorder counts every message, so there only an operation that may finish early can be misjudged.
-bool needs_quiet_network(const Queues& queues) {
-    return !queues.are_recorded || std::ranges::any_of(queues.operations, [](const Operation& operation) {
-        return operation.may_finish_early && operation.awaited != Operation::Awaited::no;
-    });
+/// The recorder counts every message, so there only an operation that may finish early can be misjudged,
+/// or a rank that is finishing and may have freed the communicators that have its counts.
+bool needs_quiet_network(const Queues& queues, std::string_view call) {
+    return !queues.are_recorded || call == "MPI_Finalize" ||
+           std::ranges::any_of(queues.operations, [](const Operation& operation) {
+               return operation.may_finish_early && operation.awaited != Operation::Awaited::no;
+           });
 }
 
 }  // namespace
@@ -31,7 +33,7 @@ void ActivityReader::read(Rank rank, AddressSpace& space, Runtime& runtime, bool
     if (with_calls_ && !found.call.empty()) {
         if (is_stopped) {
             found.doubt = "it is stopped, so a message may have come that it has not seen";
-        } else if (found.doubt.empty() && needs_quiet_network(queues) &&
+        } else if (found.doubt.empty() && needs_quiet_network(queues, found.call) &&
                    connections_.has_data_on_its_way(space.image().main_thread())) {
             found.doubt = "something that it has sent is still on its way";
         }

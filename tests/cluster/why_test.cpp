@@ -77,25 +77,40 @@ TEST_F(Unrecorded, RanksUnderValgrindAreUnknown) {
     EXPECT_EQ(jq(job.sdebug("deadlock", "-f json").out, ".verdict"), "unknown");
 }
 
+/// Rank 2 sends to rank 0 once there is a file `go`, and goes on to `next_call`.
+void expect_no_deadlock_on_a_delayed_link(const MpiJob& job, const std::string& next_call) {
+    EXPECT_WHY(job, "^blocked 2\n");
+    // What n3 sends to n1 is lost, until TCP sends it again after the rule has gone.
+    on_node("n1",
+            "nft 'add table ip delay; add chain ip delay in { type filter hook input priority 0; }; add "
+            "rule ip delay in ip saddr 10.77.0.3 drop'");
+    output_of("touch go");
+    ASSERT_TRUE(eventually([&] { return count_of(job.sdebug("stacks", "--ranks 2").out, next_call) > 0; }));
+    EXPECT_THAT(jq(job.sdebug("why", "-f json").out, ".verdict"), Not("deadlock"));
+    EXPECT_THAT(jq(job.sdebug("deadlock", "-f json").out, ".verdict"), Not("deadlock"));
+    on_node("n1", "nft flush ruleset");
+    output_of("touch finish");
+    EXPECT_TRUE(job.ends());
+    output_of("rm go");
+}
+
 TEST_F(Unrecorded, AMessageOnADelayedLinkIsNoDeadlock) {
-    for (const std::string option : {"", "--debugger-mpi"}) {
-        output_of("rm -f go");
-        const MpiJob job(open_mpi_ob1, option, "stall late");
-        EXPECT_WHY(job, "^blocked 2\n");
-        // What n3 sends to n1 is lost, until TCP sends it again after the rule has gone.
-        afterwards("n1", "nft flush ruleset");
-        on_node("n1",
-                "nft 'add table ip delay; add chain ip delay in { type filter hook input priority 0; }; add "
-                "rule ip delay in ip saddr 10.77.0.3 drop'");
-        output_of("touch go");
-        ASSERT_TRUE(
-            eventually([&] { return count_of(job.sdebug("stacks", "--ranks 2").out, "MPI_Barrier") > 0; }));
-        EXPECT_THAT(jq(job.sdebug("why", "-f json").out, ".verdict"), Not("deadlock"));
-        EXPECT_THAT(jq(job.sdebug("deadlock", "-f json").out, ".verdict"), Not("deadlock"));
-        on_node("n1", "nft flush ruleset");
-        output_of("touch finish");
-        EXPECT_TRUE(job.ends());
-    }
+    afterwards("n1", "nft flush ruleset");
+    for (const std::string option : {"", "--debugger-mpi"})
+        expect_no_deadlock_on_a_delayed_link(MpiJob(open_mpi_ob1, option, "stall late"), "MPI_Barrier");
+
+    // The recorder's counts go with the communicator.
+    write_file("last.py", R"(import os, time
+from mpi4py import MPI
+own = MPI.COMM_WORLD.Dup()
+print('ready', flush=True)
+while own.rank == 2 and not os.path.exists('go'): time.sleep(0.02)
+if own.rank == 2: own.Send(b'x', 0)
+if own.rank == 0: own.Recv(bytearray(1), 2)
+own.Free()
+)");
+    expect_no_deadlock_on_a_delayed_link(MpiJob(open_mpi_ob1, "--debugger-mpi", "/usr/bin/python3 last.py"),
+                                         "MPI_Finalize");
 }
 
 TEST_F(Progress, HealthyLoopsAreNotCalledHung) {

@@ -55,8 +55,10 @@ TEST_F(Tour, ACrashIsKeptAtItsFaultForGdb) {
 
 TEST_F(Tour, AHangIsReportedWithItsDeadlock) {
     {  // Under emulation, compiling Open MPI's types takes longer than a hang report allows.
-        const Command first = start_until("srun -N2 --mpi=pmix halo tags", "ready", 2);
-        start("sdebug queues --ranks 0 --timeout 200 && scancel --me").finish(4 * patience);
+        const Command first = start_until("srun -N2 --mpi=pmix sdebug run halo tags", "ready", 2);
+        const Outcome warm_up =
+            start("sdebug queues --ranks 0 --timeout 200 && scancel --me").finish(4 * patience);
+        ASSERT_EQ(warm_up.status, 0) << warm_up.out << warm_up.err;
     }
     Command srun = start("srun -N2 --mpi=pmix --debugger-hang=3s halo tags");
     srun.await_out("ready", 2 * patience);

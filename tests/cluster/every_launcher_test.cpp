@@ -91,11 +91,16 @@ void expect_stop_at_and_kept_crash(const Way& way) {
     EXPECT_THAT(job.sdebug("gdb", "-- -batch").err, HasSubstr("inferior 1 is rank 1 "));
 }
 
+/// After a rank's abort these launchers now and then wait for ever, also without us.
+bool may_never_end(const Way& way) {
+    return way.launch.starts_with(open_mpi_5) ||
+           (way.launch.starts_with(mpich) && output_of("mpirun.mpich --version").contains(" 4.2."));
+}
+
 void expect_crash(const Way& way) {
     const ScriptedJob job = way.start("--debugger-crash", "0");
     job.await("the other ranks");
-    // When several ranks abort at once, Open MPI 5's mpirun now and then waits for ever, also without us.
-    ASSERT_TRUE(way.launch.starts_with(open_mpi_5) || job.ends()) << job.output();
+    ASSERT_TRUE(may_never_end(way) || job.ends()) << job.output();
     const std::string output = job.output();
     EXPECT_THAT(output, ContainsRegex("debugger-stop: rank 0 of step [^ ]+ on n1 failed: SIGABRT"));
     EXPECT_THAT(output, Not(ContainsRegex("debugger-stop: [^\n]*(error|exit status|not watched)")));

@@ -32,6 +32,21 @@ char** complete_word(const char* start, int place, int /*end*/) {
     return rl_completion_matches(start, next_match);
 }
 
+int abandon_line(int /*count*/, int /*key*/) {
+    was_interrupted = 1;
+    rl_done = 1;
+    return 0;
+}
+
+/// The library resets the terminal and its keys for each line.
+int set_keys() {
+    // Ctrl-C is read as a key, because the library misses a signal that comes between two of its reads.
+    rl_parse_and_bind("setty -d -intr intr=");
+    // A Ctrl-D that was typed ahead comes from the terminal as a NUL, as Ctrl-Space does, and the library
+    // would take that for "quote the next key".
+    return rl_parse_and_bind("bind ^@ em-delete-or-list");
+}
+
 }  // namespace
 
 Prompt::Prompt(Complete complete) {
@@ -40,11 +55,9 @@ Prompt::Prompt(Complete complete) {
     std::setlocale(LC_CTYPE, "");
     rl_readline_name = "sdebug";
     rl_attempted_completion_function = complete_word;
-    // A Ctrl-D that was typed ahead comes from the terminal as a NUL, as Ctrl-Space does, and the library
-    // would take that for "quote the next key". It binds the keys anew for each line. Its releases differ in
-    // the hook's parameters.
-    rl_pre_input_hook = [](auto...) { return rl_parse_and_bind("bind ^@ em-delete-or-list"); };
+    rl_pre_input_hook = [](auto...) { return set_keys(); };  // Its parameters differ by release.
     using_history();
+    rl_add_defun("abandon-line", abandon_line, CTRL('C'));
     stifle_history(most_lines);
     if (const char* home = std::getenv("HOME")) {
         history_file_ = std::string(home) + "/.sdebug_history";
@@ -53,7 +66,7 @@ Prompt::Prompt(Complete complete) {
 }
 
 std::optional<std::string> Prompt::read(const std::string& text) const {
-    // Without SA_RESTART, so that the library's read returns.
+    // The prompt is out a moment before Ctrl-C becomes a key. Without SA_RESTART, the library's read returns.
     struct sigaction on_interrupt{};
     on_interrupt.sa_handler = [](int) { was_interrupted = 1; };
     struct sigaction before{};

@@ -311,11 +311,10 @@ TEST_F(Shell, CompletesAtATerminalAndRemembersItsHistory) {
         return terminal;
     };
     Command first = open();
-    first.type("nonsense");
-    first.await_out("nonsense");
-    first.type("\x03");
-    first.await_out("(sdebug ");
-    first.type("pri\tvic\t\n");
+    first.type("cont\t");
+    first.await_out("inue");
+    // Ctrl-C abandons what came before it, however soon, and nothing after it.
+    first.type("nonsense\x03pri\tvic\t\n");
     first.await_out("victim");
     first.await_out("ranks 0-1   1");
     first.await_out("(sdebug ");

@@ -63,8 +63,8 @@ TEST_F(Deadlocks, AreToldInWordsAndDrawn) {
 }
 
 TEST_F(Deadlocks, AreAddedToAHangReport) {
+    output_of("touch finish");  // Ranks 2 and 3 would else move after the report, and so earn another.
     Halo job("--debugger-hang=1s " + debians_open_mpi, "tags");
-    output_of("touch finish");
     EXPECT_THAT(job.srun.await_err("cycle: 0 -> 1 -> 0"),
                 AllOf(HasSubstr("has moved for 1 s"), HasSubstr("is deadlocked by ranks 0-1"),
                       ContainsRegex("rank 1 waits in MPI_Ssend .* tag 8")));

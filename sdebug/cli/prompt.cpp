@@ -58,6 +58,7 @@ Prompt::Prompt(Complete complete) {
     rl_pre_input_hook = [](auto...) { return set_keys(); };  // Its parameters differ by release.
     using_history();
     rl_add_defun("abandon-line", abandon_line, CTRL('C'));
+    rl_parse_and_bind("bind -a ^C abandon-line");  // For vi's command mode, if ~/.editrc asks for that.
     stifle_history(most_lines);
     if (const char* home = std::getenv("HOME")) {
         history_file_ = std::string(home) + "/.sdebug_history";

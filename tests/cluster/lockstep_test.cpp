@@ -331,6 +331,24 @@ TEST_F(Shell, CompletesAtATerminalAndRemembersItsHistory) {
     EXPECT_EQ(step.stopped_ranks(), "0-1");
 }
 
+TEST_F(Shell, CtrlCEndsAWaitAndInVisCommandModeALine) {
+    const Command srun = start_ticking("srun -w n2 ticker", 1);
+    write_file("editrc", "bind -v\n");
+    Command terminal =
+        start("EDITRC=editrc TERM=vt100 script --quiet --return --command 'sdebug shell' /dev/null");
+    terminal.await_out("(sdebug ");
+    terminal.type("nonsense\x1bh");
+    terminal.await_out("\b");
+    terminal.type("\x03");
+    terminal.await_out("(sdebug ");
+    terminal.type("continue --to exit -t 600\n");
+    await_tracing();
+    terminal.type("\x03");
+    terminal.await_out("ticker.c");
+    terminal.type("quit\n");
+    EXPECT_EQ(terminal.finish().status, 0);
+}
+
 TEST_F(Shell, EndsAtACtrlDThatWasTypedAhead) {
     const StoppedStep step("-N2 --debugger-stop-at=relax heat 1");
     Command terminal =

@@ -25,7 +25,9 @@ Path in_plugin_folder(const char* name) {
     Path path{};
     if (readlink("/proc/self/exe", self.data(), self.size() - 1) > 0)
         std::snprintf(path.data(), path.size(), "%s/%s/%s", dirname(self.data()), PLUGIN_FOLDER, name);
-    return path;
+    // A container that has the plugin's folder may lack ours, and so could not follow "bin/..".
+    Path direct{};
+    return realpath(path.data(), direct.data()) != nullptr ? direct : path;
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ void expect_stop_at_and_kept_crash(const Way& way) {
 
 /// After a rank's abort these launchers now and then wait for ever, also without us.
 bool may_never_end(const Way& way) {
-    return way.launch.starts_with(open_mpi_5) ||
+    return way.launch.starts_with(open_mpi_5) || (way.launch.starts_with(open_mpi_4) && !has_open_mpi_4()) ||
            (way.launch.starts_with(mpich) && output_of("mpirun.mpich --version").contains(" 4.2."));
 }
 
@@ -152,13 +152,7 @@ TEST_F(UnderSrun, RanksHaveTheirOwnNumbers) {
 }
 
 TEST_F(UnderSrun, RanksHaveTheirOwnNumbersInAContainer) {
-    output_of(
-        "mkdir -p image/{app,dev,etc,home,proc,run,sys,tmp,usr} && cd image && ln -s usr/{bin,lib,lib64} . "
-        "&& cp " +
-        programs + "member app");
-    expect_all({{Place::sbatch, 2,
-                 fmt::format("srun -K --mpi=pmix {} --silent exec --bind /usr,/etc,/run image /app/member",
-                             apptainer)}});
+    expect_all({{Place::sbatch, 2, "srun -K --mpi=pmix " + in_container("member")}});
 }
 
 TEST_F(UnderOpenMpi4, RanksHaveTheirOwnNumbers) {

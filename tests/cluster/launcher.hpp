@@ -19,6 +19,15 @@ inline const std::string mpich = "mpirun.mpich -ppn 1 -n $SLURM_NTASKS";
 inline const std::string torchrun = "/opt/sandbox/applications/bin/torchrun";
 inline const std::string apptainer = "/opt/sandbox/containers/bin/apptainer";
 
+/// Makes an image with one of the test programs, and gives the command that runs it there.
+inline std::string in_container(const std::string& program) {
+    output_of(
+        fmt::format("mkdir -p image/{{app,dev,etc,home,proc,run,sys,tmp,usr}} && cd image && "
+                    "ln -sf usr/{{bin,lib,lib64}} . && cp {}{} app",
+                    programs, program));
+    return fmt::format("{} --silent exec --bind /usr,/etc,/run image /app/{}", apptainer, program);
+}
+
 /// Whether the programs from conda-forge that a command line names are there.
 inline bool is_installed(const std::string& command) {
     return run(fmt::format(

@@ -83,6 +83,27 @@ TEST_F(Run, RanksStopUnderMpirun) {
     }
 }
 
+TEST_F(Run, RanksStopUnderTorchrun) {
+    if (!is_installed(torchrun)) GTEST_SKIP() << "./dev installs PyTorch only where there is micromamba";
+    Command srun = start("srun " + torchrun +
+                         " --standalone --nproc-per-node=2 --no-python sdebug run --stop "
+                         "/usr/bin/python3 -c 'import os; print(\"rank\" + os.environ[\"RANK\"])'");
+    ASSERT_TRUE(come_to_a_stop(2));
+    output_of("sdebug continue --ranks 1");
+    EXPECT_THAT(srun.await_out("rank1"), Not(HasSubstr("rank0")));
+    output_of("sdebug continue --ranks 0");
+    EXPECT_EQ(srun.finish().status, 0);
+}
+
+TEST_F(Run, TheRecorderReachesIntoAContainer) {
+    if (!is_installed(apptainer)) GTEST_SKIP() << "./dev installs Apptainer only where there is micromamba";
+    const ScriptedJob job(
+        ScriptedJob::Place::sbatch, "-N4",
+        "APPTAINER_BIND=/opt/debugger-stop/lib/debugger-stop srun --mpi=pmix sdebug run --mpi " +
+            in_container("stall") + " mismatch");
+    EXPECT_THAT(job.why("^deadlock"), AllOf(ContainsRegex("^deadlock 2\n"), HasSubstr("calls MPI_Bcast")));
+}
+
 using UsersInstallation = Cluster;
 
 TEST_F(UsersInstallation, DoctorFindsNoFaultAndSaysWhatThePluginWouldAdd) {

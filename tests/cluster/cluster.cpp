@@ -118,6 +118,13 @@ void Cluster::cover(const std::string& node, const std::string& file, const std:
     afterwards(node, "umount " + file);
 }
 
+void make_program_whose_read_hangs(const std::string& name) {
+    output_of(
+        fmt::format("cp {0}{1} slow; objcopy --only-keep-debug slow slow.debug; strip slow; "
+                    "objcopy --add-gnu-debuglink=slow.debug slow; rm slow.debug; mkfifo slow.debug",
+                    programs, name));
+}
+
 Row helper_on(const std::string& node) {
     const std::string pid = on_node(node, "pgrep --runstates R,S,T,D -f '^debugger-stop-helper'");
     return {node, parse_number<pid_t>(pid).value()};

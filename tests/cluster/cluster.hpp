@@ -80,6 +80,9 @@ inline Command start_ticking(const std::string& command, int ranks) {
     return start_until(command, "ticking", ranks);
 }
 
+/// Copies a test program to "slow". libdw blocks for good when it opens that one's debug file, "slow.debug".
+void make_program_whose_read_hangs(const std::string& name);
+
 /// The helper on a node, which must have exactly one.
 Row helper_on(const std::string& node);
 

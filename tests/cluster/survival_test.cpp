@@ -12,14 +12,6 @@ class Survival : public Cluster {
 protected:
     static void kill_helper() { on_node("n1", fmt::format("kill -KILL {}", helper_on("n1").pid)); }
 
-    /// libdw blocks for good when it opens this program's debug file.
-    static void make_program_whose_read_hangs(const std::string& name) {
-        output_of(
-            fmt::format("cp {0}{1} slow; objcopy --only-keep-debug slow slow.debug; strip slow; "
-                        "objcopy --add-gnu-debuglink=slow.debug slow; rm slow.debug; mkfifo slow.debug",
-                        programs, name));
-    }
-
     void TearDown() override {
         run("rm -f go slow slow.debug");
         Cluster::TearDown();

@@ -25,7 +25,7 @@ protected:
     }
 
     void TearDown() override {
-        run("rm -rf go saved");
+        run("rm -rf go saved slow slow.debug");
         Cluster::TearDown();
     }
 };
@@ -148,6 +148,43 @@ TEST_F(Watch, SaysWhyItCannot) {
     const Outcome second = run("sdebug watch");
     EXPECT_EQ(second.status, 1);
     EXPECT_THAT(second.err, HasSubstr("another sdebug watch has it"));
+}
+
+TEST_F(Watch, WhatCannotBeWatchedRunsAsAlone) {
+    write_file("secret.py", R"(import ctypes, os, subprocess
+ctypes.CDLL(None).prctl(4, 0)
+reader = subprocess.Popen("sleep 1; cat >/dev/null", shell=True, stdin=subprocess.PIPE)
+subprocess.Popen(["sleep", "0.3"])
+print(os.write(reader.stdin.fileno(), bytes(1 << 20)))
+)");
+    write_file("job", R"(#!/bin/sh -e
+until test -e go; do sleep 0.1; done
+setuid-root
+hello-asan
+strace -f -o /dev/null hello
+gdb -batch-silent -return-child-result -ex run hello
+/usr/bin/python3 secret.py)");
+    const std::string alone = output_of("touch go; srun ./job && rm go");
+    EXPECT_THAT(alone, HasSubstr("euid 0"));
+
+    Command srun = start("srun ./job");
+    Command watcher = watch("--wait");
+    output_of("touch go");
+    const Outcome outcome = srun.finish();
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(trim(outcome.out), alone);
+    const Outcome told = watcher.finish();
+    EXPECT_THAT(told.out + told.err, HasSubstr("it is setuid"));
+}
+
+TEST_F(Watch, AReadThatHangsHoldsUpNeitherTheJobNorItsSignals) {
+    make_program_whose_read_hangs("awkward");
+    Command srun = start_until("srun -w n1 ./slow rest", "ready", 1);
+    Command watcher = watch("--crash --hang 1s");
+    EXPECT_TRUE(eventually([] { return on_node("n1", "ps -Le -o wchan=").contains("wait_for_p"); }));
+    on_node("n1", "pkill -TERM -x slow");
+    EXPECT_EQ(srun.finish(15s).status, 143);
+    watcher.finish();
 }
 
 using WatchEnding = Watch;

@@ -42,9 +42,10 @@ void bench_watch(std::string_view label, const std::string& job, const std::stri
 void bench_commands(std::string_view label, const std::string& options, const std::string& program, int ranks,
                     unsigned warm_up, const std::string& expression) {
     output_of(fmt::format("printf '#!/bin/sh\\necho; exec {} >/dev/null\\n' >rank; chmod +x rank", program));
-    const std::vector<std::string> commands{"ranks",    "stacks", "print " + expression, "queues",
-                                            "deadlock", "why",    "snapshot -o saved",   "stop",
-                                            "continue"};
+    const std::vector<std::string> commands{
+        "ranks",    "stacks",  "print " + expression, "queues",
+        "deadlock", "why",     "snapshot -o saved",   "gdb --ranks 1 -- -batch",
+        "stop",     "continue"};
     std::vector<std::vector<Milliseconds>> times;
     for (const std::string way : {"sdebug run --mpi", "--debugger-crash --debugger-mpi"}) {
         const BenchJob job(fmt::format("{} {} ./rank", options, way), ranks);
@@ -54,8 +55,10 @@ void bench_commands(std::string_view label, const std::string& options, const st
         for (const std::string& command : commands) {
             trials.push_back(job.quietly([&] {
                 output_of("rm -rf saved");
+                std::vector<std::string> line = words("sdebug " + command);
+                line.insert(line.begin() + 2, {"-j", job.step});
                 const Stopwatch watch;
-                Command(words(fmt::format("sdebug {} -j {}", command, job.step))).finish();
+                Command(line).finish();
                 return watch.elapsed();
             }));
         }

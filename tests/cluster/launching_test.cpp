@@ -156,8 +156,8 @@ TEST_F(Launching, KeepsTwoUsersStepsOnOneNodeApart) {
     EXPECT_EQ(count_of(second.continue_to_end().out, "euid 1002"), 2);
 }
 
-TEST_F(Launching, StopsAFullNodeTwentyTimesRunning) {
-    for (int round = 0; round < 20; ++round) {
+TEST_F(Launching, StopsAFullNodeAgainAndAgain) {
+    for (int round = 0; round < (wants_every_case() ? 20 : 4); ++round) {
         StoppedStep step("-N1 -n256 hello-static");
         ASSERT_EQ(step.stopped_ranks(), "0-255");
         ASSERT_THAT(step.banner, HasSubstr("256 ranks of step"));

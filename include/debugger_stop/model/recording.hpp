@@ -21,6 +21,15 @@ using Index = std::uint32_t;
 /// A pointer of the rank's.
 using Pointer = std::uint64_t;
 
+/// A bool in which any byte is valid, because a faulty program may have written over the recording.
+struct Flag {
+    Flag() = default;
+    constexpr Flag(bool value) : byte(value) {}
+    constexpr operator bool() const { return byte != 0; }
+
+    std::uint8_t byte;
+};
+
 inline constexpr std::int32_t any = -1;
 inline constexpr std::int32_t unknown = -2;
 
@@ -49,7 +58,7 @@ struct Summary {
     std::int32_t world_rank;
     std::uint32_t handle_size;
     std::uint32_t calls_used;
-    bool allows_threads;
+    Flag allows_threads;
 };
 
 struct Operation {
@@ -63,12 +72,12 @@ struct Operation {
     std::int32_t peer;  ///< In MPI_COMM_WORLD.
     std::int32_t tag;
     Kind kind;
-    bool is_active;
-    bool is_blocking;  ///< It has no request, so the call that started it waits for it.
-    bool is_persistent;
-    bool is_matched;  ///< A probe has taken its message.
-    bool is_cancelled;
-    bool may_finish_early;  ///< Before its counterparts have started.
+    Flag is_active;
+    Flag is_blocking;  ///< It has no request, so the call that started it waits for it.
+    Flag is_persistent;
+    Flag is_matched;  ///< A probe has taken its message.
+    Flag is_cancelled;
+    Flag may_finish_early;  ///< Before its counterparts have started.
 };
 
 /// The messages between this rank and one other, in one communicator.
@@ -115,8 +124,8 @@ struct Communicator {
     std::int32_t leader;  ///< The world rank of its own group's rank 0.
     std::uint32_t users;  ///< Its operations, and its handle until that is freed.
     Index first_channel;
-    bool is_inter;
-    bool is_like_world;  ///< It has the same ranks in the same order.
+    Flag is_inter;
+    Flag is_like_world;  ///< It has the same ranks in the same order.
 };
 
 /// One thread's call. It stays when the call has returned, until the next one takes its place.
@@ -129,8 +138,8 @@ struct Call {
     Pointer requests;  ///< A copy of the handles that it waits for or tests, followed by room for statuses.
     std::uint64_t room;
     std::uint32_t request_count;
-    bool is_active;
-    bool is_poll;  ///< Once it has returned: it has found nothing.
+    Flag is_active;
+    Flag is_poll;  ///< Once it has returned: it has found nothing.
     Operation polled_probe;
 };
 
@@ -141,8 +150,8 @@ struct Table {
     struct Entry {
         std::uint64_t key;
         Index next;  ///< With the same hash, or else the next free one.
-        bool is_used;
-        bool has_key;
+        Flag is_used;
+        Flag has_key;
         Value value;
     };
 

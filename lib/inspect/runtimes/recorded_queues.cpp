@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "debugger_stop/base/error.hpp"
 #include "debugger_stop/inspect/threads/position.hpp"
 
 namespace debugger_stop {
@@ -35,6 +36,11 @@ public:
     }
 
 private:
+    std::uint32_t number_of(recording::Index communicator) const {
+        if (communicator >= numbers_.size()) throw Error("the recorder's memory is damaged");
+        return numbers_[communicator];
+    }
+
     const std::string& name_at(recording::Pointer name) {
         const auto [known, is_new] = names_.try_emplace(name);
         return is_new ? known->second = function_name_at(name, rank_.space.image()) : known->second;
@@ -98,7 +104,7 @@ private:
             if (!copy_.channels[index].is_used || recorded.peer < 0 || recorded.sent + recorded.received == 0)
                 continue;
             MessageCounts& channel = queues_.channels.emplace_back(
-                MessageCounts{numbers_.at(recorded.communicator), static_cast<Rank>(recorded.peer),
+                MessageCounts{number_of(recorded.communicator), static_cast<Rank>(recorded.peer),
                               recorded.sent, recorded.received, recorded.sent_tags, recorded.received_tags});
             for (auto [message, end] = latest.equal_range(index); message != end; ++message)
                 channel.latest.push_back(message->second);
@@ -111,7 +117,7 @@ private:
     Operation translated(const Recorded& recorded, bool is_awaited) const {
         const bool is_known = recorded.communicator != 0 || recorded.peer != recording::any;
         return {.queue = recorded.kind == Recorded::Kind::send ? Queue::send : Queue::receive,
-                .communicator = numbers_.at(recorded.communicator),
+                .communicator = number_of(recorded.communicator),
                 .peer = is_known ? recorded.peer : Operation::unknown_peer,
                 .tag = recorded.tag,
                 .bytes = known_size(recorded.bytes),
@@ -147,7 +153,7 @@ private:
 
         std::ranges::sort(pending, {}, [this](const auto& entry) {
             const Recorded& recorded = *entry.first;
-            return std::tuple(numbers_.at(recorded.communicator), recorded.kind, recorded.started);
+            return std::tuple(number_of(recorded.communicator), recorded.kind, recorded.started);
         });
         for (const auto& [recorded, is_awaited] : pending)
             queues_.operations.push_back(translated(*recorded, is_awaited));

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <set>
 #include <utility>
 
 #include <fmt/ranges.h>
@@ -73,9 +74,16 @@ const PythonObjects::Type& PythonObjects::type_at(Address type) {
     return types_[type] = {name.substr(0, name.find('\0')), field(type, type_flags)};
 }
 
+std::generator<Address> PythonObjects::types_of(Address object) {
+    constexpr std::size_t most = 100;
+    std::set<Address> seen;  // In damaged memory the bases may form a cycle.
+    for (Address type = type_of(object); type != 0 && seen.size() < most && seen.insert(type).second;
+         type = field(type, type_base))
+        co_yield type;
+}
+
 bool PythonObjects::is_a(Address object, std::string_view name) {
-    Address type = type_of(object);
-    for (int depth = 0; type != 0 && depth < 100; ++depth, type = field(type, type_base)) {
+    for (const Address type : types_of(object)) {
         if (name_of_type(type) == name) return true;
     }
     return false;
@@ -193,8 +201,7 @@ std::vector<PythonObjects::Item> PythonObjects::attributes(Address object) {
 }
 
 Address PythonObjects::class_attribute(Address object, std::string_view name) {
-    Address type = type_of(object);
-    for (int depth = 0; type != 0 && depth < 100; ++depth, type = field(type, type_base)) {
+    for (const Address type : types_of(object)) {
         const Address dict = field(type, type_dict);
         if (const Address found = dict != 0 ? item(dict, name) : 0; found != 0) return found;
     }

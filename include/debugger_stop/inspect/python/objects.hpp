@@ -1,5 +1,6 @@
 #pragma once
 
+#include <generator>
 #include <map>
 #include <optional>
 #include <string>
@@ -78,6 +79,8 @@ private:
     };
 
     const Type& type_at(Address type);
+    /// Its own, and then the bases of that.
+    std::generator<Address> types_of(Address object);
     bool has_flag(Address object, Address flag) { return (type_at(type_of(object)).flags & flag) != 0; }
     std::string_view bytes_at(Address address, std::size_t size);
     std::vector<Item> items_of_keys(Address keys, Address values);

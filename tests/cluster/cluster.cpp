@@ -125,6 +125,15 @@ void make_program_whose_read_hangs(const std::string& name) {
                     programs, name));
 }
 
+void make_script_that_is_not_dumpable() {
+    write_file("secret.py", R"(import ctypes, os, subprocess
+ctypes.CDLL(None).prctl(4, 0)
+reader = subprocess.Popen("sleep 1; cat >/dev/null", shell=True, stdin=subprocess.PIPE)
+subprocess.Popen(["sleep", "0.3"])
+print("hello from rank", os.environ["SLURM_PROCID"], os.write(reader.stdin.fileno(), bytes(1 << 20)))
+)");
+}
+
 Row helper_on(const std::string& node) {
     const std::string pid = on_node(node, "pgrep --runstates R,S,T,D -f '^debugger-stop-helper'");
     return {node, parse_number<pid_t>(pid).value()};

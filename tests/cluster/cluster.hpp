@@ -83,6 +83,9 @@ inline Command start_ticking(const std::string& command, int ranks) {
 /// Copies a test program to "slow". libdw blocks for good when it opens that one's debug file, "slow.debug".
 void make_program_whose_read_hangs(const std::string& name);
 
+/// Writes "secret.py", which says how much it wrote to a full pipe while a child of its ended.
+void make_script_that_is_not_dumpable();
+
 /// The helper on a node, which must have exactly one.
 Row helper_on(const std::string& node);
 

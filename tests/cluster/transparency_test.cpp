@@ -149,12 +149,7 @@ exec brittle segv)");
 }
 
 TEST_F(Unwatchable, AProcessThatMakesItselfNotDumpableIsLetGoBeforeASignalCutsItsWrite) {
-    write_file("secret.py", R"(import ctypes, os, subprocess
-ctypes.CDLL(None).prctl(4, 0)
-reader = subprocess.Popen("sleep 1; cat >/dev/null", shell=True, stdin=subprocess.PIPE)
-subprocess.Popen(["sleep", "0.3"])
-print("hello from rank", os.environ["SLURM_PROCID"], os.write(reader.stdin.fileno(), bytes(1 << 20)))
-)");
+    make_script_that_is_not_dumpable();
     expect_as_alone("--debugger-crash", "/usr/bin/python3 secret.py", "it has made itself not dumpable");
 }
 

@@ -151,12 +151,7 @@ TEST_F(Watch, SaysWhyItCannot) {
 }
 
 TEST_F(Watch, WhatCannotBeWatchedRunsAsAlone) {
-    write_file("secret.py", R"(import ctypes, os, subprocess
-ctypes.CDLL(None).prctl(4, 0)
-reader = subprocess.Popen("sleep 1; cat >/dev/null", shell=True, stdin=subprocess.PIPE)
-subprocess.Popen(["sleep", "0.3"])
-print(os.write(reader.stdin.fileno(), bytes(1 << 20)))
-)");
+    make_script_that_is_not_dumpable();
     write_file("job", R"(#!/bin/sh -e
 until test -e go; do sleep 0.1; done
 setuid-root
